@@ -1,0 +1,39 @@
+# `make demo` and `make test` set up all that they need, in .venv and .redis.
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+CONDA := $(shell command -v micromamba || command -v conda)
+export PATH := $(PATH):$(CURDIR)/.redis/bin
+
+.PHONY: demo test lint bench redis
+
+demo: .venv/product redis
+	@.venv/bin/stream-recs demo
+
+test: .venv/with-dev redis
+	.venv/bin/pytest -n 2
+
+lint: .venv/with-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+bench: .venv/product redis
+	.venv/bin/python -m benchmarks.ingest
+
+.venv/bin/pip:
+	@test -n "$(PYTHON)" || { echo "stream-recs needs Python 3.11 or later"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/product: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable .
+	@touch $@
+
+.venv/with-%: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable '.[$*]'
+	@touch $@ .venv/product
+
+# With no server and no conda, the embedded store falls back on the Valkey that pip installed.
+redis:
+	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || test -z "$(CONDA)" || \
+		"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.redis" --override-channels --channel conda-forge \
+		redis-server >&2 || echo "conda could not install Redis, so the bundled Valkey will be used" >&2

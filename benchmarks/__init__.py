@@ -1,0 +1,1 @@
+"""Times the product beside its peers, in one run. Run a module with `python -m benchmarks.NAME`."""

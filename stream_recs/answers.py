@@ -1,0 +1,133 @@
+"""The read path: each query sees the tables and its user's profile as of one commit."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+
+from stream_recs import replies
+from stream_recs.errors import InputError, StoreError
+from stream_recs.events import fields
+from stream_recs.filters import allowed_items, best
+from stream_recs.model.description import describe
+from stream_recs.model.evidence import Evidence
+from stream_recs.model.facts import Facts
+from stream_recs.model.ratings import SCALE, UNRATED, rate
+from stream_recs.model.rule import Rule
+from stream_recs.model.sparse import unpack
+from stream_recs.model.tables import Table, Total
+from stream_recs.queries import PairQuery, PredictQuery, RecommendQuery, UserQuery
+from stream_recs.store.state import Moved
+from stream_recs.store.view import View
+from stream_recs.strategies import IMPERSONAL, PREDICTORS, RANKERS
+from stream_recs.strategies.base import Context
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_ATTEMPTS = 20
+
+
+def _consistent(answer: Callable[Concatenate["Reader", P], T]) -> Callable[Concatenate["Reader", P], T]:
+    """Starts a query again if the journal was settled under it."""
+
+    @wraps(answer)
+    def attempt(reader: "Reader", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_ATTEMPTS):
+            try:
+                return answer(reader, *args, **kwargs)
+            except Moved:
+                continue
+        raise StoreError(
+            "the tables kept changing under the query, or the journal is damaged: try `stream-recs verify`"
+        )
+
+    return attempt
+
+
+class Reader:
+    """For one thread at a time."""
+
+    def __init__(self, view: View, rule: Rule) -> None:
+        """`rule` serves until one is stored."""
+        self.view, self._first_rule = view, rule
+
+    @_consistent
+    def recommend(self, query: RecommendQuery) -> replies.Recommendations:
+        rank = _strategy(RANKERS, query.strategy)
+        if query.user is None and query.strategy not in IMPERSONAL:
+            raise InputError(f"user: is missing; the strategy {query.strategy} needs one")
+        facts, context = self._context(query.user)
+        allowed = allowed_items(query, facts, self._rule, self.view.items)
+        scores = rank(context, query)
+        items = np.flatnonzero(allowed & ~np.isnan(scores))
+        page = best(items, scores[items], query.offset + query.n, self.view.items.names)[query.offset :]
+        return replies.Recommendations(query.strategy, [replies.Recommendation(item, score) for score, item in page])
+
+    @_consistent
+    def predict(self, query: PredictQuery) -> replies.Prediction:
+        predict = _strategy(PREDICTORS, query.strategy)
+        _, context = self._context(query.user)
+        item = self.view.items.numbers.get(query.item)
+        if item is not None and (found := predict(context, item)):
+            return _prediction(*found, query.strategy)
+        own = context.ratings.rating[context.ratings.rating != UNRATED]
+        raters, sums = context.totals(Total.RATED)
+        means = {
+            "user-mean": (own.sum(), len(own)),
+            "item-mean": (0, 0) if item is None else (sums[item], raters[item]),
+            "overall-mean": (sums.sum(), raters.sum()),
+        }
+        for name, (total, count) in means.items():
+            if count:
+                return _prediction(int(total) / (int(count) * SCALE), 0, name)
+        return replies.Prediction(None, None, 0, None)
+
+    @_consistent
+    def pair(self, query: PairQuery) -> replies.Pair:
+        self.view.refresh()
+        numbers = self.view.items.numbers
+        if query.item in numbers and query.other in numbers:
+            row = self.view.rows(Table.PAIRS, np.array([numbers[query.item]]))
+            count, total = (int(lane.sum()) for lane in unpack(row.cells[row.columns == numbers[query.other]]))
+            if count:
+                return replies.Pair(count, total / SCALE, total / (count * SCALE))
+        return replies.Pair(0, 0.0, None)
+
+    @_consistent
+    def user(self, query: UserQuery) -> replies.Profile:
+        facts, context = self._context(query.user)
+        ratings, names = context.ratings, self.view.items.names
+        columns = (ratings.time, ratings.item, ratings.rating, ratings.in_window)
+        entries = zip(*(column.tolist() for column in columns), describe(Evidence(facts), self._rule), strict=True)
+        return replies.Profile(
+            [
+                replies.RatedItem(names[item], None if rating == UNRATED else rating / SCALE, in_window, evidence)
+                for _, item, rating, in_window, evidence in sorted(entries, key=lambda one: (-one[0], names[one[1]]))
+            ]
+        )
+
+    @_consistent
+    def stats(self) -> replies.Stats:
+        _, context = self._context(None)
+        state, (seen, _), (raters, _) = self.view.state, context.totals(Total.SEEN), context.totals(Total.RATED)
+        items, ratings = int(np.count_nonzero(seen)), int(raters.sum())
+        return replies.Stats(state.events, state.users, items, ratings, state.duplicates, state.rejected)
+
+    @property
+    def _rule(self) -> Rule:
+        return self.view.state.stored_rule or self._first_rule
+
+    def _context(self, user: str | None) -> tuple[Facts, Context]:
+        facts = self.view.refresh([] if user is None else [user]).facts
+        return facts, Context(self.view, rate(Evidence(facts), self._rule, self.view.items.names))
+
+
+def _strategy(strategies: Mapping[str, T], name: str) -> T:
+    if name not in strategies:
+        raise InputError(fields.complaint("strategy", name, f"is unknown; the strategies are {', '.join(strategies)}"))
+    return strategies[name]
+
+
+def _prediction(raw: float, support: int, strategy: str) -> replies.Prediction:
+    return replies.Prediction(min(max(raw, 1.0), 5.0), raw, support, strategy)

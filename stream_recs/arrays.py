@@ -1,0 +1,61 @@
+"""Small NumPy idioms that the whole package shares."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Array]:
+    """The distinct values in order of appearance, and each value's place among them."""
+    places: defaultdict[object, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+    return list(places), codes
+
+
+def run_heads(keys: Array) -> Array:
+    """Marks the first of each run of equal keys."""
+    heads = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=heads[1:])
+    return heads
+
+
+def places_in_runs(heads: Array) -> Array:
+    """0 at each head, then 1, 2, ... until the next."""
+    places = np.arange(len(heads))
+    return places - np.maximum.accumulate(places * heads)
+
+
+def among(keys: Array, sorted_keys: Array) -> Array:
+    """Marks the keys that are in `sorted_keys`."""
+    if not len(sorted_keys):
+        return np.zeros(len(keys), bool)
+    found: Array = sorted_keys.take(sorted_keys.searchsorted(keys), mode="clip") == keys
+    return found
+
+
+def offsets(lengths: Array | Sequence[int]) -> Array:
+    """Where each run starts, then where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+class Growing:
+    """An array that can be extended in time proportional to what is added."""
+
+    def __init__(self, first: Array) -> None:
+        self._room = self.array = first
+
+    def extend(self, more: Array) -> None:
+        used, needed = len(self.array), len(self.array) + len(more)
+        if needed > len(self._room):
+            self._room = np.empty(needed + needed // 2, self.array.dtype)
+            self._room[:used] = self.array
+        self._room[used:needed] = more
+        self.array = self._room[:needed]

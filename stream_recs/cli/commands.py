@@ -1,0 +1,113 @@
+"""What each command does. Its docstring is its line in `--help`."""
+
+from argparse import Namespace
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import asdict, astuple
+
+from stream_recs import queries, replies
+from stream_recs.cli.output import Status, show, table
+from stream_recs.recommender import Recommender
+from stream_recs.settings import Settings, load_settings
+
+
+def settings_of(arguments: Namespace) -> Settings:
+    flags = {name: value for name, value in vars(arguments).items() if name in ("config", *Settings.__struct_fields__)}
+    return load_settings(**flags)
+
+
+def opened(arguments: Namespace) -> Recommender:
+    return Recommender.from_settings(settings_of(arguments))
+
+
+def demo(arguments: Namespace) -> Status:
+    """Stream simulated listeners and shoppers through a throwaway store."""
+    from stream_recs.cli.demo import run_demo
+
+    run_demo(settings_of(arguments), as_json=arguments.json, then_serve=arguments.serve)
+    return Status.DONE
+
+
+def replay(arguments: Namespace) -> Status:
+    """Apply log files. Each row counts once, however often this is run or killed."""
+    from stream_recs.cli.progress import ReplayProgress
+    from stream_recs.logs.replay import replay
+
+    with opened(arguments) as recs, ReplayProgress() as progress:
+        counts = replay(recs.writer(), arguments.files, progress, as_new=arguments.as_new)
+    show(counts, ", ".join(f"{count:,} {name}" for name, count in asdict(counts).items()), as_json=arguments.json)
+    return Status.SOME_REJECTED if counts.rejected else Status.DONE
+
+
+def serve(arguments: Namespace) -> Status:
+    """Take events and answer queries over HTTP."""
+    from stream_recs.web.server import serve
+
+    with opened(arguments) as recs, suppress(KeyboardInterrupt):
+        serve(recs)
+    return Status.DONE
+
+
+def recommend(arguments: Namespace) -> Status:
+    """List the best items for a user."""
+    with opened(arguments) as recs:
+        options = recs.settings.recommend | _options(arguments, queries.RecommendQuery)
+        query = queries.read_query(queries.RecommendQuery, options)
+        reply = recs.reader().recommend(query)
+    rows = [(rank, entry.item, entry.score) for rank, entry in enumerate(reply, query.offset + 1)]
+    return show(reply, table(("#", "item", "score"), rows) if rows else "Nothing to recommend.", as_json=arguments.json)
+
+
+def predict(arguments: Namespace) -> Status:
+    """Predict how a user would rate an item."""
+    with opened(arguments) as recs:
+        reply = recs.predict(**_options(arguments, queries.PredictQuery))
+    return show(reply, table(reply.__struct_fields__, [astuple(reply)]), as_json=arguments.json)
+
+
+def user(arguments: Namespace) -> Status:
+    """Show a user's ratings and the evidence behind them."""
+    with opened(arguments) as recs:
+        reply = recs.user(arguments.user)
+    rows = [(entry.item, entry.rating, *_evidence(entry)) for entry in reply.items]
+    text = table(("item", "rating", "last event", "evidence"), rows) if rows else "No events from this user."
+    return show(reply, text, as_json=arguments.json)
+
+
+def stats(arguments: Namespace) -> Status:
+    """Count the events, users and items."""
+    with opened(arguments) as recs:
+        reply = recs.stats()
+    return show(reply, table((), asdict(reply).items()), as_json=arguments.json)
+
+
+def verify(arguments: Namespace) -> Status:
+    """Check every sum and count against the profiles."""
+    with opened(arguments) as recs:
+        reply = recs.verify()
+    text = f"All {reply.cells:,} cells match the profiles of {reply.users:,} users."
+    if not reply.ok:
+        examples = table(("table", "row", "item", "count off by", "hundredths off by"), map(astuple, reply.examples))
+        text = f"{examples}\nCells that differ: {reply.differences:,}. `stream-recs rebuild` recomputes the tables."
+    show(reply, text, as_json=arguments.json)
+    return Status.DONE if reply.ok else Status.FAILED
+
+
+def rebuild(arguments: Namespace) -> Status:
+    """Recompute the tables from the profiles, as after a change to the [ratings] settings."""
+    with opened(arguments) as recs:
+        recs.rebuild()
+        reply = recs.stats()
+    return show(reply, f"Rebuilt the tables from the profiles of {reply.users:,} users.", as_json=arguments.json)
+
+
+def _options(arguments: Namespace, kind: type[queries.Query]) -> dict[str, Any]:
+    return {name: value for name in queries.options_of(kind) if (value := getattr(arguments, name)) is not None}
+
+
+def _evidence(entry: replies.RatedItem) -> tuple[str, str]:
+    measures = dict(entry.evidence)
+    last = str(measures.pop("last"))[:16].replace("T", " ")
+    words = [str(measures.pop("word"))] if "word" in measures else []
+    return last, ", ".join(words + [f"{name.replace('_', ' ')} {amount:g}" for name, amount in measures.items()])

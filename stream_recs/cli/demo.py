@@ -1,0 +1,80 @@
+"""The demo: a simulated crowd, then two newcomers whose lists follow each thing that they do."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+import msgspec
+
+from stream_recs.cli.output import show, table
+from stream_recs.cli.simulation import Event, visits
+from stream_recs.errors import StoreError
+from stream_recs.recommender import Recommender
+from stream_recs.settings import Settings
+
+_PEOPLE, _VISITS = 3000, 4000
+_STORY = [
+    ("amy", "play", "jazz/blue-hour"),
+    ("amy", "skip", "jazz/late-tram"),
+    ("amy", "play", "metal/iron-tide"),
+    ("amy", "like", "metal/black-anvil"),
+    ("ben", "click", "camping/tent"),
+    ("ben", "purchase", "baking/loaf-tin"),
+]
+
+
+def run_demo(settings: Settings, *, as_json: bool, then_serve: bool) -> None:
+    with tempfile.TemporaryDirectory(prefix="stream-recs-demo-") as folder:
+        access = {name: getattr(settings, name) for name in ("host", "port", "api_key", "events_key", "browser_key")}
+        with Recommender.from_settings(Settings(data=folder, **access)) as recs:
+            crowd = visits(_PEOPLE)
+            _tell(recs, crowd, as_json=as_json)
+            if then_serve:
+                _serve(recs, crowd)
+
+
+def _tell(recs: Recommender, crowd: Iterator[list[Event]], *, as_json: bool) -> None:
+    events = chain.from_iterable(islice(crowd, _VISITS))
+    while batch := list(islice(events, 1000)):
+        recs.ingest(batch)
+    before, steps = recs.stats(), []
+    for user, kind, item in _STORY:
+        recs.ingest({"user": user, "item": item, "type": kind})
+        steps.append((user, kind, item, [entry.item for entry in recs.recommend(user, n=3)]))
+    exact = recs.verify().ok
+
+    text = (
+        f"Streamed {before.events:,} simulated events from {before.users:,} listeners and shoppers.\n"
+        "Two newcomers arrive, and each event changes the next answer:\n\n"
+        + table(
+            ("user", "event", "top three now"),
+            [(user, f"{kind} {item}", "  ".join(top)) for user, kind, item, top in steps],
+        )
+        + f"\n\nThe live tables {'match' if exact else 'DO NOT match'} a recount from the profiles."
+    )
+    story = [dict(zip(("user", "type", "item", "recommended"), step, strict=True)) for step in steps]
+    show(
+        msgspec.to_builtins(recs.stats()) | {"simulated": True, "steps": story, "verified": exact},
+        text,
+        as_json=as_json,
+    )
+
+
+def _serve(recs: Recommender, crowd: Iterator[list[Event]]) -> None:
+    from stream_recs.web.server import serve
+
+    def keep_visiting() -> None:
+        while not stopped.wait(0.1):
+            with suppress(StoreError):
+                recs.ingest(next(crowd))
+
+    stopped, visiting = threading.Event(), threading.Thread(target=keep_visiting)
+    visiting.start()
+    try:
+        with suppress(KeyboardInterrupt):
+            serve(recs)
+    finally:
+        stopped.set()
+        visiting.join()

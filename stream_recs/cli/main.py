@@ -1,0 +1,85 @@
+"""The commands, their flags and their exit statuses."""
+
+import os
+import signal
+import sys
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from stream_recs import __version__, queries
+from stream_recs.cli import commands, output
+from stream_recs.errors import InputError, StreamRecsError
+from stream_recs.strategies import PREDICTORS, RANKERS
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except StreamRecsError as error:
+        output.fail(str(error), as_json=getattr(arguments, "json", False))
+        return output.Status.WRONG_USAGE if isinstance(error, InputError) else output.Status.FAILED
+    except KeyboardInterrupt:
+        output.fail("interrupted", as_json=getattr(arguments, "json", False))
+        return output.Status.FAILED
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return output.Status.FAILED
+    return status
+
+
+def _parser() -> ArgumentParser:
+    store = ArgumentParser(add_help=False, argument_default=SUPPRESS)
+    group = store.add_argument_group("store")
+    group.add_argument("--redis", metavar="URL", help="a Redis or Valkey server (default: an embedded one)")
+    group.add_argument("--data", metavar="FOLDER", help="the embedded store's folder (default: .stream-recs)")
+    group.add_argument("--namespace", metavar="NAME", help="an independent model in the same store")
+    group.add_argument("--config", metavar="FILE", help="the settings file (default: stream-recs.toml)")
+    address = ArgumentParser(add_help=False, argument_default=SUPPRESS)
+    address.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    address.add_argument("--port", type=int, help="the port to listen on (default: 8000)")
+    json = ArgumentParser(add_help=False)
+    json.add_argument("--json", action="store_true", help="print one JSON object")
+
+    parser = ArgumentParser(prog="stream-recs", description="Live recommendations from event streams.", parents=[store])
+    parser.add_argument("--version", action="version", version=f"stream-recs {__version__}")
+    subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    def command(run: Callable[[Namespace], int], *parents: ArgumentParser) -> ArgumentParser:
+        added = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__, parents=parents)
+        added.set_defaults(run=run)
+        return added
+
+    demo = command(commands.demo, json, address)
+    demo.add_argument("--serve", action="store_true", help="then serve the store, with simulated events flowing")
+    replay = command(commands.replay, json, store)
+    replay.add_argument("files", nargs="+", type=Path, metavar="FILE", help="CSV, TSV or NDJSON, plain or gzipped")
+    replay.add_argument("--as-new", action="store_true", help="take a file that starts like a known one as another log")
+    command(commands.serve, address, store)
+    _add_query(command(commands.recommend, json, store), queries.RecommendQuery, list(RANKERS))
+    _add_query(command(commands.predict, json, store), queries.PredictQuery, list(PREDICTORS))
+    _add_query(command(commands.user, json, store), queries.UserQuery)
+    command(commands.stats, json, store)
+    command(commands.verify, json, store)
+    command(commands.rebuild, json, store)
+    return parser
+
+
+def _add_query(parser: ArgumentParser, kind: type[queries.Query], strategies: Sequence[str] = ()) -> None:
+    """A query's ids are positional, and its other options are flags of the same names."""
+    for name, option in queries.options_of(kind).items():
+        meaning = option.type.__metadata__[0].description
+        meaning += f" One of {', '.join(strategies)}." if name == "strategy" else ""
+        meaning += f" Default: {option.default}." if option.default and not option.required else ""
+        flags = [f"--{name.replace('_', '-')}", *(["-n"] if name == "n" else [])]
+        if name in ("user", "item"):
+            parser.add_argument(name, metavar=name.upper(), nargs=None if option.required else "?", help=meaning)
+        elif isinstance(option.default, bool):
+            parser.add_argument(*flags, action=BooleanOptionalAction, help=meaning)
+        elif queries.repeats(option):
+            parser.add_argument(*flags, action="append", help=f"{meaning} May be repeated.")
+        else:
+            parser.add_argument(*flags, help=meaning)

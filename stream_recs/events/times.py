@@ -1,0 +1,63 @@
+"""Times and spans of time, as whole microseconds."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy])")
+_UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def read_time(value: object) -> int:
+    """Reads ISO 8601 (UTC unless it names a zone), a `datetime`, or a Unix number in s, ms, µs or ns."""
+    try:
+        if isinstance(value, str):
+            value = _from_text(value.strip())
+        if isinstance(value, datetime):
+            return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+        if isinstance(value, int | float) and value >= 0:
+            return _from_unix(value)
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError("is not ISO 8601 (2026-05-01T20:15:00Z) or a Unix time")
+
+
+def _from_text(text: str) -> datetime | float:
+    if text.isdigit() and not (len(text) == 8 and _COMPACT_DATE.fullmatch(text)):
+        return int(text)
+    try:
+        # Python would take the point of "1700010112.5" for part of a compact date.
+        return float(text) if "." in text and ":" not in text else datetime.fromisoformat(text.upper())
+    except ValueError:
+        return float(text)
+
+
+def _from_unix(number: float) -> int:
+    # The size gives the unit: 1e11 is the year 5138 in seconds, and 1973 in milliseconds.
+    if number < 1e11:
+        return round(number * SECOND)
+    if number < 1e14:
+        return round(number * 1000)
+    return round(number) if number < 1e17 else int(number) // 1000
+
+
+def write_time(microseconds: int) -> str:
+    return (_EPOCH + microseconds * _MICROSECOND).isoformat().replace("+00:00", "Z")
+
+
+def read_span(text: str) -> int:
+    """Reads a length of time such as `90m` or `30d`."""
+    if not (match := _SPAN.fullmatch(text.strip().lower())):
+        raise ValueError("is not a span of time such as 45s, 90m, 12h, 30d, 2w or 1y")
+    return min(round(float(match[1]) * _UNITS[match[2]]), 10_000 * _UNITS["y"])

@@ -1,0 +1,1 @@
+"""Log files: reading them, recognising those seen before, and replaying them."""

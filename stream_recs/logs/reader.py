@@ -1,0 +1,123 @@
+"""Reads a log file, whole, into valid events and the rows that are not."""
+
+import gzip
+import io
+import time
+import zlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from stream_recs.errors import LogError
+from stream_recs.events import Events, check_columns
+from stream_recs.events.decoding import decode_lines
+from stream_recs.events.fields import is_absent
+from stream_recs.events.validation import as_objects
+from stream_recs.logs.tabular import Chunk, field_named, find_layout, read_rows
+
+MAX_LINE = 1 << 20
+_LINES_PER_CHUNK = 50_000
+_HEAD_LINES = 50
+_QUIET_SECONDS = 0.5  # a last line with no newline is whole if its file has not grown for this long
+
+
+@dataclass(frozen=True, slots=True)
+class BadRow:
+    row: int  # among the file's rows of data, from 0
+    line: int
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    path: Path
+    events: Events  # in the file's order; those without a time have none yet
+    bad_rows: list[BadRow]
+    unused_columns: list[str]
+
+    @property
+    def rows(self) -> int:
+        return len(self.events) + len(self.bad_rows)
+
+
+def read_log(path: Path, types: Collection[str], progress: Callable[[int], object] = lambda _: None) -> Log:
+    """`progress` is told how many of the file's bytes have been read."""
+    try:
+        with path.open("rb") as file:
+            source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            text = io.TextIOWrapper(source, "utf-8-sig", newline="")
+            chunks, unused = _chunks(_whole_lines(text, path))
+            batches, bad_rows, rows = [], [], 0
+            for chunk in chunks:
+                checked = check_columns(_typed(chunk), len(chunk.lines), types, chunk.rejected)
+                batches.append(checked.events)
+                bad_rows += [BadRow(rows + at, chunk.lines[at], cause) for at, cause in checked.rejected.items()]
+                rows += len(chunk.lines)
+                if file.seekable():
+                    progress(file.tell())
+    except UnicodeDecodeError:
+        raise LogError(f"{path}: is not UTF-8 text; save it as CSV or NDJSON in UTF-8") from None
+    except EOFError:
+        raise LogError(f"{path}: is truncated: its compressed data ends early") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise LogError(f"{path}: is damaged: {error}") from None
+    except OSError as error:
+        raise LogError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise LogError(f"{path}: {error}") from None
+    if not rows:
+        raise LogError(f"{path}: is empty: it has no rows of events")
+    return Log(path, Events.join(batches), bad_rows, unused)
+
+
+def _whole_lines(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
+    while line := text.readline(MAX_LINE):
+        if line[-1] not in "\r\n":
+            if len(line) == MAX_LINE:
+                raise ValueError(f"has a line of more than {MAX_LINE:,} characters; JSON must have one event per line")
+            if path.is_file():
+                time.sleep(min(max(path.stat().st_mtime + _QUIET_SECONDS - time.time(), 0), _QUIET_SECONDS))
+                if text.read(1):
+                    return  # it is still being written, and the next replay will take it
+        yield line
+
+
+def _chunks(lines: Iterator[str]) -> tuple[Iterator[Chunk], list[str]]:
+    head = list(islice(lines, _HEAD_LINES))
+    filled = [line.strip() for line in head if line.strip()]
+    if not filled:
+        return iter(()), []
+    if sum(line.startswith("{") and line != "{" for line in filled) >= len(filled) / 2 and filled[0] != "[":
+        return _json_chunks(chain(head, lines)), []
+    layout = find_layout(head)
+    return read_rows(chain(head, lines), layout, _LINES_PER_CHUNK), layout.unused
+
+
+def _json_chunks(lines: Iterator[str]) -> Iterator[Chunk]:
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    while block := list(islice(filled, _LINES_PER_CHUNK)):
+        objects, rejected = as_objects(decode_lines(line for _, line in block))
+        columns: dict[str, list[object]] = {}
+        for key in dict.fromkeys(chain.from_iterable(objects)):
+            if field := field_named(key):
+                values = [record.get(key) for record in objects]
+                columns[field] = _either(columns[field], values, key == field) if field in columns else values
+        yield Chunk(dict(columns), [number for number, _ in block], rejected)
+
+
+def _either(found: list[object], values: list[object], preferred: bool) -> list[object]:
+    first, second = (values, found) if preferred else (found, values)
+    return [other if one is None else one for one, other in zip(first, second, strict=True)]
+
+
+def _typed(chunk: Chunk) -> dict[str, Sequence[object]]:
+    """A row with a rating and no type is a `rate`."""
+    if "value" not in chunk.columns:
+        return chunk.columns
+    if "type" not in chunk.columns:
+        return chunk.columns | {"type": ["rate"] * len(chunk.lines)}
+    rows = zip(chunk.columns["type"], chunk.columns["value"], strict=True)
+    return chunk.columns | {
+        "type": ["rate" if is_absent(kind) and not is_absent(value) else kind for kind, value in rows]
+    }

@@ -1,0 +1,41 @@
+"""Evidence in the words that `user` shows."""
+
+import numpy as np
+
+from stream_recs.events.times import write_time
+from stream_recs.model.evidence import Evidence
+from stream_recs.model.facts import Kind, Word
+from stream_recs.model.ratings import SCALE
+from stream_recs.model.rule import Rule
+
+
+def describe(evidence: Evidence, rule: Rule) -> list[dict[str, float | str]]:
+    """For each entry, the measures that it has."""
+    measures = {
+        "visits": evidence.visits,
+        "plays": evidence.total(Kind.PLAY),
+        "skips": evidence.skips,
+        "saves": evidence.total(Kind.SAVE),
+        "shares": evidence.total(Kind.SHARE),
+        "purchases": evidence.purchases,
+        "gifts": evidence.occasions(Kind.GIFT),
+        "units_bought": evidence.total(Kind.PURCHASE) + evidence.total(Kind.GIFT),
+        "units_refunded": evidence.total(Kind.REFUND),
+    } | {f"type:{name}": evidence.total(kind) for kind, name in enumerate(rule.types, Kind.DECLARED)}
+    described: list[dict[str, float | str]] = [{} for _ in range(len(evidence))]
+    for name, amounts in measures.items():
+        for entry in np.flatnonzero(amounts).tolist():
+            amount = float(amounts[entry])
+            described[entry][name] = int(amount) if amount.is_integer() else amount
+
+    stays, words = evidence.total(Kind.STAY), evidence.word
+    for entry in np.flatnonzero(evidence.has(Kind.STAY)).tolist():
+        described[entry]["longest_stay"] = float(stays[entry])
+    for entry in np.flatnonzero(~np.isnan(words)).tolist():
+        word = int(words[entry])
+        described[entry].update(
+            {"word": "rate", "value": word / SCALE} if word >= 0 else {"word": Word(word).name.lower()}
+        )
+    for description, time in zip(described, evidence.time.tolist(), strict=True):
+        description["last"] = write_time(time)
+    return described

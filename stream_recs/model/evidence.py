@@ -1,0 +1,80 @@
+"""Evidence: the facts read per user and item, with refunds taken into account."""
+
+from functools import cached_property
+
+import numpy as np
+
+from stream_recs.arrays import Array, run_heads
+from stream_recs.model.facts import OCCASIONS_KEPT, UNIT, Facts, Kind
+
+NEVER = np.iinfo(np.int64).min
+
+
+class Evidence:
+    """Columns with one entry per (owner, item), in that order."""
+
+    def __init__(self, facts: Facts) -> None:
+        heads = run_heads(facts.key >> 8)
+        self._facts, self._kind = facts, facts.kind
+        self._entry = np.cumsum(heads) - 1
+        self._heads = np.flatnonzero(heads)
+        self._present = set(np.flatnonzero(np.bincount(self._kind)).tolist())
+        self.owner, self.item = facts.owner[self._heads], facts.item[self._heads]
+        self.time = np.maximum.reduceat(facts.time, self._heads)
+        self.turn = np.maximum.reduceat(facts.turn, self._heads)
+
+    def __len__(self) -> int:
+        return len(self._heads)
+
+    def any(self, *kinds: int) -> bool:
+        """Whether any entry has a fact of these kinds. Most logs use few kinds, so the rest cost nothing."""
+        return not self._present.isdisjoint(kinds)
+
+    def has(self, kind: int) -> Array:
+        return self._sum(self._kind == kind, 1) > 0
+
+    def total(self, kind: int) -> Array:
+        return self._sum(self._kind == kind, self._facts.amount) / UNIT
+
+    def occasions(self, kind: int) -> Array:
+        return np.minimum(self._sum(self._kind == kind, 1), OCCASIONS_KEPT)
+
+    def latest(self, kind: int) -> Array:
+        return np.maximum.reduceat(np.where(self._kind == kind, self._facts.time, NEVER), self._heads)
+
+    @property
+    def visits(self) -> Array:
+        return np.minimum(self.total(Kind.VISIT), OCCASIONS_KEPT)
+
+    @property
+    def skips(self) -> Array:
+        skips: Array = self.total(Kind.SKIP) + self.total(Kind.ABANDONED)
+        return skips
+
+    @property
+    def purchases(self) -> Array:
+        """The occasions of purchase that no refund has cancelled."""
+        return np.minimum(self._sum((self._kind == Kind.PURCHASE) & ~self._cancelled, 1), OCCASIONS_KEPT)
+
+    @property
+    def word(self) -> Array:
+        """The latest explicit word, or NaN where there is none or a refund has cancelled it."""
+        stands = (self._kind == Kind.WORD) & ~self._cancelled
+        word = np.full(len(self), np.nan)
+        word[self._entry[stands]] = self._facts.amount[stands]
+        return word
+
+    @cached_property
+    def _cancelled(self) -> Array:
+        """Marks the facts from before a refund that brought the refunded units up to all those bought by then."""
+        if not self.any(Kind.REFUND):
+            return np.zeros(len(self._facts), bool)
+        time, amount = self._facts.time, self._facts.amount
+        last_refund = self.latest(Kind.REFUND)[self._entry]
+        bought = ((self._kind == Kind.PURCHASE) | (self._kind == Kind.GIFT)) & (time <= last_refund)
+        all_returned = self._sum(self._kind == Kind.REFUND, amount) >= self._sum(bought, amount)
+        cancelled: Array = all_returned[self._entry] & (bought | (time < last_refund))
+        return cancelled
+
+    def _sum(self, chosen: Array, amounts: Array | int) -> Array:
+        return np.bincount(self._entry, chosen * amounts, len(self))

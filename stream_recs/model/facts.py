@@ -1,0 +1,168 @@
+"""Facts: what is kept of events. They add up to the same profile in any order, and stay few."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from stream_recs.arrays import Array, among, numbered, places_in_runs, run_heads
+from stream_recs.events import Events
+from stream_recs.events.times import HOUR
+from stream_recs.model.rule import Rule
+
+OCCASION = HOUR // 2
+OCCASIONS_KEPT = 20
+UNIT = 1e6  # amounts are whole millionths, so that their sums are exact
+MAX_AMOUNT = 1e15  # where sums stop, short of where floats would round
+FULL_PLAY_SECONDS = 180  # assumed where a play has `seconds` but no `duration`
+
+
+class Kind(IntEnum):
+    """What a fact's amount measures. The numbers are part of the stored format."""
+
+    VISIT = 0  # one fact per occasion
+    PURCHASE = 1  # units, one fact per occasion
+    GIFT = 2  # the same
+    STAY = 3  # the longest, in seconds
+    PLAY = 4  # a partial play adds its fraction
+    ABANDONED = 5  # plays given up in their first tenth
+    SKIP = 6
+    REFUND = 7  # units
+    SAVE = 8
+    SHARE = 9
+    WORD = 10  # the latest: a rating in hundredths, or a `Word`
+    DECLARED = 32  # the first of the rule's own types
+    UNDATED = 128  # added to the first three for an undated row, which is an occasion of its own
+
+
+class Word(IntEnum):
+    LIKE = -1
+    DISLIKE = -2
+    CLEAR = -3
+
+
+_KINDS = {
+    "click": Kind.VISIT,
+    "play": Kind.PLAY,
+    "skip": Kind.SKIP,
+    "purchase": Kind.PURCHASE,
+    "refund": Kind.REFUND,
+    "save": Kind.SAVE,
+    "share": Kind.SHARE,
+} | dict.fromkeys(("like", "dislike", "rate", "clear"), Kind.WORD)
+_ALSO = ((Kind.PURCHASE, Kind.GIFT), (Kind.PLAY, Kind.ABANDONED), (Kind.SKIP, Kind.ABANDONED))
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """The facts of some users, sorted by key and newest first. An `owner` is a user's place in the batch."""
+
+    key: Array  # owner, item and kind, in that order of significance
+    time: Array
+    turn: Array  # the owner's nth event, which orders equal times
+    amount: Array
+
+    def __len__(self) -> int:
+        return len(self.key)
+
+    def __getitem__(self, which: Array) -> Self:
+        return type(self)(self.key[which], self.time[which], self.turn[which], self.amount[which])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, column) for part in parts]) for column in cls.__slots__))
+
+    @property
+    def owner(self) -> Array:
+        return self.key >> 40
+
+    @property
+    def item(self) -> Array:
+        return (self.key >> 8) & 0xFFFF_FFFF
+
+    @property
+    def kind(self) -> Array:
+        """Dated or not."""
+        return self.key & (Kind.UNDATED - 1)
+
+
+def key_of(owner: Array, item: Array, kind: Array) -> Array:
+    key: Array = (owner << 40) | (item.astype(np.int64) << 8) | kind
+    return key
+
+
+def kind_of(event_type: str, rule: Rule) -> int:
+    return _KINDS[event_type] if event_type in _KINDS else Kind.DECLARED + list(rule.types).index(event_type)
+
+
+def of_types(facts: Facts, event_types: Sequence[str], rule: Rule) -> Array:
+    """Marks the facts that come from events of these types. Of explicit words, only the latest is known."""
+    kinds = [kind_of(name, rule) for name in event_types]
+    kinds += [also for kind, also in _ALSO if kind in kinds]
+    words = [Word.__members__.get(name.upper(), 0) for name in event_types if kind_of(name, rule) == Kind.WORD]
+    chosen: Array = np.isin(facts.kind, kinds) & ((facts.kind != Kind.WORD) | np.isin(facts.amount.clip(max=0), words))
+    return chosen
+
+
+def learn(known: Facts, events: Events, owner: Array, item: Array, rule: Rule) -> Facts:
+    """The facts that hold once `events`, by `owner` on `item`, are added to the `known` ones."""
+    new = _facts_of(events, owner, item, _turns(known, owner), rule)
+    touched = among(known.key, np.sort(new.key))
+    facts = Facts.join([known[~touched], _added_up(Facts.join([known[touched], new]))])
+    return facts[np.argsort(facts.key, kind="stable")]
+
+
+def _turns(known: Facts, owner: Array) -> Array:
+    taken = np.zeros(max(owner.max(initial=0), known.owner.max(initial=0)) + 1, np.int64)
+    np.maximum.at(taken, known.owner, known.turn)
+    order = np.argsort(owner, kind="stable")
+    turns = taken[owner] + 1
+    turns[order] += places_in_runs(run_heads(owner[order]))
+    return turns
+
+
+def _facts_of(events: Events, owner: Array, item: Array, turn: Array, rule: Rule) -> Facts:
+    types, codes = numbered(events.type)
+    kind = np.array([kind_of(name, rule) for name in types], np.int64)[codes]
+    word = np.array([Word.__members__.get(name.upper(), 0) for name in types], np.float64)[codes]
+    visit, play = kind == Kind.VISIT, kind == Kind.PLAY
+
+    length = np.where(np.isnan(events.duration), FULL_PLAY_SECONDS, events.duration)
+    abandoned = play & ((events.seconds < events.duration / 10) | (events.seconds == 0))
+    fraction = np.where(play & ~abandoned, np.fmin(events.seconds, length) / length, 1)
+    amount = _whole(np.maximum(events.quantity * fraction, np.where(visit, 1, 1 / UNIT)))
+    amount = np.where(kind == Kind.WORD, np.where(word, word, np.rint(events.value * 100)), amount)
+
+    kind[abandoned] = Kind.ABANDONED
+    kind[(kind == Kind.PURCHASE) & events.gift] = Kind.GIFT
+    kind[(kind <= Kind.GIFT) & events.undated] += Kind.UNDATED
+    facts = Facts(key_of(owner, item, kind), events.time, turn, amount)
+
+    timed = facts[stayed := visit & ~np.isnan(events.seconds)]
+    stays = Facts(timed.key & ~0xFF | Kind.STAY, timed.time, timed.turn, _whole(events.seconds[stayed]))
+    return Facts.join([facts, stays])
+
+
+def _whole(amounts: Array) -> Array:
+    whole: Array = np.rint(np.minimum(amounts, MAX_AMOUNT / UNIT) * UNIT)
+    return whole
+
+
+def _added_up(facts: Facts) -> Facts:
+    """One fact per key, or per occasion where those count. Occasions past the newest few become one."""
+    if not len(facts):
+        return facts
+    facts = facts[np.lexsort((-facts.turn, -facts.time, facts.key))]
+    new_key = run_heads(facts.key)
+    new_occasion = run_heads(facts.time // OCCASION) | (facts.key & Kind.UNDATED > 0)
+    heads = np.flatnonzero(new_key | (new_occasion & (facts.kind <= Kind.GIFT)))
+    heads = heads[places_in_runs(new_key[heads]) < OCCASIONS_KEPT]
+
+    newest = facts[heads]
+    amount = np.minimum(np.add.reduceat(facts.amount, heads), MAX_AMOUNT)
+    largest = (newest.kind == Kind.VISIT) | (newest.kind == Kind.STAY)
+    amount = np.where(largest, np.maximum.reduceat(facts.amount, heads), amount)
+    amount = np.where(newest.kind == Kind.WORD, newest.amount, amount)
+    return Facts(newest.key, newest.time, np.maximum.reduceat(facts.turn, heads), amount)

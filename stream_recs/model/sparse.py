@@ -1,0 +1,124 @@
+"""Sparse rows of cells, and changes to them in factored form.
+
+A cell is one uint64 with two lanes: a count in the low 32 bits and a sum in the high 32. Arithmetic wraps
+around, so cells can be added and subtracted in any order, both lanes at once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from stream_recs.arrays import Array, offsets
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+def pack(count: Array | int, total: Array | int) -> Array:
+    return np.asarray(count + (np.asarray(total, np.int64) << 32), np.int64).view(np.uint64)
+
+
+def unpack(cells: Array) -> tuple[Array, Array]:
+    """The counts and sums of finished cells, whose counts are never negative."""
+    lanes = cells.view(np.int32)
+    return lanes[0::2], lanes[1::2]
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Row r holds `cells[starts[r]:starts[r + 1]]` in the matching `columns`, which are in no particular order."""
+
+    starts: Array
+    columns: Array
+    cells: Array
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Array:
+        lengths: Array = self.starts[1:] - self.starts[:-1]
+        return lengths
+
+    @property
+    def row_of_cell(self) -> Array:
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @classmethod
+    def of(cls, row: Array, columns: Array, cells: Array, size: int) -> Self:
+        order = np.argsort(row)
+        return cls(offsets(np.bincount(row, minlength=size)), columns[order].astype(np.int32), cells[order])
+
+    @classmethod
+    def empty(cls, size: int) -> Self:
+        return cls(np.zeros(size + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint64))
+
+    @classmethod
+    def stack(cls, rows: Sequence[tuple[Array, Array]]) -> Self:
+        """Joins rows given as (columns, cells)."""
+        if not rows:
+            return cls.empty(0)
+        columns, cells = zip(*rows, strict=True)
+        return cls(offsets(list(map(len, columns))), np.concatenate(columns), np.concatenate(cells))
+
+    def row(self, place: int) -> tuple[Array, Array]:
+        start, end = self.starts[place], self.starts[place + 1]
+        return self.columns[start:end], self.cells[start:end]
+
+    def part(self, start: int, end: int) -> Self:
+        first, last = self.starts[start], self.starts[end]
+        return type(self)(self.starts[start : end + 1] - first, self.columns[first:last], self.cells[first:last])
+
+    def times(self, right: Self, width: int) -> Self:
+        """The matrix product, `width` columns wide, with no cell that comes to zero."""
+        product = self._matrix(len(right)) @ right._matrix(width)
+        return type(self)(product.indptr, product.indices, product.data)
+
+    def plus(self, other: Self, width: int) -> Self:
+        """The sum, with each column at most once in a row and no cell that comes to zero."""
+        total = self._matrix(width) + other._matrix(width)
+        return type(self)(total.indptr, total.indices, total.data)
+
+    def _matrix(self, width: int) -> "csr_array[np.uint64]":
+        from scipy.sparse import csr_array  # slow to import, and a query of settled rows does without it
+
+        return csr_array((self.cells, self.columns, self.starts.astype(np.int32)), shape=(len(self), width))
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """A change to a table, as a sum of terms: term t adds the outer product of `left` row t and `right` row t.
+
+    An event from a user with h items changes 2h cells, and a new user with h items h²; their terms hold
+    about 2h numbers either way.
+    """
+
+    left: Rows  # its columns name rows of the table
+    right: Rows
+
+    @classmethod
+    def of_cells(cls, row: Array, columns: Array, cells: Array) -> Self:
+        """The change that adds the given cells: one term for each row."""
+        rows, term = np.unique(row, return_inverse=True)
+        left = Rows(np.arange(len(rows) + 1), rows.astype(np.int32), np.ones(len(rows), np.uint64))
+        return cls(left, Rows.of(term, columns, cells, len(rows)))
+
+
+class Expansion:
+    """A delta made ready to be multiplied out, a few table rows at a time."""
+
+    def __init__(self, delta: Delta, width: int, also: Array | Sequence[int] = ()) -> None:
+        """`rows` are those that it changes, and any that are `also` wanted."""
+        self.rows, place = np.unique(np.append(delta.left.columns, np.asarray(also, np.int32)), return_inverse=True)
+        term = delta.left.row_of_cell
+        place = place[: len(term)]
+        self._weights = Rows.of(place, term, delta.left.cells, len(self.rows))
+        self._right, self._width = delta.right, width
+        products = np.bincount(place, delta.right.lengths[term], len(self.rows))
+        self.most_cells = np.minimum(products, width).astype(np.int64)
+
+    def change(self, start: int, end: int) -> Rows:
+        """The change to `rows[start:end]`."""
+        return self._weights.part(start, end).times(self._right, self._width)

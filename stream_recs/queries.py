@@ -1,0 +1,115 @@
+"""What can be asked. HTTP parameters, command-line flags and defaults in the settings all come from here."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, TypedDict, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from stream_recs.errors import InputError
+from stream_recs.events import fields
+from stream_recs.events.times import read_span
+
+MAX_LIST = 10_000
+Id = str | int
+User = Annotated[str, Meta(description="The user's id.")]
+Item = Annotated[str, Meta(description="The item's id.")]
+
+
+class Query(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class RecommendQuery(Query, frozen=True):
+    user: Annotated[str | None, Meta(description="Whom the list is for. Without one it is for anyone.")] = None
+    n: Annotated[int, Meta(ge=1, le=MAX_LIST, description="How many items to return.")] = 10
+    offset: Annotated[int, Meta(ge=0, le=10**9, description="How many of the best items to pass over.")] = 0
+    strategy: Annotated[str, Meta(description="How to rank.")] = "auto"
+    min_support: Annotated[int, Meta(ge=0, le=10**12, description="The least evidence for a slope-one score.")] = 1
+    exclude: Annotated[tuple[str, ...], Meta(max_length=MAX_LIST, description="An item to leave out.")] = ()
+    include_seen: Annotated[bool, Meta(description="Also list items that the user has seen.")] = False
+    seen_types: Annotated[tuple[str, ...], Meta(description="A type that counts as seen; by default, all.")] = ()
+    seen_within: Annotated[str | None, Meta(description="Count only this recent past as seen, such as 30d.")] = None
+
+    def __post_init__(self) -> None:
+        if self.seen_within is not None:
+            try:
+                read_span(self.seen_within)
+            except ValueError as cause:
+                raise ValueError(fields.complaint("seen_within", self.seen_within, cause)) from None
+
+
+class RecommendOptions(TypedDict, total=False):
+    """`RecommendQuery` as Python keywords."""
+
+    n: int
+    offset: int
+    strategy: str
+    min_support: int
+    exclude: list[str] | list[int]
+    include_seen: bool
+    seen_types: list[str]
+    seen_within: str | None
+
+
+class PredictQuery(Query, frozen=True):
+    user: User
+    item: Item
+    strategy: Annotated[str, Meta(description="How to predict.")] = "slope-one"
+
+
+class PairQuery(Query, frozen=True):
+    item: Item
+    other: Annotated[str, Meta(description="The item that it is compared with.")]
+
+
+class UserQuery(Query, frozen=True):
+    user: User
+
+
+Q = TypeVar("Q", bound=Query)
+_IDS = {"user", "item", "other", "exclude"}
+
+
+@cache
+def options_of(kind: type[Query]) -> dict[str, msgspec.structs.FieldInfo]:
+    return {field.name: field for field in msgspec.structs.fields(kind)}
+
+
+def repeats(option: msgspec.structs.FieldInfo) -> bool:
+    return isinstance(option.default, tuple)
+
+
+def read_query(kind: type[Q], given: Mapping[str, Any]) -> Q:
+    """Checks options given as text or as Python values. None stands for an option that was left out."""
+    options, values = options_of(kind), {}
+    for name, value in given.items():
+        if name not in options:
+            raise InputError(fields.complaint("option", name, f"is unknown; the options are {', '.join(options)}"))
+        if value is None:
+            continue
+        if repeats(options[name]):
+            many = value if isinstance(value, list | tuple | set | frozenset) else [value]
+            values[name] = [_read_value(name, one) for one in many]
+        else:
+            values[name] = _read_value(name, value)
+    if missing := [name for name, option in options.items() if option.required and name not in values]:
+        raise InputError(f"{missing[0]}: is missing")
+    try:
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(explained(error)) from None
+
+
+def _read_value(name: str, value: object) -> Any:
+    try:
+        return fields.read_id(value) if name in _IDS else value
+    except ValueError as cause:
+        raise InputError(fields.complaint(name, value, cause)) from None
+
+
+def explained(error: msgspec.ValidationError) -> str:
+    """The library's message, with the field's name first."""
+    return re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", str(error)).replace("`", "")

@@ -1,0 +1,122 @@
+"""The Python API. The command line and the server are thin layers over the same parts."""
+
+import math
+import threading
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from stream_recs import maintenance, replies
+from stream_recs.answers import Reader
+from stream_recs.errors import SettingsError, StoreError
+from stream_recs.ingest import Writer
+from stream_recs.model.rule import Rule
+from stream_recs.queries import Id, PairQuery, PredictQuery, RecommendOptions, RecommendQuery, UserQuery, read_query
+from stream_recs.settings import Settings, load_settings
+from stream_recs.store.connection import Connection
+from stream_recs.store.embedded import EmbeddedServer
+from stream_recs.store.shard import Shard
+from stream_recs.store.view import View
+
+if TYPE_CHECKING:
+    from stream_recs.logs.replay import Replayed
+
+
+class IngestInterrupted(StoreError):
+    """The store failed during `ingest`. `receipt.retry` holds the indexes of the events to send again."""
+
+    def __init__(self, receipt: replies.PartialReceipt) -> None:
+        super().__init__(receipt.error)
+        self.receipt = receipt
+
+
+class Recommender:
+    """One namespace of one store. Threads may share it; a forked process must open its own."""
+
+    def __init__(self, settings: Settings, connection: Connection) -> None:
+        self.settings, self._connection = settings, connection
+        self._writer, self._writing = self.writer(), threading.Lock()
+        self._reader, self._reading = self.reader(), threading.Lock()
+
+    @classmethod
+    def open(
+        cls, *, redis: str | None = None, data: str | Path | None = None, namespace: str | None = None, **settings: Any
+    ) -> Self:
+        """Opens the Redis at a URL, or else the embedded store in a folder. Keywords beat all other settings."""
+        return cls.from_settings(load_settings(redis=redis, data=data, namespace=namespace, **settings))
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        if settings.redis:
+            return cls(settings, Connection.to_url(settings.redis))
+        return cls(settings, Connection.to_embedded(EmbeddedServer(Path(settings.data).expanduser())))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def ingest(self, events: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> replies.Receipt:
+        """Stores live events. Bad ones are listed in the receipt, and their neighbours go in."""
+        records = [events] if isinstance(events, Mapping) else list(events)
+        with self._writing:
+            outcomes = self._writer.ingest(records)
+        if isinstance(outcomes.failure, SettingsError):
+            raise outcomes.failure
+        if isinstance(receipt := outcomes.receipt(0, len(records)), replies.PartialReceipt):
+            raise IngestInterrupted(receipt)
+        return receipt
+
+    def replay(self, *paths: str | Path, as_new: bool = False) -> "Replayed":
+        """Applies whatever the log files hold that has not been applied yet."""
+        from stream_recs.logs.replay import replay
+
+        return replay(self.writer(), [Path(path) for path in paths], as_new=as_new)
+
+    def recommend(self, user: Id | None = None, **options: Unpack[RecommendOptions]) -> replies.Recommendations:
+        query = read_query(RecommendQuery, {**self.settings.recommend, **options, "user": user})
+        with self._reading:
+            return self._reader.recommend(query)
+
+    def predict(self, user: Id, item: Id, *, strategy: str = "slope-one") -> replies.Prediction:
+        query = read_query(PredictQuery, {"user": user, "item": item, "strategy": strategy})
+        with self._reading:
+            return self._reader.predict(query)
+
+    def pair(self, item: Id, other: Id) -> replies.Pair:
+        query = read_query(PairQuery, {"item": item, "other": other})
+        with self._reading:
+            return self._reader.pair(query)
+
+    def user(self, user: Id) -> replies.Profile:
+        """The user's ratings, each with the evidence behind it."""
+        query = read_query(UserQuery, {"user": user})
+        with self._reading:
+            return self._reader.user(query)
+
+    def stats(self) -> replies.Stats:
+        with self._reading:
+            return self._reader.stats()
+
+    def verify(self) -> replies.Verification:
+        """Checks every sum and count against the profiles."""
+        return maintenance.verify(self._shard())
+
+    def rebuild(self) -> None:
+        """Recomputes the tables from the profiles, under this process's `ratings` settings."""
+        maintenance.rebuild(self._shard(), self.settings.ratings)
+
+    def writer(self, patience: float = math.inf) -> Writer:
+        """A write path of its own, for an edge that does its own batching."""
+        return Writer(self._shard(), self.settings.ratings, patience)
+
+    def reader(self) -> Reader:
+        """A read path of its own, with its own cache."""
+        return Reader(View(self._shard()), Rule().changed(self.settings.ratings))
+
+    def _shard(self) -> Shard:
+        return Shard(self._connection, self.settings.namespace)

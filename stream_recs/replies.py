@@ -1,0 +1,110 @@
+"""What calls return. HTTP, `--json` and Python all use these shapes."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+
+class Rejection(Struct, frozen=True):
+    index: int
+    error: str
+
+
+class Receipt(Struct, frozen=True):
+    """Each event counts in exactly one of the four."""
+
+    accepted: int
+    duplicates: int
+    ignored: int
+    rejected: list[Rejection]
+
+
+class Refusal(Receipt, frozen=True):
+    """Every event was rejected. `error` repeats the first cause."""
+
+    error: str
+
+
+class PartialReceipt(Receipt, frozen=True):
+    """The store failed part of the way. Send the events at the indexes in `retry` again."""
+
+    error: str
+    retry: list[int]
+
+
+class Recommendation(Struct, frozen=True):
+    item: str
+    score: float
+
+
+class Recommendations(Struct, frozen=True):
+    """Best first, ties by item id."""
+
+    strategy: str
+    items: list[Recommendation]
+
+    def __iter__(self) -> Iterator[Recommendation]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, place: int) -> Recommendation:
+        return self.items[place]
+
+
+class Prediction(Struct, frozen=True):
+    """`rating` is `raw` clamped to 1..5. Without evidence, `strategy` names the mean that stands in."""
+
+    rating: float | None
+    raw: float | None
+    support: int
+    strategy: str | None
+
+
+class Pair(Struct, frozen=True):
+    """Over the users who rated both items: their number, and the sum and mean of `item`'s rating less `other`'s."""
+
+    count: int
+    sum: float
+    deviation: float | None
+
+
+class RatedItem(Struct, frozen=True):
+    item: str
+    rating: float | None
+    in_window: bool
+    evidence: dict[str, float | str]
+
+
+class Profile(Struct, frozen=True):
+    """Most recently touched first."""
+
+    items: list[RatedItem]
+
+
+class Stats(Struct, frozen=True):
+    events: int
+    users: int
+    items: int
+    ratings: int
+    duplicates: int
+    rejected: int
+
+
+class Difference(Struct, frozen=True):
+    """How far a stored cell is from what the profiles give."""
+
+    table: str
+    row: str
+    item: str
+    count: int
+    sum: int
+
+
+class Verification(Struct, frozen=True):
+    ok: bool
+    users: int
+    cells: int
+    differences: int
+    examples: list[Difference]

@@ -1,0 +1,87 @@
+"""Settings. A flag or keyword beats the environment, which beats `stream-recs.toml`."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from stream_recs.errors import InputError, SettingsError
+from stream_recs.model.rule import Rule
+from stream_recs.queries import RecommendQuery, explained, read_query
+
+FILE = Path("stream-recs.toml")
+_PREFIX = "STREAM_RECS_"
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Each but the tables also has a variable: STREAM_RECS_ and its name. docs/settings.md describes them."""
+
+    redis: str | None = None
+    data: str = ".stream-recs"
+    namespace: str = "default"
+    host: str = "127.0.0.1"
+    port: int = 8000
+    api_key: str | None = None
+    events_key: str | None = None
+    browser_key: str | None = None
+    allowed_origins: tuple[str, ...] = ()
+    ratings: dict[str, Any] = {}  # changes to the `Rule`
+    recommend: dict[str, Any] = {}  # defaults for a `RecommendQuery`
+
+    def __post_init__(self) -> None:
+        # It stands in keys, their hash tags and patterns, and topic names.
+        if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", self.namespace):
+            raise ValueError("namespace: use 1 to 64 letters, digits, '_', '.' or '-'")
+        if not 0 <= self.port <= 65535:
+            raise ValueError("port: must be from 0 to 65535")
+        try:
+            Rule().changed(self.ratings)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"ratings: {explained(error)}") from None
+        try:
+            if read_query(RecommendQuery, self.recommend).user:
+                raise InputError("user: cannot have a default")
+        except InputError as error:
+            raise ValueError(f"recommend: {error}") from None
+
+    def __repr__(self) -> str:
+        return f"Settings(namespace={self.namespace!r}, ...)"  # the others may hold secrets
+
+
+def load_settings(config: str | Path | None = None, **given: Any) -> Settings:
+    """`config` or STREAM_RECS_CONFIG names another file. A `given` None, like an empty variable, is left out."""
+    path = config or os.environ.get(_PREFIX + "CONFIG") or (FILE if FILE.exists() else None)
+    values = _read_file(Path(path)) if path else {}
+    for field in msgspec.structs.fields(Settings):
+        if (text := os.environ.get(_PREFIX + field.name.upper(), "").strip()) and field.type != dict[str, Any]:
+            values[field.name] = re.split(r"[,\s]+", text) if field.default == () else text
+    for name, value in given.items():
+        if value is not None:
+            values[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    # Naming a folder asks for the embedded store, whatever server a weaker source names.
+    if given.get("data") and not given.get("redis"):
+        values.pop("redis", None)
+    return _converted(values, "")
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path}: is not UTF-8 text") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path}: {error}") from None
+    _converted(values, f"{path}: ")
+    return values
+
+
+def _converted(values: dict[str, Any], source: str) -> Settings:
+    try:
+        return msgspec.convert(values, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        raise SettingsError(source + explained(error)) from None

@@ -1,0 +1,35 @@
+-- Stores profiles, their table deltas and the sources' positions: all of them or none.
+-- ARGV: the commit as JSON, its journal entry, the versions that its profiles replace, then the profiles.
+local meta, journal, items, commits, sources, pause = unpack(KEYS, 1, 6)
+local commit, entry, versions = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
+
+if redis.call('ZSCORE', commits, commit.token) then return 'stored' end  -- only its reply was lost
+if (redis.call('GET', pause) or commit.writer) ~= commit.writer then return 'paused' end
+for _, move in ipairs(commit.moves) do
+  if (redis.call('HGET', sources, move.source) or '') ~= move.before then return 'source' end
+end
+local rule, last_items, parent = unpack(redis.call('HMGET', meta, 'rule', 'items', 'commit'))
+if rule and rule ~= commit.rule then return 'moved' end
+if commit.items > 0 and last_items ~= commit.items_token then
+  local known = redis.call('LINDEX', items, commit.items - 1) or ''
+  if known:sub(1, #commit.items_token) ~= commit.items_token then return 'moved' end
+end
+for i = 1, #KEYS - 6 do
+  local version = redis.call('GETRANGE', KEYS[6 + i], 0, 7)
+  if version == '' then version = string.rep('\0', 8) end
+  if version ~= versions:sub(8 * i - 7, 8 * i) then return 'moved' end
+end
+
+-- A full Redis refuses a script's first write and no later one, so this one must be of a kind that it refuses.
+local position = redis.call('HINCRBY', meta, 'position', 1)
+redis.call('XADD', journal, string.format('%d-0', position), 'parent', parent or '', 'deltas', entry)
+redis.call('HSET', meta, 'format', commit.format, 'rule', commit.rule, 'commit', commit.token)
+for i = 1, #KEYS - 6 do redis.call('SET', KEYS[6 + i], ARGV[3 + i]) end
+for _, move in ipairs(commit.moves) do redis.call('HSET', sources, move.source, move.after) end
+for counter, amount in pairs(commit.counts) do redis.call('HINCRBY', meta, counter, amount) end
+
+local now = tonumber(redis.call('TIME')[1])
+redis.call('ZADD', commits, now, commit.token)
+redis.call('ZREM', commits, commit.previous)
+redis.call('ZREMRANGEBYSCORE', commits, 0, now - 7 * 86400)
+return 'stored'

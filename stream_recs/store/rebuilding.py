@@ -1,0 +1,41 @@
+"""Replacing the tables whole: a new generation is filled beside the live one, then switched to in one step."""
+
+import secrets
+from collections.abc import Mapping
+from itertools import count
+
+import msgspec
+
+from stream_recs.model.rule import Rule
+from stream_recs.model.sparse import Delta
+from stream_recs.model.tables import Table
+from stream_recs.store.rows import Guard
+from stream_recs.store.shard import Shard
+from stream_recs.store.state import Moved, State
+
+
+def replace_tables(shard: Shard, state: State, tables: Mapping[Table, Delta], rule: Rule, users: int) -> None:
+    """Raises `Moved`, with the live tables untouched, if anything was committed since `state`."""
+    epoch, steps = secrets.token_hex(8), count()
+    mark = epoch
+    shard.connection.command("HSET", shard.keys.meta, "building", mark)
+
+    def advance(_: int) -> Guard:
+        nonlocal mark
+        before, mark = mark, f"{epoch} {next(steps)}"
+        return Guard("building", before, mark)
+
+    def drop(generation: int) -> None:
+        for table in Table:
+            shard.table(msgspec.structs.replace(state, generation=generation), table).drop(advance)
+
+    # A rebuild that was killed has left one of these two.
+    drop(state.generation - 1)
+    drop(state.generation + 1)
+    new = msgspec.structs.replace(state, generation=state.generation + 1)
+    for table, delta in tables.items():
+        shard.table(new, table).add(delta, advance)
+    arguments: list[str | bytes | int] = [mark, state.commit, new.generation, msgspec.json.encode(rule), epoch, users]
+    if not shard.connection.script("switch", [shard.keys.meta, shard.keys.journal], arguments):
+        raise Moved
+    drop(state.generation)

@@ -1,0 +1,158 @@
+"""Table rows in Redis. A row is a list of packed chunks of cells, whose sum is its value."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from stream_recs.arrays import Array, offsets
+from stream_recs.errors import StoreError
+from stream_recs.model.sparse import Delta, Expansion, Rows
+from stream_recs.model.tables import Table
+from stream_recs.store.connection import Connection
+from stream_recs.store.keys import Keys
+from stream_recs.store.state import Moved, State
+
+_CELL = np.dtype([("column", "<i4"), ("cell", "<u8")])
+_ROWS_PER_CALL = 2000
+_CELLS_PER_CALL = 400_000
+_CHUNK_OVERHEAD = 8  # in cells, so that many tiny chunks are folded too
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    """How far a run of settling has come. Rows before it hold the commits up to `position`, the rest do not."""
+
+    token: str
+    position: int
+    backlog: int
+    table: int
+    row: int
+
+    @classmethod
+    def decode(cls, text: str) -> Self:
+        token, *numbers = text.split()
+        return cls(token, *map(int, numbers))
+
+    def __str__(self) -> str:
+        return f"{self.token} {self.position} {self.backlog} {self.table} {self.row}"
+
+    def next_row(self, table: Table) -> int:
+        """The first row of the table that the run has not passed."""
+        place = list(Table).index(table)
+        return self.row if place == self.table else 0 if place > self.table else 1 << 62
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    """A write happens only if this field of `meta` is still `before`, and sets it to `after`."""
+
+    field: str
+    before: str
+    after: str
+
+
+class StoredTable:
+    """One table's rows, as of one epoch: a read that finds another raises `Moved`."""
+
+    def __init__(self, connection: Connection, keys: Keys, state: State, table: Table, width: int) -> None:
+        self._connection, self._keys, self._state, self._table, self._width = connection, keys, state, table, width
+        self._name = keys.table(state.generation, table)
+
+    def row_numbers(self) -> Array:
+        rows = self._connection.call(lambda client: [row for row, _ in client.hscan_iter(self._name, count=5000)])
+        return np.unique(np.array(rows, np.int64))
+
+    def _sizes(self, rows: Array) -> tuple[Array, Array]:
+        """In cells: each row's size when it was last folded, and what has been added since."""
+        sizes = [
+            int(size or 0)
+            for at in range(0, len(rows), 5000)
+            for size in self._connection.command("HMGET", self._name, *rows[at : at + 5000].tolist())
+        ]
+        return np.divmod(np.array(sizes, np.int64), 1 << 32)
+
+    def read(self, rows: Array) -> tuple[Rows, Array]:
+        """The rows, and for each the last commit that it holds."""
+        chunks: list[list[bytes]] = []
+        positions = np.full(len(rows), self._state.settled)
+        # No row is wider than the table, which bounds a call's work with no need to ask for sizes.
+        step = max(16, 4 * _CELLS_PER_CALL // max(self._width, 1))
+        for at in range(0, len(rows), step):
+            some = rows[at : at + step]
+            (epoch, cursor), *found = self._connection.script("read_rows", [self._keys.meta, *self._row_keys(some)], [])
+            if (epoch or b"").decode() != self._state.epoch:
+                raise Moved
+            if cursor:
+                cursor = Cursor.decode(cursor.decode())
+                positions[at : at + step][some < cursor.next_row(self._table)] = cursor.position
+            chunks += found
+        if positions.max(initial=0) > self._state.position:
+            raise Moved
+        return self._decode(chunks), positions
+
+    def add(self, delta: Delta, guard: Callable[[int], Guard], first_row: int = 0) -> None:
+        """Adds the delta to the rows from `first_row` on, in order. `guard` is given each step's last row."""
+        expansion = Expansion(delta, self._width)
+        base, tail = self._sizes(expansion.rows)
+        cells = expansion.most_cells + (base + tail) * _outgrown(base, tail + expansion.most_cells)
+        for start, end in blocks(cells, int(expansion.rows.searchsorted(first_row))):
+            rows, change = expansion.rows[start:end], expansion.change(start, end)
+            self._write(rows, change, base[start:end], tail[start:end], guard(int(rows[-1])))
+
+    def _write(self, rows: Array, change: Rows, base: Array, tail: Array, guard: Guard) -> None:
+        """Appends a chunk to each row, or folds the change and the row's chunks into one."""
+        tail = tail + (change.lengths > 0) * (change.lengths + _CHUNK_OVERHEAD)
+        fold = _outgrown(base, tail)
+        if (stored := fold & (base > 0)).any():
+            old, _ = self.read(rows[stored])
+            lengths = np.zeros(len(rows), np.int64)
+            lengths[stored] = old.lengths
+            change = change.plus(Rows(offsets(lengths), old.columns, old.cells), self._width)
+        size = np.where(fold, change.lengths.astype(np.int64) << 32, (base << 32) | tail)
+
+        cells = np.empty(len(change.cells), _CELL)
+        cells["column"], cells["cell"] = change.columns, change.cells
+        packed, edges = cells.tobytes(), (change.starts * np.int64(_CELL.itemsize)).tolist()
+        arguments: list[str | bytes | int] = [guard.field, guard.before, guard.after, secrets.token_hex(8)]
+        for place, row in enumerate(zip(rows.tolist(), size.tolist(), fold.astype(int).tolist(), strict=True)):
+            arguments += (*row, packed[edges[place] : edges[place + 1]])
+        if not self._connection.script("write_rows", [self._keys.meta, self._name, *self._row_keys(rows)], arguments):
+            raise Moved
+
+    def drop(self, guard: Callable[[int], Guard]) -> None:
+        rows = self.row_numbers()
+        nothing = np.zeros(len(rows), np.int64)
+        for start, end in blocks(nothing):
+            none = nothing[start:end]
+            self._write(rows[start:end], Rows.empty(end - start), none, none, guard(int(rows[end - 1])))
+
+    def _row_keys(self, rows: Array) -> list[str]:
+        return [f"{self._name}:{row}" for row in rows.tolist()]
+
+    def _decode(self, chunks: list[list[bytes]]) -> Rows:
+        packed = b"".join([chunk for row in chunks for chunk in row])
+        cells = np.frombuffer(packed, _CELL, len(packed) // _CELL.itemsize)
+        starts = offsets([sum(map(len, row)) for row in chunks]) // _CELL.itemsize
+        rows = Rows(starts, cells["column"].copy(), cells["cell"].copy())
+        # SciPy does not check its indices, and would write out of bounds.
+        if len(packed) % _CELL.itemsize or (rows.columns.view(np.uint32) >= self._width).any():
+            raise StoreError(f"the table {self._table} is damaged: `stream-recs rebuild` recomputes it")
+        return rows.plus(Rows.empty(len(rows)), self._width) if max(map(len, chunks), default=0) > 1 else rows
+
+
+def _outgrown(base: Array, tail: Array) -> Array:
+    """Folding in proportion to growth keeps a row under 1.5 times its size, at a constant cost per added cell."""
+    outgrown: Array = (base == 0) | (tail > base // 2 + 8 * _CHUNK_OVERHEAD)
+    return outgrown
+
+
+def blocks(cells: Array, start: int = 0) -> Iterator[tuple[int, int]]:
+    """Cuts rows of these sizes into ranges that one short call to Redis can carry."""
+    ends = offsets(cells + _CELLS_PER_CALL // _ROWS_PER_CALL)
+    while start < len(cells):
+        end = max(start + 1, int(ends.searchsorted(ends[start] + _CELLS_PER_CALL, "right")) - 1)
+        yield start, end
+        start = end

@@ -1,0 +1,55 @@
+"""Settling: multiplying the journal out into the rows, in short steps that anyone can take over."""
+
+import secrets
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from stream_recs.errors import StoreError
+from stream_recs.model.tables import Table
+from stream_recs.store import journal
+from stream_recs.store.rows import Cursor, Guard
+from stream_recs.store.shard import Shard
+from stream_recs.store.state import Moved, State
+
+
+def settle(shard: Shard) -> None:
+    """Settles the commits so far, or finishes a run that another process began.
+
+    Every step is a compare-and-set on the cursor, so of two processes at the same step one goes on and one leaves.
+    """
+    state = State.decode(shard.connection.script("settle_begin", [shard.keys.meta], [secrets.token_hex(8)]))
+    if state.cursor:
+        with suppress(Moved):
+            _run(shard, state, Cursor.decode(state.cursor))
+
+
+def settle_all(shard: Shard) -> State:
+    """Empties the journal, which needs writers to be paused."""
+    while (state := shard.state()).settled < state.position:
+        settle(shard)
+        if shard.state() == state:
+            raise StoreError("the journal is damaged: `stream-recs rebuild` recomputes the tables")
+    return state
+
+
+def settle_unless_busy(shard: Shard) -> None:
+    """The lease only saves work: settling is right without it."""
+    with shard.lease(shard.keys.settler, wait=False) as held:
+        if held:
+            settle(shard)
+
+
+def _run(shard: Shard, state: State, cursor: Cursor) -> None:
+    deltas = journal.total(journal.read(shard.connection, shard.keys, state.settled, cursor.position))
+    shard.items.catch_up(state.items)
+
+    def advance(table: int, last_row: int) -> Guard:
+        nonlocal cursor
+        before, cursor = cursor, replace(cursor, table=table, row=last_row + 1)
+        return Guard("cursor", str(before), str(cursor))
+
+    for place, table in enumerate(Table):
+        shard.table(state, table).add(deltas[table], partial(advance, place), cursor.next_row(table))
+    keys = [shard.keys.meta, shard.keys.journal]
+    shard.connection.script("settle_end", keys, [str(cursor), cursor.token, cursor.position, cursor.backlog])

@@ -1,0 +1,160 @@
+"""One shard's profiles, sources and atomic commit."""
+
+import secrets
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from stream_recs.errors import StoreError, StreamRecsError
+from stream_recs.model.rule import Rule
+from stream_recs.model.sparse import Delta
+from stream_recs.model.tables import Table
+from stream_recs.store import journal
+from stream_recs.store.connection import Connection, Unreachable
+from stream_recs.store.items import Items
+from stream_recs.store.keys import FORMAT, Keys
+from stream_recs.store.profiles import Profiles
+from stream_recs.store.rows import StoredTable
+from stream_recs.store.state import Moved, State
+
+_LEASE_SECONDS = 5
+_ENTRY_OVERHEAD = 1000  # in bytes: a reader pays for each journal entry, however small
+
+
+class Paused(Moved):
+    """Another process has the store to itself for a while."""
+
+
+class SourceMoved(StreamRecsError):
+    """Another process has applied events from the same source since its position was read."""
+
+
+class CommitInDoubt(StoreError):
+    """The connection failed during a commit, which may or may not have been stored."""
+
+
+class Move(msgspec.Struct, frozen=True):
+    """A source's position before a commit ("" for none) and after it."""
+
+    source: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    token: bytes  # 8 random bytes, the same in every attempt; they become the profiles' version
+    rule: Rule
+    users: Sequence[str]
+    profiles: Profiles  # the new contents, with the versions that they replace
+    deltas: Mapping[Table, Delta]
+    moves: Sequence[Move]
+    counts: Mapping[str, int]
+
+
+class Shard:
+    """For one thread at a time."""
+
+    def __init__(self, connection: Connection, namespace: str) -> None:
+        self.connection, self.keys = connection, Keys(namespace)
+        self.items = Items(connection, self.keys)
+        self._name = secrets.token_hex(8)
+        self._last_commit = ""
+
+    def load(self, users: Sequence[str] = ()) -> tuple[State, Profiles]:
+        """The state and the users' profiles as of one moment. `items` then knows every item in them."""
+        state, packed = self._load(users)
+        self.items.catch_up(state.items)
+        return state, Profiles.decode(packed)
+
+    def state(self) -> State:
+        return self._load(())[0]
+
+    def _load(self, users: Sequence[str]) -> tuple[State, list[bytes]]:
+        flat, *packed = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, users)], [])
+        return State.decode(flat), packed
+
+    def table(self, state: State, table: Table) -> StoredTable:
+        return StoredTable(self.connection, self.keys, state, table, len(self.items))
+
+    def users(self) -> list[str]:
+        found: set[bytes] = set()
+        cursor, prefix = None, self.keys.profile_prefix
+        while cursor != 0:
+            cursor, keys = self.connection.command("SCAN", cursor or 0, "MATCH", prefix + "*", "COUNT", 10_000)
+            found.update(keys)
+        return [key.decode().removeprefix(prefix) for key in found]
+
+    def sources(self) -> dict[str, str]:
+        """Every source's position, by name."""
+        found: Any = self.connection.call(lambda client: dict(client.hscan_iter(self.keys.sources, count=1000)))
+        return {source.decode(): position.decode() for source, position in found.items()}
+
+    def commit(self, commit: Commit) -> None:
+        """Stores all of it, or stores none of it and raises."""
+        entry = msgspec.msgpack.encode(journal.entry_of(commit.deltas))
+        size = len(entry) + _ENTRY_OVERHEAD
+        header = {
+            "token": commit.token.hex(),
+            "previous": self._last_commit,
+            "writer": self._name,
+            "format": FORMAT,
+            "rule": msgspec.json.encode(commit.rule).decode(),
+            "items": self.items.entries,
+            "items_token": self.items.token,
+            "moves": commit.moves,
+            "counts": {counter: str(amount) for counter, amount in {**commit.counts, "backlog": size}.items()},
+        }
+        keys = self.keys
+        names = [keys.meta, keys.journal, keys.items, keys.commits, keys.sources, keys.pause]
+        names += map(keys.profile, commit.users)
+        arguments = [msgspec.json.encode(header), entry, b"".join(commit.profiles.versions)]
+        arguments += commit.profiles.encode(commit.token)
+        try:
+            outcome = self.connection.script("commit", names, arguments, patience=2)
+        except Unreachable as error:
+            raise CommitInDoubt(str(error)) from error
+        if outcome == b"source":
+            raise SourceMoved("another process is applying the same source")
+        if outcome != b"stored":
+            raise Paused if outcome == b"paused" else Moved
+        self._last_commit = commit.token.hex()
+
+    def is_paused(self) -> bool:
+        return bool(self.connection.command("EXISTS", self.keys.pause))
+
+    def pausing_other_writers(self) -> AbstractContextManager[bool]:
+        return self.lease(self.keys.pause, wait=True)
+
+    @contextmanager
+    def lease(self, key: str, *, wait: bool) -> Iterator[bool]:
+        """Holds `key`, and yields whether it does. It lapses in seconds if this process dies or stalls."""
+
+        def hold(seconds: int) -> bool:
+            return bool(self.connection.script("hold", [key], [self._name, seconds * 1000]))
+
+        def renew() -> None:
+            while not finished.wait(_LEASE_SECONDS / 4):
+                with suppress(StoreError):
+                    hold(_LEASE_SECONDS)
+
+        while not hold(_LEASE_SECONDS):
+            if not wait:
+                yield False
+                return
+            time.sleep(0.005)
+        finished = threading.Event()
+        renewing = threading.Thread(target=renew, daemon=True)
+        renewing.start()
+        try:
+            yield True
+        finally:
+            finished.set()
+            renewing.join()
+            with suppress(StoreError):
+                hold(0)

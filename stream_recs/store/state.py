@@ -1,0 +1,49 @@
+"""The shard's `meta` hash: where its journal and tables stand, and its counters."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import msgspec
+
+from stream_recs.errors import StoreError
+from stream_recs.model.rule import Rule
+from stream_recs.store.keys import FORMAT
+
+
+class State(msgspec.Struct, frozen=True):
+    """Counters can turn back, after a failover for one, so caches go by the random tokens."""
+
+    format: int = FORMAT
+    rule: str = ""  # as JSON, stored by the first commit
+    items: str = ""  # the token of the last addition to the item numbers
+    position: int = 0  # the number of the last commit
+    commit: str = ""  # its token
+    backlog: int = 0  # the journal's size in bytes
+    generation: int = 0  # of the tables; `rebuild` starts a new one
+    settled: int = 0  # the rows hold every commit up to this one
+    cursor: str = ""  # how far the commits after that one are settled, while that is under way
+    epoch: str = ""  # a token that changes whenever `settled` or `generation` does
+    events: int = 0
+    users: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+
+    @classmethod
+    def decode(cls, flat: Sequence[bytes]) -> "State":
+        fields = dict(zip(map(bytes.decode, flat[::2]), map(bytes.decode, flat[1::2]), strict=True))
+        if (found := fields.get("format", str(FORMAT))) != str(FORMAT):
+            raise StoreError(f"the store has format {found}, and this version of stream-recs reads format {FORMAT}")
+        return msgspec.convert(fields, cls, strict=False)
+
+    @property
+    def stored_rule(self) -> Rule | None:
+        return _decode_rule(self.rule) if self.rule else None
+
+
+@lru_cache(maxsize=16)
+def _decode_rule(text: str) -> Rule:
+    return msgspec.json.decode(text, type=Rule)
+
+
+class Moved(Exception):
+    """The store changed under a read or a commit, which had no effect and should start again."""

@@ -1,0 +1,46 @@
+"""Weighted Slope One (Lemire and Maclachlan, 2005).
+
+    prediction(j) = Σ (sum(j,i) + count(j,i)·u[i]) / Σ count(j,i)
+
+over the other items i in the user's window. The denominator is the support.
+"""
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.model.ratings import SCALE
+from stream_recs.model.sparse import unpack
+from stream_recs.model.tables import Table
+from stream_recs.queries import RecommendQuery
+from stream_recs.strategies.base import Context
+
+_ROWS_AT_ONCE = 32  # keeps the temporaries in the processor's cache
+
+
+def rank(context: Context, query: RecommendQuery) -> Array:
+    """Reads the rows of the user's items i, which hold sum(i,j) = -sum(j,i) for every j."""
+    ratings, width = context.ratings, len(context.view.items)
+    items, own = ratings.item[ratings.in_window], ratings.rating[ratings.in_window]
+    total, support = np.zeros(width, np.int64), np.zeros(width, np.int64)
+    for at in range(0, len(items), _ROWS_AT_ONCE):
+        some = slice(at, at + _ROWS_AT_ONCE)
+        rows = context.view.rows(Table.PAIRS, items[some])
+        count, sums = unpack(rows.cells)
+        count = count.astype(np.int64)
+        count[rows.columns == np.repeat(items[some], rows.lengths)] = 0
+        columns = rows.columns.astype(np.intp)
+        np.add.at(support, columns, count)
+        np.add.at(total, columns, count * np.repeat(own[some], rows.lengths) - sums)
+    enough = support >= max(query.min_support, 1)
+    return np.where(enough, total / (np.maximum(support, 1) * SCALE), np.nan)
+
+
+def predict(context: Context, item: int) -> tuple[float, int] | None:
+    """Reads the one row of j."""
+    ratings, row = context.ratings, context.view.rows(Table.PAIRS, np.array([item]))
+    others = ratings.in_window & (ratings.item != item)
+    _, in_row, in_profile = np.intersect1d(row.columns, ratings.item[others], assume_unique=True, return_indices=True)
+    count, sums = unpack(row.cells[in_row])
+    if not (support := int(count.sum())):
+        return None
+    return int((sums + count * ratings.rating[others][in_profile]).sum()) / (support * SCALE), support

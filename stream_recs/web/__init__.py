@@ -1,0 +1,1 @@
+"""The query worker: HTTP in, the write and read paths, JSON out."""

@@ -1,0 +1,54 @@
+import os
+import uuid
+
+import fakeredis
+import pytest
+from hypothesis import HealthCheck, settings
+
+from stream_recs import Recommender
+from stream_recs.settings import Settings
+from stream_recs.store.connection import Connection
+from tests.support.processes import RedisServer
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith("STREAM_RECS_") and name != "STREAM_RECS_DATASETS":
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def store(redis_server):
+    """Settings for an empty namespace in a real Redis."""
+    return {"redis": redis_server.url, "namespace": uuid.uuid4().hex}
+
+
+@pytest.fixture
+def open_new(redis_server):
+    """Opens another empty namespace at each call."""
+    return lambda **more: Recommender.open(redis=redis_server.url, namespace=uuid.uuid4().hex, **more)
+
+
+@pytest.fixture
+def recs(store):
+    with Recommender.open(**store) as opened:
+        yield opened
+
+
+@pytest.fixture
+def fake():
+    """On fakeredis, for unit tests that need no server."""
+    return Recommender(Settings(), Connection(fakeredis.FakeRedis(protocol=2), "fakeredis"))

@@ -1,0 +1,1 @@
+"""Servers, processes and references that the tests and benchmarks share."""

@@ -1,0 +1,58 @@
+"""Simulated events, files of them, and a comparable copy of a store's tables."""
+
+import csv
+import os
+import random
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stream_recs.model.sparse import unpack
+from stream_recs.model.tables import Table
+from stream_recs.store.state import Moved
+
+START = 1_700_000_000
+COLUMNS = ["user", "item", "type", "time", "value", "seconds", "duration", "quantity", "id"]
+
+
+def dataset(name):
+    if not (folder := os.environ.get("STREAM_RECS_DATASETS")):
+        pytest.skip("needs public data that may not be redistributed: set STREAM_RECS_DATASETS")
+    return Path(folder, name)
+
+
+def rate(user, item, value, **more):
+    return {"user": user, "item": item, "type": "rate", "value": value, **more}
+
+
+def simulated(count, users=20, items=15, seed=0):
+    """Events of most types, a minute apart."""
+    chance, events = random.Random(seed), []
+    for at in range(count):
+        kind = chance.choice(["click", "click", "play", "skip", "purchase", "save", "rate", "like", "clear"])
+        event = {"user": f"u{chance.randrange(users)}", "item": f"i{chance.randrange(items)}", "type": kind}
+        events.append(event | {"time": START + 60 * at} | ({"value": chance.randint(0, 5)} if kind == "rate" else {}))
+    return events
+
+
+def write_csv(path, events):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(events)
+    return path
+
+
+def pair_table(recs):
+    """Every cell as {(item, other): (count, sum)}, whatever numbers the items were given."""
+    view, rows = recs.reader().view, None
+    while rows is None:
+        with suppress(Moved):
+            view.refresh()
+            names, rows = view.items.names, view.rows(Table.PAIRS, np.arange(len(view.items)))
+    cells = zip(
+        rows.row_of_cell.tolist(), rows.columns.tolist(), *(lane.tolist() for lane in unpack(rows.cells)), strict=True
+    )
+    return {(names[row], names[column]): (count, total) for row, column, count, total in cells}

@@ -1,0 +1,76 @@
+import json
+import threading
+
+import pytest
+
+from stream_recs import Recommender, StoreError
+from stream_recs.model.tables import Table
+from stream_recs.replies import Difference
+from stream_recs.store.settling import settle
+from tests.support.logs import dataset, rate, simulated
+from tests.support.processes import run
+from tests.support.reference import Reference
+
+
+@pytest.fixture
+def first_row(recs):
+    """The key of row `a` in a settled table of two items."""
+    recs.ingest([rate("amy", "a", 4), rate("amy", "b", 3)])
+    settle(shard := recs.writer().shard)
+    assert recs.verify().ok
+    return shard.keys.table(0, Table.PAIRS) + ":0"
+
+
+def test_verify_catches_one_corrupted_cell_and_rebuild_mends_it(redis_server, store, recs, first_row):
+    chunk = bytearray(redis_server.client.lindex(first_row, 0))
+    (cell,) = (at for at in range(0, len(chunk), 12) if chunk[at] == 1)
+    chunk[cell + 8] += 1
+    redis_server.client.lset(first_row, 0, bytes(chunk))
+
+    assert recs.verify().examples == [Difference("pairs", "a", "b", count=0, sum=1)]
+    done = run("verify", "--json", **store)
+    assert (done.returncode, json.loads(done.stdout)["differences"]) == (1, 1)
+    assert run("rebuild", **store).returncode == run("verify", **store).returncode == 0
+    assert recs.pair("a", "b").sum == 1
+    assert not redis_server.client.exists(first_row)
+
+
+def test_verify_catches_a_lost_row_or_profile(redis_server, recs, first_row):
+    redis_server.client.delete(first_row)
+    assert recs.verify().differences == 2
+    recs.rebuild()
+    redis_server.client.delete(recs.writer().shard.keys.profile("amy"))
+    assert not recs.verify().ok
+
+
+def test_a_row_of_rubbish_is_an_error(redis_server, recs, first_row):
+    redis_server.client.lset(first_row, 0, b"\xff" * 24)
+    with pytest.raises(StoreError, match="damaged"):
+        recs.verify()
+
+
+def test_rebuild_applies_new_settings_while_others_write_and_read(store, recs):
+    log = simulated(600)
+    recs.ingest(log[:300])
+
+    def keep_going():
+        for event in log[300:]:
+            recs.ingest(event)
+            recs.recommend(event["user"])
+
+    (writing := threading.Thread(target=keep_going)).start()
+    for window in (7, 3):
+        with Recommender.open(**store, ratings={"window": window}) as changing:
+            changing.rebuild()
+            assert changing.verify().ok
+    writing.join()
+    Reference(log, window=3).assert_matches(recs)
+
+
+@pytest.mark.parametrize("name", ["deskdrop", "kuairand", "movielens-100k", "online-retail", "retailrocket"])
+def test_real_logs_replay_and_verify(tmp_path, name):
+    with Recommender.open(data=tmp_path) as recs:
+        counts = recs.replay(dataset(f"logs/{name}.csv.gz"))
+        assert counts.accepted == recs.stats().events > 70_000
+        assert (counts.rejected, counts.duplicates) == (0, 0)
+        assert recs.verify().ok
