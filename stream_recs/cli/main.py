@@ -1,5 +1,6 @@
 """The commands, their flags and their exit statuses."""
 
+import io
 import os
 import signal
 import sys
@@ -15,6 +16,8 @@ from stream_recs.strategies import PREDICTORS, RANKERS
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status: int = arguments.run(arguments)

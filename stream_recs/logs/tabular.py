@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _SEPARATORS = ",\t;|"
 _NUMBERS = {"seconds", "duration", "quantity", "value"}
+_GROUPED = re.compile(r"\s*[1-9]\d{0,2}(\.\d{3})+(,\d+)?\s*")
 _MOVIELENS_ROW = re.compile(r"\d+\t\d+\t[0-5](\.\d+)?\t\d+\s*")
 _OTHER_NAMES = {
     "userid": "user",
@@ -139,11 +140,19 @@ def _chunk(rows: list[list[str]], lines: list[int], broken: set[int], layout: La
             whole.append(row + [""] * (width - len(row)))
             kept.append(lines[place])
         rows, lines = whole, kept
-    columns: dict[str, Sequence[object]] = {}
-    for field, place in layout.fields.items():
-        values = [row[place] for row in rows]
-        # Spreadsheets write semicolons where the comma is the decimal mark.
-        columns[field] = (
-            [value.replace(",", ".") for value in values] if layout.separator == ";" and field in _NUMBERS else values
-        )
-    return Chunk(columns, lines, rejected)
+    columns = {field: [row[place] for row in rows] for field, place in layout.fields.items()}
+    if layout.separator == ";":
+        _read_decimal_commas(columns, rejected)
+    return Chunk(dict(columns), lines, rejected)
+
+
+def _read_decimal_commas(columns: dict[str, list[str]], rejected: dict[int, str]) -> None:
+    """Spreadsheets write semicolons where the comma is the decimal mark, and then a point may group thousands."""
+    numbers = [field for field in columns if field in _NUMBERS]
+    if not any("." in text and not _GROUPED.fullmatch(text) for field in numbers for text in columns[field]):
+        for field in numbers:
+            for place, text in enumerate(columns[field]):
+                if _GROUPED.fullmatch(text):
+                    rejected.setdefault(place, f"{field}: {text!r} is ambiguous: save numbers without grouping")
+    for field in numbers:
+        columns[field] = [text.replace(",", ".") for text in columns[field]]

@@ -75,6 +75,12 @@ def test_bad_rows_have_their_lines_and_spare_their_neighbours(read, monkeypatch,
     ]
 
 
+def test_a_point_that_may_group_thousands_is_not_guessed_at(read):
+    rows = "user;item;type;quantity\na;x;play;1.200\n"
+    assert "'1.200' is ambiguous" in read(rows + "b;x;play;2,5\n").bad_rows[0].cause
+    assert read(rows + "b;x;play;2.5\n").events.quantity.tolist() == [1.2, 2.5]
+
+
 def test_bad_json_lines(read):
     good = json.dumps(RECORDS[0])
     log = read("\n".join([good, "{broken", "", "[1]", '{"a":' * 100_000, good, ""]))

@@ -19,7 +19,8 @@ LOG = simulated(300)
 
 
 def test_again_under_any_name_or_form_it_accepts_nothing(recs, tmp_path):
-    assert recs.replay(first := write_csv(tmp_path / "a.csv", LOG)) == Replayed(accepted=300)
+    first = write_csv(tmp_path / "a.csv", LOG)
+    assert recs.replay(first) == Replayed(accepted=300)
     (tmp_path / "b").write_bytes(gzip.compress(first.read_bytes()))
     (tmp_path / "c").write_text("".join(json.dumps(event) + "\n" for event in LOG))
     assert recs.replay(first, tmp_path / "b", tmp_path / "c") == Replayed(duplicates=900)

@@ -59,8 +59,8 @@ def rating(events):
 class Reference:
     def __init__(self, events, window=1000):
         history = defaultdict(lambda: defaultdict(list))
-        for event in events:
-            history[event["user"]][event["item"]].append(event)
+        for arrival, event in enumerate(events, 1):
+            history[event["user"]][event["item"]].append({"time": arrival} | event)
         self.items = sorted({event["item"] for event in events})
         self.ratings = {user: {item: rating(its) for item, its in items.items()} for user, items in history.items()}
         self.windows = {}
