@@ -1,7 +1,38 @@
 """Live recommendations that learn from every event, exactly once."""
 
-from stream_recs.errors import InputError, SettingsError, StoreError, StreamRecsError
+from typing import TYPE_CHECKING
+
+from stream_recs.errors import (
+    BrokerError,
+    IngestInterrupted,
+    InputError,
+    LogError,
+    SettingsError,
+    StoreError,
+    StreamRecsError,
+)
 from stream_recs.recommender import Recommender
 
+if TYPE_CHECKING:
+    from stream_recs.publishing.publisher import Publisher
+
 __version__ = "0.1.0"
-__all__ = ["InputError", "Recommender", "SettingsError", "StoreError", "StreamRecsError"]
+__all__ = [
+    "BrokerError",
+    "IngestInterrupted",
+    "InputError",
+    "LogError",
+    "Publisher",
+    "Recommender",
+    "SettingsError",
+    "StoreError",
+    "StreamRecsError",
+]
+
+
+def __getattr__(name: str) -> "type[Publisher]":
+    if name != "Publisher":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from stream_recs.publishing.publisher import Publisher  # only now, so that queries start quickly
+
+    return Publisher

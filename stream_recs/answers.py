@@ -112,7 +112,7 @@ class Reader:
         _, context = self._context(None)
         state, (seen, _), (raters, _) = self.view.state, context.totals(Total.SEEN), context.totals(Total.RATED)
         items, ratings = int(np.count_nonzero(seen)), int(raters.sum())
-        return replies.Stats(state.events, state.users, items, ratings, state.duplicates, state.rejected)
+        return replies.Stats(state.events, state.users, items, ratings, state.duplicates, state.rejected, state.skipped)
 
     @property
     def _rule(self) -> Rule:

@@ -1,5 +1,7 @@
 """The errors that callers are meant to handle. Each message names its cause and is fit to show."""
 
+from stream_recs.replies import PartialReceipt
+
 
 class StreamRecsError(Exception):
     """The base of them all."""
@@ -19,3 +21,19 @@ class LogError(StreamRecsError):
 
 class StoreError(StreamRecsError):
     """Redis cannot serve the call now. It may later."""
+
+
+class BrokerError(StreamRecsError):
+    """Kafka, or the server that events are published to, cannot serve the call now. It may later."""
+
+
+class TopicError(StreamRecsError):
+    """To go on reading the topic would lose events or count them twice. The message names the way out."""
+
+
+class IngestInterrupted(StoreError):
+    """Only some events were stored or sent. `receipt.retry` holds the indexes of those to send again."""
+
+    def __init__(self, receipt: PartialReceipt) -> None:
+        super().__init__(receipt.error)
+        self.receipt = receipt

@@ -3,10 +3,9 @@
 import math
 import secrets
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from enum import IntEnum
 from itertools import count
 from typing import Any
 
@@ -20,7 +19,8 @@ from stream_recs.model.facts import learn
 from stream_recs.model.ratings import rate
 from stream_recs.model.rule import Rule
 from stream_recs.model.tables import deltas
-from stream_recs.replies import PartialReceipt, Receipt, Rejection
+from stream_recs.outcomes import Outcome, Outcomes, Tally
+from stream_recs.published import place_published
 from stream_recs.store.profiles import NO_VERSION, Profiles
 from stream_recs.store.settling import settle_unless_busy
 from stream_recs.store.shard import Commit, CommitInDoubt, Move, Paused, Shard
@@ -31,37 +31,6 @@ JOURNAL_BYTES = 6 << 20  # past this it is settled: a longer one makes writes ch
 MAX_PROFILE_RECORDS = 250_000
 PROFILE_FULL = f"user: the profile has reached its limit of {MAX_PROFILE_RECORDS:,} facts and recent event ids"
 _CONFLICTS_BEFORE_PAUSING = 3
-
-
-class Outcome(IntEnum):
-    ACCEPTED = 0
-    DUPLICATE = 1
-    IGNORED = 2
-    REJECTED = 3
-    UNSENT = 4
-    IN_DOUBT = 5
-
-
-@dataclass(frozen=True, slots=True)
-class Outcomes:
-    """What became of each record of a batch."""
-
-    outcome: Array
-    causes: Mapping[int, str]
-    failure: StoreError | SettingsError | None = None
-
-    def receipt(self, start: int, end: int) -> Receipt:
-        """The receipt for the records that one caller sent."""
-        outcome = self.outcome[start:end].tolist()
-        counts = (outcome.count(Outcome.ACCEPTED), outcome.count(Outcome.DUPLICATE), outcome.count(Outcome.IGNORED))
-        if sum(counts) == len(outcome):
-            return Receipt(*counts, [])
-        rejected = [Rejection(at, self.causes[start + at]) for at, one in enumerate(outcome) if one == Outcome.REJECTED]
-        if not (retry := [at for at, one in enumerate(outcome) if one >= Outcome.UNSENT]):
-            return Receipt(*counts, rejected)
-        doubt = "; some may have been stored, and those without an id would then count twice"
-        error = f"{self.failure}; send the events in `retry` again{doubt * (Outcome.IN_DOUBT in outcome)}"
-        return PartialReceipt(*counts, rejected, error, retry)
 
 
 class Writer:
@@ -88,7 +57,7 @@ class Writer:
             for at in range(0, max(len(events), bool(causes)), EVENTS_PER_COMMIT):
                 some = slice(at, at + EVENTS_PER_COMMIT)
                 places = checked.places[some]
-                outcome[places] = self.apply(events[some], rejected=0 if at else len(causes))
+                outcome[places] = self.apply(events[some], left_out={} if at else {"rejected": len(causes)})
                 causes.update(dict.fromkeys(places[outcome[places] == Outcome.REJECTED].tolist(), PROFILE_FULL))
         except (StoreError, SettingsError) as error:
             if isinstance(error, CommitInDoubt):
@@ -97,13 +66,19 @@ class Writer:
         return Outcomes(outcome, causes)
 
     def apply(
-        self, events: Events, moves: Sequence[Move] = (), rejected: int = 0, journal_bytes: int = JOURNAL_BYTES
+        self,
+        events: Events,
+        moves: Sequence[Move] = (),
+        left_out: Mapping[str, int] = {},
+        journal_bytes: int = JOURNAL_BYTES,
     ) -> Array:
-        """Commits timed events, their sources' `moves` and a count of `rejected` ones as one, and gives each `Outcome`.
+        """Commits timed events, their sources' `moves` and counts of what was `left_out` as one. Gives each `Outcome`.
 
         An event is rejected here only for `PROFILE_FULL`.
         """
         token, deadline = secrets.token_bytes(8), time.monotonic() + self._patience
+        events, replayed = place_published(self.shard, events)
+        outcome = np.full(len(replayed), Outcome.DUPLICATE)
         users, owner = numbered(events.user)
         with ExitStack() as turn:
             for attempt in count():
@@ -112,9 +87,12 @@ class Writer:
                 state, old = self.shard.load(users)
                 if state.backlog > journal_bytes:
                     settle_unless_busy(self.shard)
-                commit, outcome = self._prepare(token, self._adopt(state), users, old, events, owner, moves, rejected)
+                rule = self._adopt(state)
+                new, outcome[~replayed] = self._updated(old, events, owner, rule)
+                change = deltas(*(rate(Evidence(side.facts), rule, self.shard.items.names) for side in (old, new)))
+                counts = _counts(outcome, old) + Counter(left_out)
                 try:
-                    self.shard.commit(commit)
+                    self.shard.commit(Commit(token, rule, users, new, change, moves, counts))
                 except Paused:
                     self._wait_for_turn(deadline)
                 except Moved:
@@ -123,40 +101,19 @@ class Writer:
                     break
         return outcome
 
-    def _prepare(
-        self,
-        token: bytes,
-        rule: Rule,
-        users: list[str],
-        old: Profiles,
-        events: Events,
-        owner: Array,
-        moves: Sequence[Move],
-        rejected: int,
-    ) -> tuple[Commit, Array]:
+    def _updated(self, old: Profiles, events: Events, owner: Array, rule: Rule) -> tuple[Profiles, Array]:
         now = times.now()
         event_ids = old.event_ids.recent(now)
-        sizes = np.bincount(np.concatenate([old.facts.owner, event_ids.owner]), minlength=len(users))
+        sizes = np.bincount(np.concatenate([old.facts.owner, event_ids.owner]), minlength=len(old.versions))
         outcome = np.where(sizes[owner] < MAX_PROFILE_RECORDS, Outcome.ACCEPTED, Outcome.REJECTED)
-        named = np.flatnonzero((outcome == Outcome.ACCEPTED) & events.id.astype(bool))
-        if len(named):
+        if len(named := np.flatnonzero((outcome == Outcome.ACCEPTED) & events.id.astype(bool))):
             event_ids, repeats = event_ids.admit(events[named], owner[named], now)
             outcome[named[repeats]] = Outcome.DUPLICATE
         if outcome.any():
             events, owner = events[outcome == Outcome.ACCEPTED], owner[outcome == Outcome.ACCEPTED]
-
-        items, (names, codes) = self.shard.items, numbered(events.item)
-        facts = learn(old.facts, events, owner, items.number(names)[codes], rule)
-        change = deltas(rate(Evidence(old.facts), rule, items.names), rate(Evidence(facts), rule, items.names))
-
-        tally = np.bincount(outcome, minlength=len(Outcome)).tolist()
-        counts = {
-            "events": tally[Outcome.ACCEPTED],
-            "duplicates": tally[Outcome.DUPLICATE],
-            "rejected": tally[Outcome.REJECTED] + rejected,
-            "users": old.versions.count(NO_VERSION),
-        }
-        return Commit(token, rule, users, Profiles(old.versions, facts, event_ids), change, moves, counts), outcome
+        names, codes = numbered(events.item)
+        facts = learn(old.facts, events, owner, self.shard.items.number(names)[codes], rule)
+        return Profiles(old.versions, facts, event_ids), outcome
 
     def _adopt(self, state: State) -> Rule:
         if (stored := state.stored_rule) and stored != self._rule:
@@ -173,3 +130,10 @@ class Writer:
             if time.monotonic() > deadline:
                 raise StoreError("writes are paused while `verify` or `rebuild` runs")
             time.sleep(0.01)
+
+
+def _counts(outcome: Array, old: Profiles) -> Counter[str]:
+    tally = Tally()
+    tally.add(outcome)
+    new_users = old.versions.count(NO_VERSION)
+    return Counter(events=tally.accepted, duplicates=tally.duplicates, rejected=tally.rejected, users=new_users)

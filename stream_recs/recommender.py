@@ -4,30 +4,19 @@ import math
 import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
 from stream_recs import maintenance, replies
 from stream_recs.answers import Reader
-from stream_recs.errors import SettingsError, StoreError
 from stream_recs.ingest import Writer
 from stream_recs.model.rule import Rule
+from stream_recs.outcomes import Tally
 from stream_recs.queries import Id, PairQuery, PredictQuery, RecommendOptions, RecommendQuery, UserQuery, read_query
 from stream_recs.settings import Settings, load_settings
 from stream_recs.store.connection import Connection
 from stream_recs.store.embedded import EmbeddedServer
 from stream_recs.store.shard import Shard
 from stream_recs.store.view import View
-
-if TYPE_CHECKING:
-    from stream_recs.logs.replay import Replayed
-
-
-class IngestInterrupted(StoreError):
-    """The store failed during `ingest`. `receipt.retry` holds the indexes of the events to send again."""
-
-    def __init__(self, receipt: replies.PartialReceipt) -> None:
-        super().__init__(receipt.error)
-        self.receipt = receipt
 
 
 class Recommender:
@@ -65,13 +54,9 @@ class Recommender:
         records = [events] if isinstance(events, Mapping) else list(events)
         with self._writing:
             outcomes = self._writer.ingest(records)
-        if isinstance(outcomes.failure, SettingsError):
-            raise outcomes.failure
-        if isinstance(receipt := outcomes.receipt(0, len(records)), replies.PartialReceipt):
-            raise IngestInterrupted(receipt)
-        return receipt
+        return outcomes.receipt_or_raise()
 
-    def replay(self, *paths: str | Path, as_new: bool = False) -> "Replayed":
+    def replay(self, *paths: str | Path, as_new: bool = False) -> Tally:
         """Applies whatever the log files hold that has not been applied yet."""
         from stream_recs.logs.replay import replay
 
@@ -100,7 +85,16 @@ class Recommender:
 
     def stats(self) -> replies.Stats:
         with self._reading:
-            return self._reader.stats()
+            counts = self._reader.stats()
+        return self.with_lag(counts)
+
+    def with_lag(self, counts: replies.Stats) -> replies.Stats:
+        """Adds how far workers are behind, if there is a topic. That takes a call to Kafka."""
+        if not self.settings.kafka:
+            return counts
+        from stream_recs.kafka.lag import with_lag
+
+        return with_lag(counts, self.settings, self._shard())
 
     def verify(self) -> replies.Verification:
         """Checks every sum and count against the profiles."""

@@ -83,13 +83,16 @@ class Profile(Struct, frozen=True):
     items: list[RatedItem]
 
 
-class Stats(Struct, frozen=True):
+class Stats(Struct, frozen=True, omit_defaults=True):
     events: int
     users: int
     items: int
     ratings: int
     duplicates: int
     rejected: int
+    skipped: int  # by `worker --since`
+    lag: dict[str, int] | None = None  # with Kafka: by partition, the records that are not applied yet
+    lag_error: str | None = None
 
 
 class Difference(Struct, frozen=True):

@@ -4,9 +4,10 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import Meta
 
 from stream_recs.errors import InputError, SettingsError
 from stream_recs.model.rule import Rule
@@ -14,6 +15,7 @@ from stream_recs.queries import RecommendQuery, explained, read_query
 
 FILE = Path("stream-recs.toml")
 _PREFIX = "STREAM_RECS_"
+Port = Annotated[int, Meta(ge=0, le=65535)]
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -23,11 +25,23 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     data: str = ".stream-recs"
     namespace: str = "default"
     host: str = "127.0.0.1"
-    port: int = 8000
+    port: Port = 8000
     api_key: str | None = None
     events_key: str | None = None
     browser_key: str | None = None
     allowed_origins: tuple[str, ...] = ()
+    kafka: tuple[str, ...] = ()
+    topic: str = ""
+    partitions: Annotated[int, Meta(ge=1, le=10_000)] = 6
+    kafka_tls: bool = False
+    kafka_ca_file: str | None = None
+    kafka_cert_file: str | None = None
+    kafka_key_file: str | None = None
+    kafka_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    kafka_username: str | None = None
+    kafka_password: str | None = None
+    kafka_session_seconds: Annotated[float, Meta(ge=1, le=1800)] = 10
+    health_port: Port | None = None
     ratings: dict[str, Any] = {}  # changes to the `Rule`
     recommend: dict[str, Any] = {}  # defaults for a `RecommendQuery`
 
@@ -35,8 +49,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         # It stands in keys, their hash tags and patterns, and topic names.
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", self.namespace):
             raise ValueError("namespace: use 1 to 64 letters, digits, '_', '.' or '-'")
-        if not 0 <= self.port <= 65535:
-            raise ValueError("port: must be from 0 to 65535")
+        if not re.fullmatch(r"[A-Za-z0-9_.-]{0,240}", self.topic):
+            raise ValueError("topic: use up to 240 letters, digits, '_', '.' or '-'")
+        if not all(re.fullmatch(r"(\[[\w:.]+\]|[\w.-]+)(:\d{1,5})?", server) for server in self.kafka):
+            raise ValueError("kafka: expected host:port, or several of them with commas between")
         try:
             Rule().changed(self.ratings)
         except msgspec.ValidationError as error:
@@ -46,6 +62,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 raise InputError("user: cannot have a default")
         except InputError as error:
             raise ValueError(f"recommend: {error}") from None
+
+    @property
+    def events_topic(self) -> str:
+        return self.topic or ("events" if self.namespace == "default" else f"{self.namespace}.events")
 
     def __repr__(self) -> str:
         return f"Settings(namespace={self.namespace!r}, ...)"  # the others may hold secrets
@@ -57,7 +77,7 @@ def load_settings(config: str | Path | None = None, **given: Any) -> Settings:
     values = _read_file(Path(path)) if path else {}
     for field in msgspec.structs.fields(Settings):
         if (text := os.environ.get(_PREFIX + field.name.upper(), "").strip()) and field.type != dict[str, Any]:
-            values[field.name] = re.split(r"[,\s]+", text) if field.default == () else text
+            values[field.name] = text
     for name, value in given.items():
         if value is not None:
             values[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -81,6 +101,9 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _converted(values: dict[str, Any], source: str) -> Settings:
+    for name in ("kafka", "allowed_origins"):
+        if isinstance(values.get(name), str):
+            values[name] = values[name].replace(",", " ").split()
     try:
         return msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:

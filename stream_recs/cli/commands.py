@@ -1,13 +1,18 @@
 """What each command does. Its docstring is its line in `--help`."""
 
+import sys
 from argparse import Namespace
 from contextlib import suppress
-from typing import Any
+from io import BufferedIOBase
+from typing import Any, cast
 
 from msgspec.structs import asdict, astuple
 
 from stream_recs import queries, replies
-from stream_recs.cli.output import Status, show, table
+from stream_recs.cli.output import Status, note, show, table
+from stream_recs.errors import InputError
+from stream_recs.events import fields, times
+from stream_recs.outcomes import Tally
 from stream_recs.recommender import Recommender
 from stream_recs.settings import Settings, load_settings
 
@@ -31,13 +36,48 @@ def demo(arguments: Namespace) -> Status:
 
 def replay(arguments: Namespace) -> Status:
     """Apply log files. Each row counts once, however often this is run or killed."""
-    from stream_recs.cli.progress import ReplayProgress
+    from stream_recs.cli.progress import Progress
     from stream_recs.logs.replay import replay
 
-    with opened(arguments) as recs, ReplayProgress() as progress:
+    with opened(arguments) as recs, Progress("Applying") as progress:
         counts = replay(recs.writer(), arguments.files, progress, as_new=arguments.as_new)
-    show(counts, ", ".join(f"{count:,} {name}" for name, count in asdict(counts).items()), as_json=arguments.json)
-    return Status.SOME_REJECTED if counts.rejected else Status.DONE
+    return _show_tally(counts, arguments)
+
+
+def publish(arguments: Namespace) -> Status:
+    """Send a log, or lines as they arrive, to Kafka or to a server."""
+    from stream_recs.cli.progress import Progress
+    from stream_recs.publishing.publisher import Publisher
+
+    if arguments.file == "-" and arguments.speed is not None:
+        raise InputError("--speed paces a file; lines from standard input are sent as they arrive")
+    with (
+        Publisher.from_settings(settings_of(arguments), arguments.url) as publisher,
+        Progress("Publishing") as progress,
+    ):
+        if arguments.file == "-":
+            counts = publisher.publish_lines(cast(BufferedIOBase, sys.stdin.buffer), watcher=progress)
+        else:
+            counts = publisher.publish_file(arguments.file, speed=arguments.speed, watcher=progress)
+    return _show_tally(counts, arguments)
+
+
+def worker(arguments: Namespace) -> Status:
+    """Apply the events in a Kafka topic, exactly once. Run several for more throughput."""
+    import logging
+
+    from stream_recs.kafka.worker import Worker
+
+    try:
+        since = None if arguments.since is None else times.read_time(arguments.since)
+    except ValueError as cause:
+        raise InputError(fields.complaint("--since", arguments.since, cause)) from None
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
+    logging.getLogger("stream_recs.worker").setLevel(logging.INFO)
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry; lasting trouble is reported here
+    with opened(arguments) as recs:
+        Worker(recs, since, arguments.accept_gap).run()
+    return Status.DONE
 
 
 def serve(arguments: Namespace) -> Status:
@@ -79,7 +119,11 @@ def stats(arguments: Namespace) -> Status:
     """Count the events, users and items."""
     with opened(arguments) as recs:
         reply = recs.stats()
-    return show(reply, table((), asdict(reply).items()), as_json=arguments.json)
+    rows = [(name, count) for name, count in asdict(reply).items() if isinstance(count, int)]
+    rows += [(f"lag, partition {partition}", lag) for partition, lag in (reply.lag or {}).items()]
+    if reply.lag_error:
+        note(f"The lag is unknown: {reply.lag_error}")
+    return show(reply, table((), rows), as_json=arguments.json)
 
 
 def verify(arguments: Namespace) -> Status:
@@ -100,6 +144,11 @@ def rebuild(arguments: Namespace) -> Status:
         recs.rebuild()
         reply = recs.stats()
     return show(reply, f"Rebuilt the tables from the profiles of {reply.users:,} users.", as_json=arguments.json)
+
+
+def _show_tally(counts: Tally, arguments: Namespace) -> Status:
+    show(counts, ", ".join(f"{count:,} {name}" for name, count in asdict(counts).items()), as_json=arguments.json)
+    return Status.SOME_REJECTED if counts.rejected else Status.DONE
 
 
 def _options(arguments: Namespace, kind: type[queries.Query]) -> dict[str, Any]:

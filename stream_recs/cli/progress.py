@@ -1,4 +1,4 @@
-"""A replay's progress bars and rejected rows, on standard error."""
+"""Progress bars and rejected rows, on standard error."""
 
 import sys
 from collections import Counter
@@ -7,13 +7,14 @@ from typing import Any, Self
 
 from stream_recs.cli.output import note, printable
 from stream_recs.logs.reader import Log
-from stream_recs.logs.replay import Watcher
+from stream_recs.logs.watcher import Watcher
 
 _ROWS_SHOWN = 20
 
 
-class ReplayProgress(Watcher):
-    def __init__(self) -> None:
+class Progress(Watcher):
+    def __init__(self, verb: str) -> None:
+        self._verb = verb
         self._bar: Any = None
         self._shown = 0
         self._not_shown: Counter[str] = Counter()
@@ -35,14 +36,14 @@ class ReplayProgress(Watcher):
             note(f"{log.path}: these columns are not used: {', '.join(log.unused_columns)}")
 
     def applying(self, path: Path, done: int, total: int) -> None:
-        self._show(f"Applying {path.name}", done, total, " events")
+        self._show(f"{self._verb} {path.name}", done, total, " events")
         if done == total:
             self._close_bar()
 
-    def rejected(self, path: Path, line: int | None, cause: str) -> None:
+    def rejected(self, path: Path, line: int, cause: str) -> None:
         if self._shown < _ROWS_SHOWN:
             self._shown += 1
-            note(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
+            note(f"{path}, line {line}: {cause}")
         else:
             self._not_shown[cause.partition(":")[0]] += 1
 

@@ -1,7 +1,7 @@
 """Valid events, held as columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from stream_recs.arrays import Array
 
 TYPES = ("click", "play", "skip", "purchase", "refund", "save", "share", "like", "dislike", "rate", "clear")
 FIELDS = ("user", "item", "type", "time", "id", "seconds", "duration", "quantity", "value", "gift")
+PUBLISHED = ("_log_key", "_log_row")  # `publish` adds these to a file's rows: which file, and which of its events
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,8 @@ class Events:
     value: Array
     gift: Array
     undated: Array
+    log_key: Array
+    log_row: Array
 
     def __len__(self) -> int:
         return len(self.time)
@@ -40,10 +43,8 @@ class Events:
 
     def timed(self, time: int | Array, *, undated: bool = False) -> Self:
         """Gives `time` to the events that have none: their arrival if live, their file's if `undated`."""
-        absent = self.time == 0
-        columns = {column: getattr(self, column) for column in _COLUMNS}
-        columns.update(time=np.where(absent, time, self.time), undated=self.undated | (absent & undated))
-        return type(self)(**columns)
+        absent = (self.time == 0) & (undated | ~self.log_key.astype(bool))
+        return replace(self, time=np.where(absent, time, self.time), undated=self.undated | (absent & undated))
 
 
 _COLUMNS = [field.name for field in fields(Events)]

@@ -12,6 +12,12 @@ class TooMany(ValueError):
     pass
 
 
+class Undecodable(ValueError):
+    def __init__(self, cause: str, text: str) -> None:
+        super().__init__(cause)
+        self.text = text
+
+
 def decode_lines(lines: Iterable[str]) -> list[object]:
     """One record for each line of NDJSON. An exception stands for a line that is not JSON."""
     return [_decode(line) for line in lines]
@@ -47,8 +53,8 @@ def _decode(text: str) -> object:
     try:
         return json.loads(text)
     except RecursionError:
-        return ValueError("JSON nested too deeply")
+        return Undecodable("JSON nested too deeply", text)
     except json.JSONDecodeError as error:
-        return ValueError(f"not valid JSON: {error.msg.lower()} at character {error.pos + 1}")
+        return Undecodable(f"not valid JSON: {error.msg.lower()} at character {error.pos + 1}", text)
     except ValueError:
-        return ValueError("a JSON number with thousands of digits")
+        return Undecodable("a JSON number with thousands of digits", text)

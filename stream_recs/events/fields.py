@@ -69,14 +69,14 @@ def _read_number(value: object) -> float:
     return number
 
 
-def read_seconds(value: object) -> float:
-    if (seconds := _read_number(value)) < 0:
+def read_amount(value: object) -> float:
+    if (amount := _read_number(value)) < 0:
         raise ValueError("must not be negative")
-    return seconds
+    return amount
 
 
 def read_duration(value: object) -> float:
-    return read_seconds(value) or math.nan  # players log 0 for a length that they do not know
+    return read_amount(value) or math.nan  # players log 0 for a length that they do not know
 
 
 def read_quantity(value: object) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_recs.arrays import Array, numbered
 from stream_recs.events import fields, times
-from stream_recs.events.batch import FIELDS, Events
+from stream_recs.events.batch import FIELDS, PUBLISHED, Events
 
 _PLAIN = {str, int, float, type(None)}
 
@@ -28,7 +28,7 @@ class Checked:
 def check_records(records: Sequence[object], types: Collection[str]) -> Checked:
     objects, rejected = as_objects(records)
     present = set(chain.from_iterable(objects))
-    columns = {field: [record.get(field) for record in objects] for field in FIELDS if field in present}
+    columns = {field: [record.get(field) for record in objects] for field in FIELDS + PUBLISHED if field in present}
     return check_columns(columns, len(records), types, rejected)
 
 
@@ -52,10 +52,7 @@ def check_columns(
 
     def read(field: str, reader: Callable[[object], object], dtype: type, only: Array | None = None) -> Array:
         # Logs repeat themselves, so each distinct value is read once.
-        if field in columns:
-            distinct, codes = _distinct(columns[field])
-        else:
-            distinct, codes = [None], np.zeros(size, np.int64)
+        distinct, codes = _distinct(columns[field]) if field in columns else ([None], np.zeros(size, np.int64))
         clean, complaints = [], {}
         for value in distinct:
             try:
@@ -77,12 +74,14 @@ def check_columns(
         type=(kind := read("type", partial(fields.read_type, types), object)),
         time=read("time", partial(fields.read_event_time, times.now()), np.int64),
         id=read("id", fields.read_optional_id, object),
-        seconds=read("seconds", fields.read_seconds, float),
+        seconds=read("seconds", fields.read_amount, float),
         duration=read("duration", fields.read_duration, float),
         quantity=read("quantity", fields.read_quantity, float),
         value=np.where(rates := kind == "rate", read("value", fields.read_rating, float, only=rates), math.nan),
         gift=read("gift", fields.read_gift, bool),
         undated=np.zeros(size, bool),
+        log_key=read("_log_key", fields.read_optional_id, object),
+        log_row=read("_log_row", fields.read_amount, float),
     )
     if not causes:
         return Checked(events, np.arange(size), {})

@@ -1,47 +1,24 @@
 """Recognising a log by the events in it, whatever its name, compression or separator."""
 
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from hashlib import blake2b, sha256
 
-import msgspec
 import numpy as np
 
 from stream_recs.arrays import Array, numbered
 from stream_recs.errors import LogError
 from stream_recs.events import Events, times
 from stream_recs.logs.reader import Log
+from stream_recs.store.sources import DIGEST_LENGTH, FILE, HEAD_EVENTS, PUBLISHED, FilePosition, log_key
 
-PREFIX = "file:"
-_HEAD_EVENTS = 16
 _EVENTS_PER_STEP = 200_000
-
-
-class FilePosition(msgspec.Struct, frozen=True):
-    """How far a log has been applied: its first `start` events, and `done` of those up to `end` in time order."""
-
-    name: str  # what the file was called, for messages
-    head: list[str]  # a digest of each of its first events
-    digest: str  # of its first `end` events
-    rows: int  # the rows, good or bad, that those came from
-    start: int
-    end: int
-    done: int
-    undated_time: int
-    earliest: int | None  # of its dated events
-    latest: int | None
-
-
-def files_among(sources: Mapping[str, str]) -> dict[str, FilePosition]:
-    return {
-        source: msgspec.json.decode(position, type=FilePosition)
-        for source, position in sources.items()
-        if source.startswith(PREFIX)
-    }
 
 
 def recognise(log: Log, known: Mapping[str, FilePosition], *, as_new: bool) -> str:
     """The source that the log is, or has grown from, or else a name for a new one."""
-    head = _head(log.events)
+    head = head_of(log.events)
     kin = {
         source: position
         for source, position in known.items()
@@ -57,7 +34,32 @@ def recognise(log: Log, known: Mapping[str, FilePosition], *, as_new: bool) -> s
             "is shorter, so its events would count twice. Put the new or corrected rows in a file of their own, "
             "or pass --as-new if it is really another log"
         )
-    return f"{PREFIX}{head[0]}:{sum(position.head[0] == head[0] for position in kin.values())}"
+    return f"{FILE}{head[0]}:{sum(position.head[0] == head[0] for position in kin.values())}"
+
+
+def refuse_if_published(log: Log, sources: Mapping[str, str]) -> None:
+    if PUBLISHED + head_of(log.events)[0] in sources:
+        raise LogError(
+            f"{log.path}: starts like a file that was published, so its events would count twice. "
+            "Publish it again to add its new rows, or pass --as-new if it is really another log"
+        )
+
+
+def for_publishing(events: Events) -> Events:
+    """Gives a file's events ids that come out the same each time, even once rows are added, removed or corrected."""
+    head = head_of(events)
+    contents = [
+        blake2b(row.data, digest_size=9, key=head[0].encode()).hexdigest()
+        for at in range(0, len(events), _EVENTS_PER_STEP)
+        for row in fingerprints(events[at : at + _EVENTS_PER_STEP])
+    ]
+    repeats: Counter[str] = Counter()  # identical rows are real repeats
+    ids = []
+    for own, content in zip(events.id, contents, strict=True):
+        repeats[content] += 1
+        ids.append(own or f"{content}.{repeats[content]}")
+    key = np.full(len(events), log_key(head), object)
+    return replace(events, id=np.array(ids, object), log_key=key, log_row=np.arange(len(events), dtype=float))
 
 
 def extended(log: Log, before: FilePosition | None) -> FilePosition:
@@ -65,7 +67,7 @@ def extended(log: Log, before: FilePosition | None) -> FilePosition:
     dated = log.events.time[log.events.time != 0]
     return FilePosition(
         name=log.path.name.encode(errors="replace").decode(),
-        head=_head(log.events),
+        head=head_of(log.events),
         digest=_digest(log.events),
         rows=log.rows,
         start=before.end if before else 0,
@@ -77,8 +79,10 @@ def extended(log: Log, before: FilePosition | None) -> FilePosition:
     )
 
 
-def _head(events: Events) -> list[str]:
-    return [blake2b(row.tobytes(), digest_size=8).hexdigest() for row in fingerprints(events[:_HEAD_EVENTS])]
+def head_of(events: Events) -> list[str]:
+    return [
+        blake2b(row.tobytes(), digest_size=DIGEST_LENGTH // 2).hexdigest() for row in fingerprints(events[:HEAD_EVENTS])
+    ]
 
 
 def _digest(events: Events) -> str:

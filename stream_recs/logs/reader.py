@@ -9,16 +9,19 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+
+from stream_recs.arrays import Array
 from stream_recs.errors import LogError
-from stream_recs.events import Events, check_columns
+from stream_recs.events import Checked, Events, check_columns
 from stream_recs.events.decoding import decode_lines
 from stream_recs.events.fields import is_absent
 from stream_recs.events.validation import as_objects
-from stream_recs.logs.tabular import Chunk, field_named, find_layout, read_rows
+from stream_recs.logs.tabular import Chunk, Layout, field_named, find_layout, read_rows
 
 MAX_LINE = 1 << 20
 _LINES_PER_CHUNK = 50_000
-_HEAD_LINES = 50
+HEAD_LINES = 50
 _QUIET_SECONDS = 0.5  # a last line with no newline is whole if its file has not grown for this long
 
 
@@ -33,6 +36,7 @@ class BadRow:
 class Log:
     path: Path
     events: Events  # in the file's order; those without a time have none yet
+    lines: Array  # where each of them starts
     bad_rows: list[BadRow]
     unused_columns: list[str]
 
@@ -47,13 +51,13 @@ def read_log(path: Path, types: Collection[str], progress: Callable[[int], objec
         with path.open("rb") as file:
             source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
             text = io.TextIOWrapper(source, "utf-8-sig", newline="")
-            chunks, unused = _chunks(_whole_lines(text, path))
-            batches, bad_rows, rows = [], [], 0
-            for chunk in chunks:
-                checked = check_columns(_typed(chunk), len(chunk.lines), types, chunk.rejected)
+            head = list(islice(lines := _whole_lines(text, path), HEAD_LINES))
+            batches, good_lines, bad_rows, rows, layout = [], [], [], 0, layout_of(head)
+            for checked, numbers in check_lines(chain(head, lines), 1, layout, types):
                 batches.append(checked.events)
-                bad_rows += [BadRow(rows + at, chunk.lines[at], cause) for at, cause in checked.rejected.items()]
-                rows += len(chunk.lines)
+                good_lines.append(np.array(numbers, np.int64)[checked.places])
+                bad_rows += [BadRow(rows + at, numbers[at], cause) for at, cause in checked.rejected.items()]
+                rows += len(numbers)
                 if file.seekable():
                     progress(file.tell())
     except UnicodeDecodeError:
@@ -68,7 +72,7 @@ def read_log(path: Path, types: Collection[str], progress: Callable[[int], objec
         raise LogError(f"{path}: {error}") from None
     if not rows:
         raise LogError(f"{path}: is empty: it has no rows of events")
-    return Log(path, Events.join(batches), bad_rows, unused)
+    return Log(path, Events.join(batches), np.concatenate(good_lines), bad_rows, layout.unused if layout else [])
 
 
 def _whole_lines(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
@@ -83,19 +87,29 @@ def _whole_lines(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
         yield line
 
 
-def _chunks(lines: Iterator[str]) -> tuple[Iterator[Chunk], list[str]]:
-    head = list(islice(lines, _HEAD_LINES))
+def layout_of(head: Sequence[str]) -> Layout | None:
+    """How a log that starts with these lines is laid out, or None if it is NDJSON."""
     filled = [line.strip() for line in head if line.strip()]
-    if not filled:
-        return iter(()), []
-    if sum(line.startswith("{") and line != "{" for line in filled) >= len(filled) / 2 and filled[0] != "[":
-        return _json_chunks(chain(head, lines)), []
-    layout = find_layout(head)
-    return read_rows(chain(head, lines), layout, _LINES_PER_CHUNK), layout.unused
+    if 2 * sum(line.startswith("{") and line != "{" for line in filled) >= len(filled) and filled[:1] != ["["]:
+        return None
+    return find_layout(head)
 
 
-def _json_chunks(lines: Iterator[str]) -> Iterator[Chunk]:
-    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+def check_lines(
+    lines: Iterator[str], first: int, layout: Layout | None, types: Collection[str]
+) -> Iterator[tuple[Checked, Sequence[int]]]:
+    """Chunk by chunk, the events and the line of each row. `first` is the number of the first of the `lines`."""
+    if layout:
+        header = max(layout.skipped + 1 - first, 0)
+        chunks = read_rows(islice(lines, header, None), layout, first + header, _LINES_PER_CHUNK)
+    else:
+        chunks = _json_chunks(lines, first)
+    for chunk in chunks:
+        yield check_columns(_typed(chunk), len(chunk.lines), types, chunk.rejected), chunk.lines
+
+
+def _json_chunks(lines: Iterator[str], first: int) -> Iterator[Chunk]:
+    filled = ((number, line) for number, line in enumerate(lines, first) if line.strip())
     while block := list(islice(filled, _LINES_PER_CHUNK)):
         objects, rejected = as_objects(decode_lines(line for _, line in block))
         columns: dict[str, list[object]] = {}

@@ -81,10 +81,9 @@ def _columns(names: Sequence[str], named: Sequence[str | None]) -> dict[str, int
     return columns
 
 
-def read_rows(lines: Iterator[str], layout: Layout, size: int) -> Iterator[Chunk]:
-    first = layout.skipped + 1
+def read_rows(lines: Iterator[str], layout: Layout, first: int, size: int) -> Iterator[Chunk]:
+    """`first` is the number of the first of the `lines`."""
     carried: list[str] = []
-    lines = islice(lines, layout.skipped, None)
     while block := carried + list(islice(lines, size)):
         rows, numbers, broken, used = _split(block, layout.separator, more=len(block) == len(carried) + size)
         unfinished = not block[-1].endswith(("\n", "\r"))

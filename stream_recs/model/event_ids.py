@@ -12,6 +12,7 @@ from stream_recs.events import Events
 from stream_recs.events.times import DAY, SECOND
 
 REMEMBERED_FOR = 7 * DAY
+_NEVER_OLD = 2**32 - 1  # for the rows of a published file, which may be published again at any time
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,7 @@ class EventIds:
         digests = b"".join(blake2b(msgpack.encode(event), digest_size=8).digest() for event in fields)
         owners = np.concatenate([self.owner, owner])
         digest = np.concatenate([self.digest, np.frombuffer(digests, "<i8")])
-        arrived = np.concatenate([self.arrived, np.full(len(events), now // SECOND)])
+        arrived = np.concatenate([self.arrived, np.where(events.log_key.astype(bool), _NEVER_OLD, now // SECOND)])
 
         first = np.zeros(len(owners), bool)
         first[np.unique(digest ^ owners, return_index=True)[1]] = True

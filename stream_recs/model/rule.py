@@ -12,6 +12,17 @@ from stream_recs.events import TYPES
 Weight = Annotated[float, Meta(ge=-100, le=100)]
 Stars = Annotated[float, Meta(ge=1, le=5)]
 MAX_DECLARED_TYPES = 64
+_TYPE_NAME = re.compile(r"\w[\w .:-]{0,63}")
+
+
+class AnyType(frozenset[str]):
+    """Every name that a type could have, for a sender that leaves it to the receiver to know the declared ones."""
+
+    def __new__(cls) -> "AnyType":
+        return super().__new__(cls, TYPES)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and bool(_TYPE_NAME.fullmatch(name))
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,7 +42,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         for name in self.types:
-            if name in TYPES or not re.fullmatch(r"\w[\w .:-]{0,63}", name):
+            if name in TYPES or not _TYPE_NAME.fullmatch(name):
                 raise ValueError(f"{name!r} cannot be declared as a type: it is built in or not a plain name")
 
     @property

@@ -95,6 +95,16 @@ class Shard:
         found: Any = self.connection.call(lambda client: dict(client.hscan_iter(self.keys.sources, count=1000)))
         return {source.decode(): position.decode() for source, position in found.items()}
 
+    def positions(self, sources: Sequence[str]) -> list[str]:
+        """The positions of some sources, "" for those that have none."""
+        return [(one or b"").decode() for one in self.connection.command("HMGET", self.keys.sources, *sources)]
+
+    def first_positions(self, sources: Sequence[str], position: str) -> list[str]:
+        """The same, once those that have none have been given this one."""
+        return [
+            one.decode() for one in self.connection.script("first_positions", [self.keys.sources], [position, *sources])
+        ]
+
     def commit(self, commit: Commit) -> None:
         """Stores all of it, or stores none of it and raises."""
         entry = msgspec.msgpack.encode(journal.entry_of(commit.deltas))

@@ -27,6 +27,7 @@ class State(msgspec.Struct, frozen=True):
     users: int = 0
     duplicates: int = 0
     rejected: int = 0
+    skipped: int = 0
 
     @classmethod
     def decode(cls, flat: Sequence[bytes]) -> "State":

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from stream_recs.ingest import EVENTS_PER_COMMIT, Outcomes
+from stream_recs.ingest import EVENTS_PER_COMMIT
+from stream_recs.outcomes import Outcomes
 from stream_recs.replies import PartialReceipt, Receipt
 
 MAX_WAITING_EVENTS = 500_000

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -15,9 +15,12 @@ from starlette.requests import Request
 from stream_recs import queries, replies
 from stream_recs.errors import InputError, StoreError
 from stream_recs.events.decoding import TooMany, decode_body
+from stream_recs.outcomes import Outcomes
+from stream_recs.publishing.publisher import Publisher
 from stream_recs.recommender import Recommender
 from stream_recs.web.access import Need
 from stream_recs.web.batcher import Batcher
+from stream_recs.web.forwarding import Forwarder
 
 MAX_BODY_BYTES = 32 << 20
 _WAIT_SECONDS = 5  # for a query's turn, or for paused writes to resume; then 503
@@ -41,7 +44,7 @@ class Call:
 
 
 def calls(recs: Recommender) -> list[Call]:
-    batcher, reader = Batcher(recs.writer(_WAIT_SECONDS).ingest), recs.reader()
+    batcher, reader = Batcher(_destination(recs)), recs.reader()
     reading = ThreadPoolExecutor(1, "reader")
 
     async def in_turn(read: Callable[[], T]) -> tuple[int, T]:
@@ -71,10 +74,11 @@ def calls(recs: Recommender) -> list[Call]:
             return 503, receipt
         if records and len(receipt.rejected) == len(records):
             return 422, replies.Refusal(0, 0, 0, receipt.rejected, receipt.rejected[0].error)
-        return 200, receipt
+        return 202 if recs.settings.kafka else 200, receipt
 
     async def stats(_: Request) -> tuple[int, replies.Stats]:
-        return await in_turn(reader.stats)
+        status, counts = await in_turn(reader.stats)
+        return status, await asyncio.to_thread(recs.with_lag, counts)
 
     async def alive(_: Request) -> tuple[int, Health]:
         return 200, Health()
@@ -116,6 +120,12 @@ def calls(recs: Recommender) -> list[Call]:
         Call("GET", "/healthz", "Whether the process is alive", Need.NOTHING, Health, alive),
         Call("GET", "/readyz", "Whether the store answers", Need.NOTHING, Health, ready),
     ]
+
+
+def _destination(recs: Recommender) -> Callable[[Sequence[object]], Outcomes]:
+    if not recs.settings.kafka:
+        return recs.writer(_WAIT_SECONDS).ingest
+    return Forwarder(Publisher.from_settings(recs.settings), recs.writer(patience=0)).forward
 
 
 def _parameters(request: Request, kind: type[queries.Query]) -> dict[str, Any]:

@@ -72,6 +72,7 @@ def _operation(call: Call, reference: dict[type, Json]) -> Json:
                 "application/x-ndjson": {"schema": {"type": "string"}},
             }
         }
+        answers["202"] = ("Written to Kafka, for a worker to apply.", replies.Receipt)
         answers["422"] = ("Every event was rejected.", replies.Refusal)
         answers["503"] = ("Some events were not stored.", replies.PartialReceipt)
     operation["responses"] = {

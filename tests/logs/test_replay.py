@@ -10,7 +10,7 @@ import pytest
 from stream_recs import Recommender
 from stream_recs.errors import LogError
 from stream_recs.logs import replay
-from stream_recs.logs.replay import Replayed
+from stream_recs.outcomes import Tally
 from tests.support.logs import pair_table, simulated, write_csv
 from tests.support.processes import environment
 from tests.support.reference import Reference
@@ -20,34 +20,34 @@ LOG = simulated(300)
 
 def test_again_under_any_name_or_form_it_accepts_nothing(recs, tmp_path):
     first = write_csv(tmp_path / "a.csv", LOG)
-    assert recs.replay(first) == Replayed(accepted=300)
+    assert recs.replay(first) == Tally(accepted=300)
     (tmp_path / "b").write_bytes(gzip.compress(first.read_bytes()))
     (tmp_path / "c").write_text("".join(json.dumps(event) + "\n" for event in LOG))
-    assert recs.replay(first, tmp_path / "b", tmp_path / "c") == Replayed(duplicates=900)
+    assert recs.replay(first, tmp_path / "b", tmp_path / "c") == Tally(duplicates=900)
     Reference(LOG).assert_matches(recs)
 
 
 def test_a_growing_file_gives_its_new_rows(recs, tmp_path):
     for before, size in [(0, 1), (1, 2), (2, 40), (40, 300)]:
-        assert recs.replay(write_csv(tmp_path / "a.csv", LOG[:size])) == Replayed(size - before, duplicates=before)
+        assert recs.replay(write_csv(tmp_path / "a.csv", LOG[:size])) == Tally(size - before, duplicates=before)
     Reference(LOG).assert_matches(recs)
 
 
 def test_bad_rows_are_reported_once(recs, tmp_path):
     rows = [{"user": "amy"}, *LOG[:5], {"user": "ben"}]
-    assert recs.replay(write_csv(tmp_path / "a.csv", rows)) == Replayed(accepted=5, rejected=2)
-    assert recs.replay(tmp_path / "a.csv") == Replayed(duplicates=7)
-    assert recs.replay(write_csv(tmp_path / "a.csv", [*rows, {"user": "cy"}])) == Replayed(duplicates=7, rejected=1)
-    assert recs.replay(tmp_path / "a.csv") == Replayed(duplicates=8)
+    assert recs.replay(write_csv(tmp_path / "a.csv", rows)) == Tally(accepted=5, rejected=2)
+    assert recs.replay(tmp_path / "a.csv") == Tally(duplicates=7)
+    assert recs.replay(write_csv(tmp_path / "a.csv", [*rows, {"user": "cy"}])) == Tally(duplicates=7, rejected=1)
+    assert recs.replay(tmp_path / "a.csv") == Tally(duplicates=8)
     assert recs.stats().rejected == 3
 
 
 def test_a_cut_last_row_goes_in_once_it_is_whole(recs, tmp_path):
     whole = write_csv(tmp_path / "a.csv", LOG[:3]).read_text()
     (tmp_path / "a.csv").write_text(whole[:-12])
-    assert recs.replay(tmp_path / "a.csv") == Replayed(accepted=2, rejected=1)
+    assert recs.replay(tmp_path / "a.csv") == Tally(accepted=2, rejected=1)
     (tmp_path / "a.csv").write_text(whole)
-    assert recs.replay(tmp_path / "a.csv") == Replayed(accepted=1, duplicates=2)
+    assert recs.replay(tmp_path / "a.csv") == Tally(accepted=1, duplicates=2)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_second_replay_of_one_file_is_refused(recs, tmp_path, monkeypatch):
     class Overtaken(replay.Watcher):
         def applying(self, path, done, total):
             if done == 100:
-                assert recs.replay(path) == Replayed(accepted=200, duplicates=100)
+                assert recs.replay(path) == Tally(accepted=200, duplicates=100)
 
     with pytest.raises(LogError, match="another replay"):
         replay.replay(recs.writer(), [write_csv(tmp_path / "a.csv", LOG)], Overtaken())
@@ -110,7 +110,7 @@ def test_killed_at_random_moments_it_resumes_exactly(open_new, tmp_path):
                 process.kill()
             reached.add(recs.stats().events)
         assert len(reached) > 6
-        assert recs.replay(tmp_path / "a.csv") == Replayed(30_000 - max(reached), duplicates=max(reached))
+        assert recs.replay(tmp_path / "a.csv") == Tally(30_000 - max(reached), duplicates=max(reached))
         assert recs.verify().ok
         with open_new() as unbroken:
             unbroken.replay(tmp_path / "a.csv")

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from stream_recs import Recommender, SettingsError, StoreError
-from stream_recs.recommender import IngestInterrupted
+from stream_recs.errors import IngestInterrupted
 from stream_recs.store import rows
 from stream_recs.store.settling import settle
 from tests.support.logs import rate, simulated, write_csv

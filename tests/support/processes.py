@@ -74,18 +74,9 @@ class RedisServer:
         self.kill()
 
 
-class Server:
-    """`stream-recs serve` on a free port, with a client for it."""
-
-    def __init__(self, *arguments, cwd=None, **settings):
-        command = [*COMMAND, *(arguments or ["serve"]), "--port", "0"]
-        self.process = subprocess.Popen(
-            command, env=environment(**settings), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-        )
-        line = self.process.stderr.readline()
-        assert line.startswith("Serving on "), line + self.process.stderr.read()
-        self.url = line.split()[-1]
-        self.port = int(self.url.rpartition(":")[2])
+class Client:
+    def __init__(self, port):
+        self.port = port
 
     def request(self, method, path, body=None, headers=None):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
@@ -107,6 +98,20 @@ class Server:
 
     def post(self, events, headers=None):
         return self.call("POST", "/v1/events", events, headers)
+
+
+class Server(Client):
+    """`stream-recs serve` on a free port, with a client for it."""
+
+    def __init__(self, *arguments, cwd=None, **settings):
+        command = [*COMMAND, *(arguments or ["serve"]), "--port", "0"]
+        self.process = subprocess.Popen(
+            command, env=environment(**settings), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
+        line = self.process.stderr.readline()
+        assert line.startswith("Serving on "), line + self.process.stderr.read()
+        self.url = line.split()[-1]
+        super().__init__(int(self.url.rpartition(":")[2]))
 
     def __enter__(self):
         return self

@@ -1,0 +1,136 @@
+"""Applies fetched records exactly once, whatever order, repeats or gaps the consumer hands them over in."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from aiokafka import ConsumerRecord
+
+from stream_recs.arrays import Array
+from stream_recs.errors import TopicError
+from stream_recs.events import Events, check_records, times
+from stream_recs.ingest import EVENTS_PER_COMMIT, PROFILE_FULL, Writer
+from stream_recs.kafka.positions import Extent, FirstStart, Position, Positions, print_of
+from stream_recs.kafka.records import Rejects, Unpacked
+from stream_recs.outcomes import Outcome
+
+log = logging.getLogger("stream_recs.worker")
+
+
+@dataclass(frozen=True, slots=True)
+class Fetch:
+    """Every record of a partition from offset `start` up to `end`. Offsets alone would not show one missing."""
+
+    partition: int
+    start: int
+    end: int
+    records: Sequence[ConsumerRecord]
+
+
+class Intake:
+    """For one thread at a time. A call that raises `SourceMoved` or a `StoreError` can simply be made again."""
+
+    def __init__(self, writer: Writer, topic: str, rejects: Rejects, since: int | None, accept_gap: bool) -> None:
+        self._writer, self._topic, self._rejects = writer, topic, rejects
+        self._since, self._accept_gap = since, accept_gap
+        self.applied: dict[int, int] = {}  # each partition's next offset, as last seen
+
+    def starts(self, extents: Mapping[int, Extent], positions: Positions, wanted: Sequence[int]) -> dict[int, int]:
+        """Where to read the `wanted` partitions from. `positions` must have been read before `extents`."""
+        first_start = positions.first_start or positions.begin(extents)
+        if self._since is not None:
+            positions.first_start = msgspec.structs.replace(first_start, since=self._since)
+        starts = {}
+        for partition in wanted:
+            offset, (start, end) = positions[partition].offset, extents[partition]
+            if offset < start:
+                self._gap(partition, f"offsets {offset} to {start - 1} were removed before they were applied")
+            elif offset > end:
+                self._gap(
+                    partition, f"it ends at offset {end} but was applied up to {offset}, so it was recreated or cut"
+                )
+            if not start <= offset <= end:
+                positions[partition] = Position(start)
+            position = positions[partition]
+            starts[partition] = (
+                position.last if position.last is not None and position.last >= start else position.offset
+            )
+        if moves := positions.take_moves():
+            self._writer.apply(check_records([], ()).events, moves)
+        return starts
+
+    def positions(self, partitions: Sequence[int]) -> Positions:
+        return Positions(self._writer.shard, self._topic, partitions)
+
+    def apply(self, fetches: Sequence[Fetch]) -> set[int]:
+        """Returns the partitions that must be read again, from their stored positions."""
+        partitions = list({fetch.partition for fetch in fetches})
+        positions, unpacked, behind = self.positions(partitions), Unpacked(), set()
+        if not positions.first_start:
+            return set(partitions)  # the store was emptied
+        for fetch in fetches:
+            partition, position = fetch.partition, positions[fetch.partition]
+            if partition in behind or fetch.start > position.offset:
+                behind.add(partition)
+                continue
+            if any(
+                record.offset == position.last and print_of(record) != position.last_print for record in fetch.records
+            ):
+                self._gap(partition, f"offset {position.last} is not the record that was applied, so it was recreated")
+                positions[partition] = Position()
+                behind.add(partition)
+                continue
+            last = None
+            for last in (record for record in fetch.records if record.offset >= position.offset):
+                unpacked.add(last)
+                if len(unpacked.events) >= EVENTS_PER_COMMIT:
+                    positions[partition] = Position(last.offset + 1, last.offset, print_of(last))
+                    self._commit(unpacked, positions)
+                    unpacked = Unpacked()
+            mark = (last.offset, print_of(last)) if last else (position.last, position.last_print)
+            positions[partition] = Position(max(fetch.end, position.offset), *mark)
+        self._commit(unpacked, positions)
+        self.applied = self.applied | {partition: positions[partition].offset for partition in partitions}
+        return behind
+
+    def _commit(self, unpacked: Unpacked, positions: Positions) -> None:
+        if not (moves := positions.take_moves()) or not (first_start := positions.first_start):
+            return
+        checked = check_records(unpacked.events, self._writer.rule().event_types)
+        partition, offset, arrival = unpacked.origins(checked.places)
+        events = checked.events.timed(arrival)
+        wanted = ~self._skipped(events, partition, offset, first_start)
+        # Before the commit, so that a crash between the two repeats a rejection and cannot lose it.
+        self._rejects.send(unpacked, checked.rejected)
+        left_out = {"rejected": len(checked.rejected), "skipped": int(np.count_nonzero(~wanted))}
+        outcome = self._writer.apply(events[wanted], moves, left_out)
+        refused = checked.places[wanted][outcome == Outcome.REJECTED]
+        self._rejects.send(unpacked, dict.fromkeys(refused.tolist(), PROFILE_FULL))
+
+    def _skipped(self, events: Events, partition: Array, offset: Array, first_start: FirstStart) -> Array:
+        """Marks the events from before `--since`. Without one, stops at an event that a replayed file may hold."""
+        dated = events.time != 0
+        if self._since is not None:
+            early: Array = dated & (events.time < self._since)
+            return early
+        ends = np.array([first_start.ends.get(number, 0) for number in range(partition.max(initial=0) + 1)])
+        old: Array = dated & (offset < ends[partition])
+        if first_start.since is not None:
+            return old & (events.time < first_start.since)
+        for file in first_start.files:
+            if (old & (events.time >= file.earliest) & (events.time <= file.latest)).any():
+                after = times.write_time(max(file.latest for file in first_start.files) + 1)
+                raise TopicError(
+                    f"the topic {self._topic} holds events from the time of {file.name}, which was replayed, so they "
+                    f"may count twice. Run `worker --since {after}` to skip what the replayed files cover, "
+                    "or `worker --since 0` to accept every event"
+                )
+        return np.zeros(len(events), bool)
+
+    def _gap(self, partition: int, cause: str) -> None:
+        message = f"topic {self._topic}, partition {partition}: {cause}"
+        if not self._accept_gap:
+            raise TopicError(f"{message}. Run `worker --accept-gap` once to go on from the oldest record that it holds")
+        log.warning("%s; going on from its oldest record", message)

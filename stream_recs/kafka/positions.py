@@ -1,0 +1,89 @@
+"""Where a topic stands in the store. Redis, not the consumer group, is the truth about what was applied."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+from zlib import crc32
+
+import msgspec
+from aiokafka import ConsumerRecord
+
+from stream_recs.store.shard import Move, Shard
+from stream_recs.store.sources import files_among
+
+
+class Position(msgspec.Struct, frozen=True):
+    """A partition's next offset, and the last record before it, by which a recreated topic is noticed."""
+
+    offset: int = 0
+    last: int | None = None
+    last_print: int = 0
+
+
+class Extent(NamedTuple):
+    """The offsets that a partition holds."""
+
+    start: int
+    end: int
+
+
+class Replayed(NamedTuple):
+    name: str
+    earliest: int
+    latest: int
+
+
+class FirstStart(msgspec.Struct, frozen=True):
+    """What stood when the first worker started: only the records of that time can repeat a replayed file's rows."""
+
+    ends: dict[int, int]
+    files: list[Replayed]
+    since: int | None = None
+
+
+def print_of(record: ConsumerRecord) -> int:
+    return crc32(record.value or b"", (record.timestamp or 0) & 0xFFFF_FFFF)
+
+
+class Positions:
+    """The stored positions of some partitions as of one moment, and the moves that change them."""
+
+    def __init__(self, shard: Shard, topic: str, partitions: Sequence[int]) -> None:
+        self._shard, self._source = shard, f"kafka:{topic}"
+        sources = [self._source, *(f"{self._source}:{partition}" for partition in partitions)]
+        self._stored = dict(zip(sources, shard.positions(sources), strict=True))
+        self._changed: dict[str, str] = {}
+
+    def __getitem__(self, partition: int) -> Position:
+        return msgspec.json.decode(self._get(f"{self._source}:{partition}") or "{}", type=Position)
+
+    def __setitem__(self, partition: int, position: Position) -> None:
+        self._changed[f"{self._source}:{partition}"] = msgspec.json.encode(position).decode()
+
+    @property
+    def first_start(self) -> FirstStart | None:
+        return msgspec.json.decode(self._get(self._source) or "null", type=FirstStart | None)
+
+    @first_start.setter
+    def first_start(self, first_start: FirstStart) -> None:
+        self._changed[self._source] = msgspec.json.encode(first_start).decode()
+
+    def begin(self, extents: Mapping[int, Extent]) -> FirstStart:
+        """Starts from the oldest record of every partition, whatever the group has committed."""
+        files = [
+            Replayed(file.name, file.earliest, file.latest)
+            for file in files_among(self._shard.sources()).values()
+            if file.earliest is not None and file.latest is not None
+        ]
+        for partition, extent in extents.items():
+            self[partition] = Position(extent.start)
+        self.first_start = first_start = FirstStart({number: extent.end for number, extent in extents.items()}, files)
+        return first_start
+
+    def take_moves(self) -> list[Move]:
+        """The changes since the last call, for the next commit."""
+        moves = [Move(source, self._stored[source], after) for source, after in self._changed.items()]
+        self._stored, self._changed = self._stored | self._changed, {}
+        return [move for move in moves if move.before != move.after]
+
+    def _get(self, source: str) -> str:
+        return self._changed.get(source) or self._stored[source]

@@ -1,0 +1,125 @@
+"""Writes to a topic and waits for every replica in sync, behind a blocking interface."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+from aiokafka.partitioner import murmur2
+
+from stream_recs.arrays import Array, numbered
+from stream_recs.errors import BrokerError
+from stream_recs.events import Events
+from stream_recs.events.encoding import encode_lines
+from stream_recs.kafka.client import client_options, ensure_topic, in_time
+from stream_recs.outcomes import Outcome, Outcomes
+from stream_recs.settings import Settings
+
+_RECORD_BYTES = 128 << 10  # well under the brokers' default limit of 1 MB
+Record = tuple[int, bytes, bytes]  # partition, key and value
+
+
+class Producer:
+    """For one thread at a time. It connects when first used, and again after any failure."""
+
+    def __init__(self, settings: Settings, topic: str, partitions: int) -> None:
+        self._settings, self._topic, self._wanted = settings, topic, partitions
+        self._options = client_options(settings)
+        self._thread = ThreadPoolExecutor(1, "kafka")  # its own, since the caller's may be running an event loop
+        self._runner = asyncio.Runner()
+        self._client: AIOKafkaProducer | None = None
+        self._partitions = 0
+
+    def connect(self) -> None:
+        if not self._partitions:
+            try:
+                self._thread.submit(self._runner.run, self._connect()).result()
+            except BrokerError:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        """Drops what is unsent: an idempotent producer would go on trying, and deliver it after the caller's retry."""
+
+        def hang_up() -> None:
+            if self._client:
+                self._runner.run(self._hang_up(self._client))
+            self._runner.close()
+
+        self._thread.submit(hang_up).result()
+        self._runner, self._client, self._partitions = asyncio.Runner(), None, 0
+
+    def send_events(self, events: Events) -> Outcomes:
+        """Packs the events of each partition as NDJSON. A user's partition is the one that their id as a key gets."""
+        outcome = np.full(len(events), Outcome.UNSENT)
+        try:
+            self.connect()
+        except BrokerError as error:
+            return Outcomes(outcome, {}, error)
+        users, user = numbered(events.user)
+        partition = np.fromiter(map(_hash, users), np.int64, len(users))[user] % self._partitions
+        lines = encode_lines(events)
+        packs = list(_packs(partition, np.fromiter(map(len, lines), np.int64, len(lines))))
+        records = [
+            (int(partition[pack[0]]), events.user[pack[0]].encode(), b"\n".join([lines[at] for at in pack.tolist()]))
+            for pack in packs
+        ]
+        sent = self.send(records)
+        for pack, result in zip(packs, sent.outcome, strict=True):
+            outcome[pack] = result
+        return Outcomes(outcome, {}, sent.failure)
+
+    def send(self, records: Sequence[Record]) -> Outcomes:
+        outcome = np.full(len(records), Outcome.UNSENT)
+        try:
+            self.connect()
+            self._thread.submit(self._runner.run, self._send(records, outcome)).result()
+        except BrokerError as error:
+            self.close()
+            return Outcomes(outcome, {}, error)
+        return Outcomes(outcome, {})
+
+    async def _connect(self) -> None:
+        partitions = await ensure_topic(self._settings, self._topic, self._wanted)
+        self._client = AIOKafkaProducer(
+            **self._options, enable_idempotence=True, compression_type="lz4", max_batch_size=2 * _RECORD_BYTES
+        )
+        async with in_time(self._settings):
+            await self._client.start()
+        self._partitions = partitions
+
+    async def _send(self, records: Sequence[Record], outcome: Array) -> None:
+        assert self._client
+        receipts: list[asyncio.Future[object]] = []
+        try:
+            for partition, key, value in records:
+                async with in_time(self._settings):
+                    receipts.append(await self._client.send(self._topic, value, key, partition % self._partitions))
+            for receipt in receipts:
+                async with in_time(self._settings):
+                    await receipt
+        finally:
+            arrived = [one.done() and not one.cancelled() and not one.exception() for one in receipts]
+            outcome[: len(receipts)] = np.where(arrived, Outcome.ACCEPTED, Outcome.IN_DOUBT)
+
+    @staticmethod
+    async def _hang_up(client: AIOKafkaProducer) -> None:
+        with suppress(TimeoutError, KafkaError):
+            await asyncio.wait_for(client.stop(), 0.2)
+        await client.client.close()
+
+
+@lru_cache(maxsize=100_000)
+def _hash(user: str) -> int:
+    return int(murmur2(user.encode())) & 0x7FFF_FFFF
+
+
+def _packs(partition: Array, sizes: Array) -> Iterator[Array]:
+    """The places of the events of each record, in their order."""
+    for number in np.unique(partition):
+        places = np.flatnonzero(partition == number)
+        yield from np.split(places, 1 + np.flatnonzero(np.diff(np.cumsum(sizes[places]) // _RECORD_BYTES)))

@@ -1,0 +1,61 @@
+"""From Kafka records to the events in them, and from a bad event to a record in `<topic>.rejected`."""
+
+import json
+from bisect import bisect_right
+from collections.abc import Mapping
+
+import numpy as np
+from aiokafka import ConsumerRecord
+
+from stream_recs.arrays import Array
+from stream_recs.events import times
+from stream_recs.events.decoding import Undecodable, decode_body
+from stream_recs.kafka.producer import Producer, Record
+from stream_recs.settings import Settings
+
+_QUOTED_CHARACTERS = 16_000
+
+
+class Unpacked:
+    """The unchecked events of some records. An exception stands for one that could not be decoded."""
+
+    def __init__(self) -> None:
+        self.events: list[object] = []
+        self._records: list[ConsumerRecord] = []
+        self._starts: list[int] = []
+
+    def add(self, record: ConsumerRecord) -> None:
+        self._records.append(record)
+        self._starts.append(len(self.events))
+        try:
+            if not (events := decode_body(record.value or b"")):
+                raise ValueError("the record is null" if record.value is None else "the record is empty")
+        except ValueError as cause:
+            events = [Undecodable(str(cause), (record.value or b"").decode(errors="backslashreplace"))]
+        self.events += events
+
+    def origins(self, places: Array) -> tuple[Array, Array, Array]:
+        """For the events at these places, their record's partition, offset and time."""
+        marks = [(record.partition, record.offset, record.timestamp or 0) for record in self._records]
+        partition, offset, stamp = (
+            np.array(marks, np.int64).reshape(-1, 3)[np.searchsorted(self._starts, places, "right") - 1].T
+        )
+        now = times.now()
+        return partition, offset, np.where((stamp > 0) & (stamp <= (now + times.DAY) // 1000), stamp * 1000, now)
+
+    def rejection(self, place: int, cause: str) -> Record:
+        number, event = bisect_right(self._starts, place) - 1, self.events[place]
+        record, index = self._records[number], place - self._starts[number]
+        text = event.text if isinstance(event, Undecodable) else json.dumps(event, ensure_ascii=False)
+        origin = {"topic": record.topic, "partition": record.partition, "offset": record.offset, "index": index}
+        value = json.dumps({"error": cause, **origin, "event": text[:_QUOTED_CHARACTERS]})
+        return record.partition, f"{record.partition}:{record.offset}:{index}".encode(), value.encode()
+
+
+class Rejects:
+    def __init__(self, settings: Settings) -> None:
+        self.producer = Producer(settings, f"{settings.events_topic}.rejected", 1)
+
+    def send(self, unpacked: Unpacked, causes: Mapping[int, str]) -> None:
+        if causes and (failure := self.producer.send([unpacked.rejection(*one) for one in causes.items()]).failure):
+            raise failure

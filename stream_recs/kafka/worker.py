@@ -1,0 +1,157 @@
+"""The stream processor: a Faust application whose one agent feeds the write path."""
+
+import asyncio
+import signal
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import faust
+from aiokafka import AIOKafkaConsumer
+
+from stream_recs.errors import BrokerError, StoreError
+from stream_recs.kafka.client import ensure_topic
+from stream_recs.kafka.health import health_checks
+from stream_recs.kafka.intake import Fetch, Intake, log
+from stream_recs.kafka.lag import extents_of
+from stream_recs.kafka.records import Rejects
+from stream_recs.kafka.transport import Steering, transport_for
+from stream_recs.recommender import Recommender
+from stream_recs.store.shard import SourceMoved
+
+T = TypeVar("T")
+_FETCHES_WAITING = 32
+_RETRY_SECONDS = 1
+_LEAVE_SECONDS = 10
+
+
+class Worker:
+    def __init__(self, recs: Recommender, since: int | None = None, accept_gap: bool = False) -> None:
+        self._settings, self._topic = recs.settings, recs.settings.events_topic
+        self._writer, self._rejects = recs.writer(patience=5), Rejects(recs.settings)
+        self._intake = Intake(self._writer, self._topic, self._rejects, since, accept_gap)
+        self._writing = ThreadPoolExecutor(1, "writer")
+        self._steering = Steering(recs.settings, self._starts, lambda: self._intake.applied)
+        self._trouble: str | None = "starting"
+
+    def run(self) -> None:
+        """Returns after SIGINT or SIGTERM. Raises what stopped it otherwise, with nothing unapplied passed over."""
+        try:
+            self._rejects.producer.connect()
+            asyncio.run(self._run())
+        finally:
+            self._writing.shutdown(cancel_futures=True)
+            self._rejects.producer.close()
+
+    async def _run(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._ended = self._loop.create_future()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            self._loop.add_signal_handler(number, self._end)
+        await ensure_topic(self._settings, self._topic, self._settings.partitions)
+        async with AsyncExitStack() as stack:
+            if self._settings.health_port is not None:
+                await stack.enter_async_context(health_checks(self._settings, lambda: self._trouble))
+            app = self._application(stack.enter_context(tempfile.TemporaryDirectory(prefix="stream-recs-faust-")))
+            running = asyncio.create_task(self._keep_running(app))
+            error = await self._ended
+            await self._in_turn(lambda: None)  # the batch in hand
+            with suppress(TimeoutError):
+                await asyncio.wait_for(app.stop(), _LEAVE_SECONDS)
+            running.cancel()
+        if error:
+            raise error
+
+    def _application(self, folder: str) -> faust.App:
+        transport = transport_for(self._steering)
+
+        class App(faust.App):
+            class BootStrategy(faust.app.base.BootStrategy):
+                enable_kafka_producer = False
+
+            def _new_transport(self) -> Any:
+                return transport(self.conf.broker_consumer, self)
+
+        app = App(
+            f"stream-recs.{self._settings.namespace}",
+            broker=[f"kafka://{server}" for server in self._settings.kafka],
+            datadir=folder,
+            loop=self._loop,
+            web_enabled=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            stream_buffer_maxsize=_FETCHES_WAITING,
+            stream_wait_empty=False,
+        )
+        topic = app.topic(self._topic, value_serializer="raw", acks=False)
+
+        @app.agent(topic)
+        async def apply_events(stream: faust.StreamT[Any]) -> None:
+            """Commits whatever has queued while the last commit ran."""
+            fetches: list[Fetch] = []
+            async for event in stream.events():
+                fetches.append(event.message.value)
+                if cast(faust.ChannelT[Any], stream.channel).empty() or len(fetches) >= _FETCHES_WAITING:
+                    behind = None
+                    while behind is None:
+                        behind = await self._attempt(partial(self._in_turn, self._intake.apply, fetches))
+                    self._steering.rewind.update(behind)
+                    fetches = []
+
+        @app.on_partitions_assigned.connect  # type: ignore[arg-type]
+        async def assigned(_: Any, partitions: set[faust.types.TP], **__: Any) -> None:
+            log.info("reading %s, partitions %s", self._topic, sorted(tp.partition for tp in partitions))
+            self._trouble = None
+
+        return app
+
+    async def _keep_running(self, app: faust.App) -> None:
+        try:
+            await app.start()
+            await app.wait_until_stopped()
+            raise app.crash_reason or BrokerError("Faust stopped")
+        except Exception as error:
+            self._end(BrokerError(f"reading the topic failed: {error!r}"))
+
+    async def _starts(self, consumer: AIOKafkaConsumer, partitions: Sequence[int]) -> Mapping[int, int]:
+        """Runs in the consumer's thread."""
+
+        async def find() -> Mapping[int, int]:
+            every = sorted({*partitions, *(consumer.partitions_for_topic(self._topic) or ())})
+            positions = await self._in_turn(self._intake.positions, every)
+            extents = await extents_of(consumer, self._settings, every)
+            return await self._in_turn(self._intake.starts, extents, positions, partitions)
+
+        return await self._attempt(find) or {}
+
+    async def _in_turn(self, work: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.wrap_future(self._writing.submit(work, *arguments))
+
+    async def _attempt(self, work: Callable[[], Awaitable[T]]) -> T | None:
+        """None if it should be tried again. No exception may reach Faust, which would restart the agent and go on."""
+        if self._ended.done():
+            await asyncio.sleep(0.1)
+            return None
+        try:
+            result = await work()
+        except SourceMoved:
+            return None
+        except (StoreError, BrokerError) as error:
+            if str(error) != self._trouble:
+                log.warning("%s; trying again", error)
+            self._trouble = str(error)
+            await asyncio.sleep(_RETRY_SECONDS)
+            return None
+        except Exception as error:
+            self._loop.call_soon_threadsafe(self._end, error)
+            await asyncio.sleep(0.1)
+            return None
+        self._trouble = None
+        return result
+
+    def _end(self, error: Exception | None = None) -> None:
+        if not self._ended.done():
+            self._ended.set_result(error)

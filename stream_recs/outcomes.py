@@ -1,0 +1,66 @@
+"""What became of events, one by one and counted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+import msgspec
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.errors import IngestInterrupted, SettingsError, StreamRecsError
+from stream_recs.replies import PartialReceipt, Receipt, Rejection
+
+
+class Outcome(IntEnum):
+    ACCEPTED = 0
+    DUPLICATE = 1
+    IGNORED = 2
+    REJECTED = 3
+    UNSENT = 4
+    IN_DOUBT = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Outcomes:
+    """What became of each record of a batch."""
+
+    outcome: Array
+    causes: Mapping[int, str]
+    failure: StreamRecsError | None = None
+
+    def receipt(self, start: int, end: int) -> Receipt:
+        """The receipt for the records that one caller sent."""
+        outcome = self.outcome[start:end].tolist()
+        counts = (outcome.count(Outcome.ACCEPTED), outcome.count(Outcome.DUPLICATE), outcome.count(Outcome.IGNORED))
+        if sum(counts) == len(outcome):
+            return Receipt(*counts, [])
+        rejected = [Rejection(at, self.causes[start + at]) for at, one in enumerate(outcome) if one == Outcome.REJECTED]
+        if not (retry := [at for at, one in enumerate(outcome) if one >= Outcome.UNSENT]):
+            return Receipt(*counts, rejected)
+        doubt = "; some may have been stored, and those without an id would then count twice"
+        error = f"{self.failure}; send the events in `retry` again{doubt * (Outcome.IN_DOUBT in outcome)}"
+        return PartialReceipt(*counts, rejected, error, retry)
+
+    def receipt_or_raise(self) -> Receipt:
+        if isinstance(self.failure, SettingsError):
+            raise self.failure
+        if isinstance(receipt := self.receipt(0, len(self.outcome)), PartialReceipt):
+            raise IngestInterrupted(receipt)
+        return receipt
+
+
+class Tally(msgspec.Struct):
+    """Each row of a log counts in one of the four. Rows that an earlier run took are `duplicates`."""
+
+    accepted: int = 0
+    duplicates: int = 0
+    ignored: int = 0
+    rejected: int = 0
+
+    def add(self, outcome: Array) -> None:
+        counts = np.bincount(outcome, minlength=len(Outcome)).tolist()
+        self.accepted += counts[Outcome.ACCEPTED]
+        self.duplicates += counts[Outcome.DUPLICATE]
+        self.ignored += counts[Outcome.IGNORED]
+        self.rejected += counts[Outcome.REJECTED]

@@ -1,0 +1,146 @@
+"""The publisher: validates events, sends them on, and waits for the acknowledgement."""
+
+import threading
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.errors import BrokerError, InputError, StoreError
+from stream_recs.events import Checked, Events, check_records, times
+from stream_recs.logs.identity import for_publishing
+from stream_recs.logs.live import read_live
+from stream_recs.logs.reader import read_log
+from stream_recs.logs.watcher import Watcher
+from stream_recs.model.rule import AnyType, Rule
+from stream_recs.outcomes import Outcome, Outcomes, Tally
+from stream_recs.publishing.server import ServerSink
+from stream_recs.recommender import Recommender
+from stream_recs.replies import Receipt
+from stream_recs.settings import Settings, load_settings
+
+_EVENTS_PER_SEND = 5000
+_SHORTEST_WAIT_SECONDS = 0.02
+
+
+class Sink(Protocol):
+    def send_events(self, events: Events) -> Outcomes: ...
+
+    def close(self) -> None: ...
+
+
+class Publisher:
+    """Threads may share it."""
+
+    def __init__(self, sink: Sink, types: Collection[str]) -> None:
+        self._sink, self.types, self._sending = sink, types, threading.Lock()
+
+    @classmethod
+    def open(cls, *, url: str | None = None, **settings: Any) -> Self:
+        """Publishes to the server at `url`, or else to the topic in the settings. Keywords beat all other settings."""
+        return cls.from_settings(load_settings(**settings), url)
+
+    @classmethod
+    def from_settings(cls, settings: Settings, url: str | None = None) -> Self:
+        if url:
+            return cls(ServerSink(url, settings.events_key or settings.api_key), AnyType())
+        from stream_recs.kafka.producer import Producer
+
+        producer, rule = (
+            Producer(settings, settings.events_topic, settings.partitions),
+            Rule().changed(settings.ratings),
+        )
+        if settings.redis:
+            with Recommender.from_settings(settings) as recs, suppress(StoreError):
+                rule = recs.writer().rule()
+        return cls(producer, rule.event_types)
+
+    def close(self) -> None:
+        self._sink.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def publish(self, events: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> Receipt:
+        """Sends live events. Bad ones are listed in the receipt, and their neighbours go."""
+        records = [events] if isinstance(events, Mapping) else list(events)
+        return self.send(check_records(records, self.types)).receipt_or_raise()
+
+    def send(self, checked: Checked) -> Outcomes:
+        outcome, causes = np.full(len(checked.events) + len(checked.rejected), Outcome.UNSENT), dict(checked.rejected)
+        outcome[list(causes)] = Outcome.REJECTED
+        for at in range(0, len(checked.events), _EVENTS_PER_SEND):
+            places = checked.places[at : at + _EVENTS_PER_SEND]
+            with self._sending:
+                sent = self._sink.send_events(checked.events[at : at + _EVENTS_PER_SEND])
+            outcome[places] = sent.outcome
+            causes.update({int(places[place]): cause for place, cause in sent.causes.items()})
+            if sent.failure:
+                return Outcomes(outcome, causes, sent.failure)
+        return Outcomes(outcome, causes)
+
+    def publish_file(self, path: str | Path, *, speed: float | None = None, watcher: Watcher | None = None) -> Tally:
+        """Sends a log in time order, at `speed` times real time if given. Sent again, its rows still count once."""
+        if speed is not None and not speed > 0:
+            raise InputError("speed: must be more than 0")
+        path, watcher = Path(path), watcher or Watcher()
+        watcher.read(log := read_log(path, self.types, partial(watcher.reading, path)))
+        for bad in log.bad_rows:
+            watcher.rejected(path, bad.line, bad.cause)
+        tally, done = Tally(rejected=len(log.bad_rows)), 0
+        if not len(log.events):
+            return tally
+        events = for_publishing(log.events)
+        order = np.argsort(np.where(events.time, events.time, times.now()), kind="stable")
+        for end in _paced(events.time[order], speed):
+            sent = self.send(Checked(events[order[done:end]], np.arange(end - done), {}))
+            self._count(sent, log.lines[order[done:end]].tolist(), path, tally, watcher)
+            if sent.failure:
+                arrived = tally.accepted + tally.duplicates + tally.ignored
+                raise BrokerError(
+                    f"{sent.failure}. {arrived:,} of the {len(events):,} events in {path} were acknowledged; "
+                    "publish it again to send the rest, and none will count twice"
+                )
+            watcher.applying(path, done := end, len(events))
+        return tally
+
+    def publish_lines(self, stream: BufferedIOBase, *, watcher: Watcher | None = None) -> Tally:
+        """Sends the live events in a pipe's lines as they arrive, until it closes."""
+        tally, watcher = Tally(), watcher or Watcher()
+        for checked, lines in read_live(stream, self.types):
+            self._count(sent := self.send(checked), lines, Path("standard input"), tally, watcher)
+            if sent.failure:
+                first = lines[int(np.argmax(sent.outcome >= Outcome.UNSENT))]
+                raise BrokerError(
+                    f"{sent.failure}. {tally.accepted:,} events were acknowledged, "
+                    f"among them every good one before line {first:,}"
+                )
+        return tally
+
+    @staticmethod
+    def _count(sent: Outcomes, lines: Sequence[int], path: Path, tally: Tally, watcher: Watcher) -> None:
+        tally.add(sent.outcome)
+        for place, cause in sorted(sent.causes.items()):
+            watcher.rejected(path, lines[place], cause)
+
+
+def _paced(event_times: Array, speed: float | None) -> Iterator[int]:
+    """How many of the events should have been sent, whenever more are due. Undated ones wait for nothing."""
+    due = np.zeros(len(event_times))
+    if speed and (dated := event_times[event_times != 0]).size:
+        due = np.maximum.accumulate(np.where(event_times, event_times - dated[0], 0)) / times.SECOND / speed
+    start, done = time.monotonic(), 0
+    while done < len(due):
+        if (wait := due[done] - (time.monotonic() - start)) > 0:
+            time.sleep(min(max(wait, _SHORTEST_WAIT_SECONDS), 3600))
+            continue
+        yield (done := min(int(due.searchsorted(time.monotonic() - start, "right")), done + _EVENTS_PER_SEND))

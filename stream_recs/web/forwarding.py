@@ -1,0 +1,31 @@
+"""With Kafka set, posted events are validated here and applied by a worker."""
+
+import time
+from collections.abc import Sequence
+
+from stream_recs.errors import SettingsError, StoreError
+from stream_recs.events import check_records
+from stream_recs.ingest import Writer
+from stream_recs.outcomes import Outcomes
+from stream_recs.publishing.publisher import Publisher
+
+_SPARE_REDIS_SECONDS = 10
+
+
+class Forwarder:
+    """Redis is asked only about events that look bad, so events keep flowing into the topic while it is down."""
+
+    def __init__(self, publisher: Publisher, writer: Writer) -> None:
+        self._publisher, self._writer = publisher, writer
+        self._ask_after = 0.0
+
+    def forward(self, records: Sequence[object]) -> Outcomes:
+        checked = check_records(records, self._publisher.types)
+        if checked.rejected and time.monotonic() >= self._ask_after:
+            try:
+                if (types := self._writer.rule().event_types) != self._publisher.types:
+                    self._publisher.types, checked = types, check_records(records, types)
+                self._writer.apply(checked.events[:0], left_out={"rejected": len(checked.rejected)})
+            except (StoreError, SettingsError):
+                self._ask_after = time.monotonic() + _SPARE_REDIS_SECONDS
+        return self._publisher.send(checked)

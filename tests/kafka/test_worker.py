@@ -1,0 +1,228 @@
+"""Real worker processes, the Kafka protocol and a real Redis."""
+
+import json
+import random
+import re
+import signal
+import sys
+import threading
+import time
+import urllib.error
+import urllib.request
+from contextlib import ExitStack
+
+import pytest
+
+from stream_recs import Recommender
+from tests.support.kafka import Worker, packed
+from tests.support.logs import START, pair_table, rate, simulated, write_csv
+from tests.support.processes import RedisServer, free_port, run, wait_until
+from tests.support.reference import Reference
+
+LOG = simulated(400)
+
+
+def applied(recs, count):
+    wait_until(lambda: recs.stats().events >= count, 40)
+    assert recs.stats().events == count
+
+
+def stops_with(message, *arguments, **settings):
+    with Worker(*arguments, **settings) as worker:
+        assert worker.process.wait(30) == 1
+    assert re.search(message, worker.log.splitlines()[-1]), worker.log
+    return worker.log
+
+
+def status_of(port, path):
+    try:
+        return (
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}").status
+        )
+    except urllib.error.HTTPError as error:
+        return error.code
+    except OSError:
+        return None
+
+
+def test_any_producer_works(broker, stack, recs):
+    for at, codec in enumerate(["none", "gzip", "snappy", "lz4", "zstd"]):
+        broker.produce("events", LOG[80 * at : 80 * at + 30], codec, key=None if at % 2 else b"\xff")
+        broker.produce("events", packed(LOG[80 * at + 30 : 80 * at + 80], 25), codec)
+    with Worker(**stack) as worker:
+        applied(recs, 400)
+        Reference(LOG).assert_matches(recs)
+        broker.produce("events", [rate("live", "x", 4)], timestamp=START * 1000)
+        applied(recs, 401)
+        assert recs.user("live").items[0].evidence["last"] == "2023-11-14T22:13:20Z"
+        wait_until(lambda: broker.committed(f"stream-recs.{stack['namespace']}", "events") == 161)
+    assert worker.process.returncode == 0
+    assert len(worker.log.splitlines()) == 1
+
+
+def test_bad_records_are_set_aside_and_counted(broker, stack, recs):
+    good = json.dumps(rate("amy", "x", 4)).encode()
+    values = [None, b"", b"{oops", b"\xff", b"null", b'%s\n{"user": "ben"}\n{cut' % good, b"[" * 100_000, good]
+    broker.produce("events", values, partition=2)
+    with Worker(**stack):
+        applied(recs, 2)
+    rejections = [json.loads(record.value()) for record in broker.records("events.rejected")]
+    assert [
+        (one["partition"], one["offset"], one["index"], one["error"][:16], one["event"][:15]) for one in rejections
+    ] == [
+        (2, 0, 0, "the record is nu", ""),
+        (2, 1, 0, "the record is em", ""),
+        (2, 2, 0, "not valid JSON: ", "{oops"),
+        (2, 3, 0, "not UTF-8 text, ", "\\xff"),
+        (2, 4, 0, "expected a JSON ", "null"),
+        (2, 5, 1, "item: is missing", '{"user": "ben"}'),
+        (2, 5, 2, "not valid JSON: ", "{cut"),
+        (2, 6, 0, "JSON nested too ", "[" * 15),
+    ]
+    assert recs.stats().rejected == 8
+
+
+def test_workers_that_are_killed_join_leave_and_stall_under_load(broker, stack, recs, open_new, tmp_path):
+    chance, log, sent = random.Random(1), simulated(60_000, users=300, items=60), []
+    finished = threading.Event()
+
+    def keep_sending():
+        while len(sent) < len(log) and not finished.wait(0.02):
+            broker.produce("events", packed(batch := log[len(sent) : len(sent) + 40], chance.choice([1, 10])))
+            sent.extend(batch)
+
+    def goes_on():
+        goal = len(sent) + 40
+        wait_until(lambda: recs.stats().events >= goal, 40)
+        time.sleep(chance.uniform(0, 0.2))
+
+    (sending := threading.Thread(target=keep_sending)).start()
+    with ExitStack() as workers:
+        workers.callback(finished.set)
+
+        def join():
+            worker = workers.enter_context(Worker(**stack))
+            wait_until(lambda: "reading" in worker.log, 40)
+            goes_on()
+            return worker
+
+        older = join()
+        for ending in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
+            newer = join()
+            older.process.send_signal(ending)
+            assert older.process.wait(30) == (0 if ending == signal.SIGTERM else -ending)
+            older = newer
+        stalled = join()
+        stalled.process.send_signal(signal.SIGSTOP)
+        goes_on()
+        stalled.process.send_signal(signal.SIGCONT)
+        goes_on()
+        finished.set()
+        sending.join()
+        applied(recs, len(sent))
+        assert stalled.process.poll() is None
+    with open_new() as plain:
+        plain.replay(write_csv(tmp_path / "log.csv", sent))
+        assert pair_table(recs) == pair_table(plain)
+        assert recs.stats() == plain.stats()
+
+
+def test_it_waits_for_redis_and_rewinds_if_redis_comes_back_older(broker, tmp_path):
+    port = free_port()
+    with (
+        RedisServer(tmp_path) as redis,
+        Recommender.open(redis=redis.url) as recs,
+        Worker("--port", port, redis=redis.url, kafka=broker.address),
+    ):
+        wait_until(lambda: status_of(port, "/readyz") == 200)
+        broker.produce("events", LOG[:100])
+        applied(recs, 100)
+        redis.client.save()
+        broker.produce("events", LOG[100:200])
+        applied(recs, 200)
+        redis.kill()
+        broker.produce("events", LOG[200:])
+        wait_until(lambda: status_of(port, "/readyz") == 503)
+        assert status_of(port, "/healthz") == 200
+        redis.start()
+        applied(recs, 400)
+        Reference(LOG).assert_matches(recs)
+
+
+FAULTY = """
+import sys
+from stream_recs import ingest
+from stream_recs.cli.main import main
+learn = ingest.learn
+ingest.learn = lambda known, events, *rest: 1 / 0 if "u7" in events.user else learn(known, events, *rest)
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+def test_an_agent_that_raises_ends_the_worker_and_loses_nothing(broker, stack, recs):
+    broker.produce("events", LOG)
+    stops_with("ZeroDivisionError", command=[sys.executable, "-c", FAULTY], **stack)
+    with Worker(**stack):
+        applied(recs, 400)
+
+
+def test_an_empty_redis_is_built_from_the_start_of_the_topic(broker, tmp_path):
+    broker.produce("events", LOG)
+    with RedisServer(tmp_path) as redis, Recommender.open(redis=redis.url) as recs:
+        for _ in range(2):
+            with Worker(redis=redis.url, kafka=broker.address):
+                applied(recs, 400)
+                wait_until(lambda: broker.committed("stream-recs.default", "events") == 400)
+            Reference(LOG).assert_matches(recs)
+            redis.client.flushall()
+
+
+def test_records_lost_to_retention_stop_it(broker, stack, recs):
+    broker.produce("events", LOG[:3], partition=1)
+    with Worker(**stack):
+        applied(recs, 3)
+    broker.produce("events", [event | {"padding": "." * 900_000} for event in LOG[3:13]], partition=1)
+    first = min(record.offset() for record in broker.records("events"))
+    stops_with(f"partition 1: offsets 3 to {first - 1} were removed.*--accept-gap", **stack)
+    with Worker("--accept-gap", **stack):
+        applied(recs, 3 + 13 - first)
+
+
+@pytest.mark.parametrize("size", [5, 50])
+def test_a_recreated_topic_stops_it(broker, stack, recs, size):
+    broker.produce("events", LOG[:20], partition=0)
+    with Worker(**stack):
+        applied(recs, 20)
+    broker.kill()
+    broker.start()
+    broker.produce("events", LOG[20 : 20 + size], partition=0)
+    stops_with("partition 0: .*recreated.*--accept-gap", **stack)
+    assert recs.stats().events == 20
+    with Worker("--accept-gap", **stack):
+        applied(recs, 20 + size)
+
+
+def test_a_replayed_history_does_not_count_twice(broker, stack, recs, tmp_path):
+    recs.replay(write_csv(tmp_path / "history.csv", LOG[:300]))
+    broker.produce("events", LOG[200:])
+    log = stops_with("history.csv.*worker --since", **stack)
+    with Worker("--since", re.search(r"--since (\S+Z)", log)[1], **stack):
+        wait_until(lambda: recs.stats().skipped == 100)
+        applied(recs, 400)
+    with Worker(**stack):  # the choice is stored, and late events are not held to it
+        broker.produce("events", [late := rate("late", "i1", 2, time=START + 1)])
+        applied(recs, 401)
+    Reference([*LOG, late]).assert_matches(recs)
+
+
+def test_since_0_accepts_every_event(broker, stack, recs, tmp_path):
+    recs.replay(write_csv(tmp_path / "other-server.csv", LOG[::2]))
+    broker.produce("events", LOG[1::2])
+    with Worker("--since", 0, **stack):
+        applied(recs, 400)
+
+
+def test_without_kafka_it_says_so(store):
+    stops_with("no Kafka is set", **store)
+    stops_with("Kafka at 127.0.0.1.* is unreachable", **store, kafka=f"127.0.0.1:{free_port()}")
+    assert run("worker", "--since", "yesterday", **store).returncode == 2
