@@ -139,6 +139,9 @@ def transport_for(steering: Steering) -> type[driver.Transport]:
                 generation_id=self.app.consumer_generation_id,
             )  # fmt: skip
 
+        def on_buffer_full(self, tp: TP) -> None:
+            """A full queue holds the fetcher back by itself. Faust would also pause it, for a second at a time."""
+
         def verify_event_path(self, now: float, tp: TP) -> None:
             """Faust's warnings about stalls go by acknowledgements, which are not used here."""
 
