@@ -9,19 +9,22 @@ import numpy as np
 from stream_recs import replies
 from stream_recs.errors import InputError, StoreError
 from stream_recs.events import fields
-from stream_recs.filters import allowed_items, best
+from stream_recs.explanations import Explainer
+from stream_recs.filters import allowed_items, best, ranked_candidates
+from stream_recs.guests import with_visit
 from stream_recs.model.description import describe
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts
 from stream_recs.model.ratings import SCALE, UNRATED, rate
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import unpack
-from stream_recs.model.tables import Table, Total
-from stream_recs.queries import PairQuery, PredictQuery, RecommendQuery, UserQuery
+from stream_recs.model.tables import Table
+from stream_recs.model.totals import Total
+from stream_recs.queries import GuestQuery, PairQuery, PredictQuery, RecommendQuery, UserQuery
 from stream_recs.store.state import Moved
 from stream_recs.store.view import View
-from stream_recs.strategies import IMPERSONAL, PREDICTORS, RANKERS
-from stream_recs.strategies.base import Context
+from stream_recs.strategies import IMPERSONAL, PREDICTORS, RANKERS, REPEATING
+from stream_recs.strategies.base import Context, totals
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -55,14 +58,32 @@ class Reader:
     @_consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
         rank = _strategy(RANKERS, query.strategy)
-        if query.user is None and query.strategy not in IMPERSONAL:
-            raise InputError(f"user: is missing; the strategy {query.strategy} needs one")
-        facts, context = self._context(query.user)
-        allowed = allowed_items(query, facts, self._rule, self.view.items)
-        scores = rank(context, query)
-        items = np.flatnonzero(allowed & ~np.isnan(scores))
-        page = best(items, scores[items], query.offset + query.n, self.view.items.names)[query.offset :]
-        return replies.Recommendations(query.strategy, [replies.Recommendation(item, score) for score, item in page])
+        guest = query if isinstance(query, GuestQuery) else GuestQuery()
+        if query.strategy not in IMPERSONAL and not (query.user or guest.events or guest.items or guest.candidates):
+            raise InputError(f"user: is missing; the strategy {query.strategy} needs one, or a visit")
+        facts, context = self._context(query.user, guest)
+        items, ranking = self.view.items, rank(context, query)
+        if guest.candidates is None:
+            allowed = allowed_items(query, facts, self._rule, items, repeating=query.strategy in REPEATING)
+            numbers = np.flatnonzero(allowed & ~np.isnan(ranking.scores))
+            ranked = best(numbers, ranking.scores[numbers], query.offset + query.n, items.names)
+        else:
+            ranked = ranked_candidates(guest.candidates, query, ranking.scores, items)
+        page = ranked[query.offset : query.offset + query.n]
+        if not query.explain:
+            return replies.Recommendations(
+                query.strategy, [replies.Recommendation(item, score) for score, item in page]
+            )
+
+        def reasons(name: str) -> list[replies.Reason]:
+            number = items.numbers.get(name)
+            return explainer.reasons(
+                [] if number is None or np.isnan(ranking.scores[number]) else ranking.causes(number)
+            )
+
+        explainer = Explainer(context)
+        explained = [replies.Recommendation(item, score, reasons(item)) for score, item in page]
+        return replies.Recommendations(query.strategy, explained)
 
     @_consistent
     def predict(self, query: PredictQuery) -> replies.Prediction:
@@ -72,7 +93,7 @@ class Reader:
         if item is not None and (found := predict(context, item)):
             return _prediction(*found, query.strategy)
         own = context.ratings.rating[context.ratings.rating != UNRATED]
-        raters, sums = context.totals(Total.RATED)
+        raters, sums = totals(self.view, Total.RATED)
         means = {
             "user-mean": (own.sum(), len(own)),
             "item-mean": (0, 0) if item is None else (sums[item], raters[item]),
@@ -96,10 +117,10 @@ class Reader:
 
     @_consistent
     def user(self, query: UserQuery) -> replies.Profile:
-        facts, context = self._context(query.user)
+        _, context = self._context(query.user)
         ratings, names = context.ratings, self.view.items.names
         columns = (ratings.time, ratings.item, ratings.rating, ratings.in_window)
-        entries = zip(*(column.tolist() for column in columns), describe(Evidence(facts), self._rule), strict=True)
+        entries = zip(*(column.tolist() for column in columns), describe(context.evidence, self._rule), strict=True)
         return replies.Profile(
             [
                 replies.RatedItem(names[item], None if rating == UNRATED else rating / SCALE, in_window, evidence)
@@ -109,18 +130,23 @@ class Reader:
 
     @_consistent
     def stats(self) -> replies.Stats:
-        _, context = self._context(None)
-        state, (seen, _), (raters, _) = self.view.state, context.totals(Total.SEEN), context.totals(Total.RATED)
+        self.view.refresh()
+        state, (seen, _), (raters, _) = self.view.state, totals(self.view, Total.SEEN), totals(self.view, Total.RATED)
         items, ratings = int(np.count_nonzero(seen)), int(raters.sum())
-        return replies.Stats(state.events, state.users, items, ratings, state.duplicates, state.rejected, state.skipped)
+        return replies.Stats(
+            state.events, state.users, items, ratings, state.duplicates, state.rejected, state.lessons, state.skipped
+        )
 
     @property
     def _rule(self) -> Rule:
         return self.view.state.stored_rule or self._first_rule
 
-    def _context(self, user: str | None) -> tuple[Facts, Context]:
+    def _context(self, user: str | None, guest: GuestQuery | None = None) -> tuple[Facts, Context]:
         facts = self.view.refresh([] if user is None else [user]).facts
-        return facts, Context(self.view, rate(Evidence(facts), self._rule, self.view.items.names))
+        if guest and (guest.events or guest.items):
+            facts = with_visit(facts, guest, self._rule, self.view.items)
+        evidence = Evidence(facts)
+        return facts, Context(self.view, evidence, rate(evidence, self._rule, self.view.items.names))
 
 
 def _strategy(strategies: Mapping[str, T], name: str) -> T:

@@ -14,10 +14,10 @@ from stream_recs.queries import RecommendQuery
 from stream_recs.store.items import Items
 
 
-def allowed_items(query: RecommendQuery, facts: Facts, rule: Rule, items: Items) -> Array:
+def allowed_items(query: RecommendQuery, facts: Facts, rule: Rule, items: Items, *, repeating: bool) -> Array:
     allowed = np.ones(len(items), bool)
     allowed[[items.numbers[name] for name in query.exclude if name in items.numbers]] = False
-    seen = np.full(len(facts), not query.include_seen)
+    seen = np.full(len(facts), not (query.include_seen or repeating))
     if query.seen_types:
         seen &= of_types(facts, [_type(name, rule) for name in query.seen_types], rule)
     if query.seen_within:
@@ -31,6 +31,16 @@ def _type(name: str, rule: Rule) -> str:
         return fields.read_type(rule.event_types, name)
     except ValueError as cause:
         raise InputError(fields.complaint("seen_types", name, cause)) from None
+
+
+def ranked_candidates(
+    names: Sequence[str], query: RecommendQuery, scores: Array, items: Items
+) -> list[tuple[float, str]]:
+    """All but the excluded ones. Those that the strategy cannot score come last, below zero and below the others."""
+    kept = list(set(names) - set(query.exclude))
+    found = np.append(scores, np.nan)[np.array([items.numbers.get(name, -1) for name in kept], np.int64)]
+    found[np.isnan(found)] = np.nanmin(found, initial=0) - 1
+    return best(np.arange(len(kept)), found, len(kept), kept)
 
 
 def best(items: Array, scores: Array, count: int, names: Sequence[str]) -> list[tuple[float, str]]:

@@ -14,20 +14,23 @@ import numpy as np
 from stream_recs.arrays import Array, numbered
 from stream_recs.errors import SettingsError, StoreError
 from stream_recs.events import Events, check_records, times
+from stream_recs.learning import Learner
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import learn
 from stream_recs.model.ratings import rate
 from stream_recs.model.rule import Rule
 from stream_recs.model.tables import deltas
+from stream_recs.model.trends import latest_users
 from stream_recs.outcomes import Outcome, Outcomes, Tally
 from stream_recs.published import place_published
 from stream_recs.store.profiles import NO_VERSION, Profiles
 from stream_recs.store.settling import settle_unless_busy
 from stream_recs.store.shard import Commit, CommitInDoubt, Move, Paused, Shard
 from stream_recs.store.state import Moved, State
+from stream_recs.store.view import View
 
 EVENTS_PER_COMMIT = 20_000
-JOURNAL_BYTES = 6 << 20  # past this it is settled: a longer one makes writes cheaper and cold reads dearer
+JOURNAL_BYTES = 16 << 20  # past this it is settled: a longer one makes writes cheaper and cold reads dearer
 MAX_PROFILE_RECORDS = 250_000
 PROFILE_FULL = f"user: the profile has reached its limit of {MAX_PROFILE_RECORDS:,} facts and recent event ids"
 _CONFLICTS_BEFORE_PAUSING = 3
@@ -40,6 +43,7 @@ class Writer:
         """`patience` is how many seconds to wait while `verify` or `rebuild` has paused writers."""
         self.shard, self._given_rule, self._patience = shard, given_rule, patience
         self._rule = Rule().changed(given_rule)
+        self._learner = Learner(View(shard))
 
     def rule(self) -> Rule:
         """The stored rule, or the given one where none is stored yet."""
@@ -89,10 +93,14 @@ class Writer:
                     settle_unless_busy(self.shard)
                 rule = self._adopt(state)
                 new, outcome[~replayed] = self._updated(old, events, owner, rule)
-                change = deltas(*(rate(Evidence(side.facts), rule, self.shard.items.names) for side in (old, new)))
-                counts = _counts(outcome, old) + Counter(left_out)
+                before, after = (rate(Evidence(side.facts), rule, self.shard.items.names) for side in (old, new))
+                blend, lessons = self._learner.learn(state, users, before, after)
+                counts = _counts(outcome, old) + Counter(left_out) + Counter(lessons=lessons)
+                latest = latest_users(users, after)
                 try:
-                    self.shard.commit(Commit(token, rule, users, new, change, moves, counts))
+                    self.shard.commit(
+                        Commit(token, rule, users, new, deltas(before, after), moves, counts, latest, blend)
+                    )
                 except Paused:
                     self._wait_for_turn(deadline)
                 except Moved:

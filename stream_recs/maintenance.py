@@ -11,7 +11,7 @@ from stream_recs.model.evidence import Evidence
 from stream_recs.model.ratings import rate
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Delta, Expansion, Rows
-from stream_recs.model.tables import Table, Total, deltas
+from stream_recs.model.tables import Table, deltas
 from stream_recs.replies import Difference, Verification
 from stream_recs.store import journal
 from stream_recs.store.rebuilding import replace_tables
@@ -88,7 +88,7 @@ def _described(table: Table, rows: Array, excess: Rows, names: list[str]) -> lis
     return [
         Difference(
             table,
-            Total(row).name.lower() if table == Table.TOTALS else names[row],
+            names[row] if table in (Table.PAIRS, Table.SEQUENCES) else str(row),
             names[column],
             count := int(cell.astype(np.int32)),
             (int(cell) - count) >> 32,

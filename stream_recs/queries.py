@@ -1,7 +1,7 @@
 """What can be asked. HTTP parameters, command-line flags and defaults in the settings all come from here."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, TypedDict, TypeVar
 
@@ -32,6 +32,7 @@ class RecommendQuery(Query, frozen=True):
     include_seen: Annotated[bool, Meta(description="Also list items that the user has seen.")] = False
     seen_types: Annotated[tuple[str, ...], Meta(description="A type that counts as seen; by default, all.")] = ()
     seen_within: Annotated[str | None, Meta(description="Count only this recent past as seen, such as 30d.")] = None
+    explain: Annotated[bool, Meta(description="Say why each item is there.")] = False
 
     def __post_init__(self) -> None:
         if self.seen_within is not None:
@@ -41,17 +42,36 @@ class RecommendQuery(Query, frozen=True):
                 raise ValueError(fields.complaint("seen_within", self.seen_within, cause)) from None
 
 
+class GuestQuery(RecommendQuery, frozen=True):
+    """The same with a body. With `candidates`, `n` is by default all of them."""
+
+    events: Annotated[
+        tuple[dict[str, Any], ...], Meta(max_length=MAX_LIST, description="A visit, stored nowhere.")
+    ] = ()
+    items: Annotated[tuple[str, ...], Meta(max_length=MAX_LIST, description="A cart, the latest item last.")] = ()
+    candidates: Annotated[tuple[str, ...] | None, Meta(description="Rank exactly these, seen or not.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.candidates or ()) > MAX_LIST:
+            raise ValueError(f"candidates: more than {MAX_LIST:,}")
+
+
 class RecommendOptions(TypedDict, total=False):
-    """`RecommendQuery` as Python keywords."""
+    """`GuestQuery` as Python keywords."""
 
     n: int
     offset: int
     strategy: str
     min_support: int
-    exclude: list[str] | list[int]
+    exclude: Sequence[Id]
     include_seen: bool
-    seen_types: list[str]
+    seen_types: Sequence[str]
     seen_within: str | None
+    explain: bool
+    events: Sequence[Mapping[str, Any]]
+    items: Sequence[Id]
+    candidates: Sequence[Id]
 
 
 class PredictQuery(Query, frozen=True):
@@ -70,7 +90,7 @@ class UserQuery(Query, frozen=True):
 
 
 Q = TypeVar("Q", bound=Query)
-_IDS = {"user", "item", "other", "exclude"}
+_IDS = {"user", "item", "other", "exclude", "items", "candidates"}
 
 
 @cache
@@ -79,13 +99,14 @@ def options_of(kind: type[Query]) -> dict[str, msgspec.structs.FieldInfo]:
 
 
 def repeats(option: msgspec.structs.FieldInfo) -> bool:
-    return isinstance(option.default, tuple)
+    return isinstance(option.default, tuple) or option.name == "candidates"
 
 
-def read_query(kind: type[Q], given: Mapping[str, Any]) -> Q:
+def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, Any] = {}) -> Q:
     """Checks options given as text or as Python values. None stands for an option that was left out."""
-    options, values = options_of(kind), {}
-    for name, value in given.items():
+    options = options_of(kind)
+    values: dict[str, Any] = {"n": MAX_LIST} if given.get("candidates") is not None else {}
+    for name, value in [*((name, value) for name, value in defaults.items() if name not in values), *given.items()]:
         if name not in options:
             raise InputError(fields.complaint("option", name, f"is unknown; the options are {', '.join(options)}"))
         if value is None:

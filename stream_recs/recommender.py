@@ -11,7 +11,7 @@ from stream_recs.answers import Reader
 from stream_recs.ingest import Writer
 from stream_recs.model.rule import Rule
 from stream_recs.outcomes import Tally
-from stream_recs.queries import Id, PairQuery, PredictQuery, RecommendOptions, RecommendQuery, UserQuery, read_query
+from stream_recs.queries import GuestQuery, Id, PairQuery, PredictQuery, RecommendOptions, UserQuery, read_query
 from stream_recs.settings import Settings, load_settings
 from stream_recs.store.connection import Connection
 from stream_recs.store.embedded import EmbeddedServer
@@ -63,7 +63,7 @@ class Recommender:
         return replay(self.writer(), [Path(path) for path in paths], as_new=as_new)
 
     def recommend(self, user: Id | None = None, **options: Unpack[RecommendOptions]) -> replies.Recommendations:
-        query = read_query(RecommendQuery, {**self.settings.recommend, **options, "user": user})
+        query = read_query(GuestQuery, {**options, "user": user}, self.settings.recommend)
         with self._reading:
             return self._reader.recommend(query)
 

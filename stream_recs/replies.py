@@ -32,9 +32,18 @@ class PartialReceipt(Receipt, frozen=True):
     retry: list[int]
 
 
-class Recommendation(Struct, frozen=True):
+class Reason(Struct, frozen=True, omit_defaults=True):
+    """A part of an item's score. `item` is the user's own item that it comes from, if any."""
+
+    text: str
+    amount: float
+    item: str | None = None
+
+
+class Recommendation(Struct, frozen=True, omit_defaults=True):
     item: str
     score: float
+    explanation: list[Reason] | None = None
 
 
 class Recommendations(Struct, frozen=True):
@@ -90,6 +99,7 @@ class Stats(Struct, frozen=True, omit_defaults=True):
     ratings: int
     duplicates: int
     rejected: int
+    lessons: int  # events that `auto` has learned its weights from
     skipped: int  # by `worker --since`
     lag: dict[str, int] | None = None  # with Kafka: by partition, the records that are not applied yet
     lag_error: str | None = None

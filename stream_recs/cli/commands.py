@@ -1,5 +1,6 @@
 """What each command does. Its docstring is its line in `--help`."""
 
+import os
 import sys
 from argparse import Namespace
 from contextlib import suppress
@@ -92,11 +93,15 @@ def serve(arguments: Namespace) -> Status:
 def recommend(arguments: Namespace) -> Status:
     """List the best items for a user."""
     with opened(arguments) as recs:
-        options = recs.settings.recommend | _options(arguments, queries.RecommendQuery)
-        query = queries.read_query(queries.RecommendQuery, options)
+        options = _options(arguments, queries.RecommendQuery)
+        query = queries.read_query(queries.RecommendQuery, options, recs.settings.recommend)
         reply = recs.reader().recommend(query)
-    rows = [(rank, entry.item, entry.score) for rank, entry in enumerate(reply, query.offset + 1)]
-    return show(reply, table(("#", "item", "score"), rows) if rows else "Nothing to recommend.", as_json=arguments.json)
+    header = ("#", "item", "score", "why")[: 3 + query.explain]
+    rows = [
+        (rank, entry.item, entry.score, "; ".join(reason.text for reason in entry.explanation or ()))[: len(header)]
+        for rank, entry in enumerate(reply, query.offset + 1)
+    ]
+    return show(reply, table(header, rows) if rows else "Nothing to recommend.", as_json=arguments.json)
 
 
 def predict(arguments: Namespace) -> Status:
@@ -124,6 +129,28 @@ def stats(arguments: Namespace) -> Status:
     if reply.lag_error:
         note(f"The lag is unknown: {reply.lag_error}")
     return show(reply, table((), rows), as_json=arguments.json)
+
+
+def evaluate(arguments: Namespace) -> Status:
+    """Score the strategies on a log, in a throwaway store."""
+    from stream_recs.cli.progress import Progress
+    from stream_recs.evaluation import report
+    from stream_recs.evaluation.evaluate import evaluate
+
+    if arguments.questions < 100:
+        raise InputError("--questions: must be at least 100")
+    if arguments.html and (arguments.html.is_dir() or not os.access(arguments.html.parent, os.W_OK)):
+        raise InputError(f"--html: cannot write {arguments.html}")
+    if arguments.html and arguments.html.resolve() == arguments.file.resolve():
+        raise InputError("--html: would overwrite the log")
+    with Progress("Asking", " questions") as progress:
+        result = evaluate(arguments.file, settings_of(arguments).ratings, arguments.questions, progress)
+    if arguments.html:
+        arguments.html.write_text(report.html(result), "utf-8")
+    tables = [f"{title}\n{table(header, rows)}" for title, header, rows in report.tables(result)]
+    text = "\n\n".join([report.summary(result), *tables, "\n".join(result.notes)]).rstrip()
+    show(result, text, as_json=arguments.json)
+    return Status.SOME_REJECTED if result.rejected else Status.DONE
 
 
 def verify(arguments: Namespace) -> Status:

@@ -78,6 +78,12 @@ def _parser() -> ArgumentParser:
     _add_query(command(commands.predict, json, store), queries.PredictQuery, list(PREDICTORS))
     _add_query(command(commands.user, json, store), queries.UserQuery)
     command(commands.stats, json, kafka, store)
+    evaluate = command(commands.evaluate, json, store)
+    evaluate.add_argument("file", type=Path, metavar="FILE", help="any log that replay reads")
+    evaluate.add_argument("--html", type=Path, metavar="FILE", help="also write a report with plots")
+    evaluate.add_argument(
+        "--questions", type=int, default=2000, metavar="N", help="more narrow the error bars (default: 2000)"
+    )
     command(commands.verify, json, store)
     command(commands.rebuild, json, store)
     return parser

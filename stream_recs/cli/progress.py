@@ -13,8 +13,8 @@ _ROWS_SHOWN = 20
 
 
 class Progress(Watcher):
-    def __init__(self, verb: str) -> None:
-        self._verb = verb
+    def __init__(self, verb: str, unit: str = " events") -> None:
+        self._verb, self._unit = verb, unit
         self._bar: Any = None
         self._shown = 0
         self._not_shown: Counter[str] = Counter()
@@ -36,7 +36,7 @@ class Progress(Watcher):
             note(f"{log.path}: these columns are not used: {', '.join(log.unused_columns)}")
 
     def applying(self, path: Path, done: int, total: int) -> None:
-        self._show(f"{self._verb} {path.name}", done, total, " events")
+        self._show(f"{self._verb} {path.name}", done, total, self._unit)
         if done == total:
             self._close_bar()
 

@@ -75,6 +75,13 @@ def read_log(path: Path, types: Collection[str], progress: Callable[[int], objec
     return Log(path, Events.join(batches), np.concatenate(good_lines), bad_rows, layout.unused if layout else [])
 
 
+def time_order(times: Array) -> Array:
+    """Equal times keep the file's order, or its reverse if the file runs newest first."""
+    if len(times) and times[0] > times[-1] and (times[1:] <= times[:-1]).all():
+        return np.arange(len(times))[::-1]
+    return np.argsort(times, kind="stable")
+
+
 def _whole_lines(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
     while line := text.readline(MAX_LINE):
         if line[-1] not in "\r\n":

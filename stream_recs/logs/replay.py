@@ -5,12 +5,11 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from stream_recs.errors import LogError
 from stream_recs.ingest import EVENTS_PER_COMMIT, PROFILE_FULL, Writer
 from stream_recs.logs.identity import extended, recognise, refuse_if_published
-from stream_recs.logs.reader import Log, read_log
+from stream_recs.logs.reader import Log, read_log, time_order
 from stream_recs.logs.watcher import Watcher
 from stream_recs.outcomes import Outcome, Tally
 from stream_recs.store.settling import settle
@@ -18,6 +17,7 @@ from stream_recs.store.shard import Move, SourceMoved
 from stream_recs.store.sources import FilePosition, files_among
 
 _JOURNAL_BYTES = 48 << 20  # settling a few long journals costs far less than many short ones
+_COMMITS = 40  # `auto` learns from the start of each
 
 
 def replay(writer: Writer, paths: Sequence[Path], watcher: Watcher | None = None, *, as_new: bool = False) -> Tally:
@@ -32,6 +32,10 @@ def replay(writer: Writer, paths: Sequence[Path], watcher: Watcher | None = None
     if counts.accepted or writer.shard.state().cursor:
         settle(writer.shard)
     return counts
+
+
+def _commit_size(events: int) -> int:
+    return min(max(events // _COMMITS, 200), EVENTS_PER_COMMIT)
 
 
 class _Replay:
@@ -64,10 +68,10 @@ class _Replay:
 
     def _apply(self, position: FilePosition, rejected: int) -> None:
         events = self._log.events[position.start : position.end].timed(position.undated_time, undated=True)
-        order = np.argsort(events.time, kind="stable")[position.done :]
+        order, size = time_order(events.time)[position.done :], _commit_size(len(events))
         self._watcher.applying(self._log.path, 0, len(order))
-        for at in range(0, max(len(order), 1), EVENTS_PER_COMMIT):
-            batch = events[places := order[at : at + EVENTS_PER_COMMIT]]
+        for at in range(0, max(len(order), 1), size):
+            batch = events[places := order[at : at + size]]
             position = msgspec.structs.replace(position, done=position.done + len(batch))
             move = Move(self._source, self._stored, msgspec.json.encode(position).decode())
             outcome = self._writer.apply(batch, [move], {} if at else {"rejected": rejected}, _JOURNAL_BYTES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -29,6 +30,36 @@ class Ratings:
 
     def __len__(self) -> int:
         return len(self.item)
+
+    def __getitem__(self, which: Array | slice) -> Self:
+        return type(self)(*(getattr(self, column)[which] for column in self.__slots__))
+
+    @property
+    def key(self) -> Array:
+        """Sorted, and the same for one entry in the old and the new ratings of a batch."""
+        key: Array = (self.owner << 32) | self.item
+        return key
+
+    def in_time_order(self) -> Array:
+        """The places of the entries in the window, owner by owner, from the least recently touched."""
+        places = np.flatnonzero(self.in_window)
+        owner = self.owner[places]
+        places = places[np.argsort((owner << 32) | self.turn[places])]
+        time = self.time[places]
+        if ((time[1:] < time[:-1]) & (owner[1:] == owner[:-1])).any():  # events mostly arrive in order
+            places = places[np.lexsort((time, owner))]
+        return places
+
+
+def differences(old: Ratings, new: Ratings, value: Callable[[Ratings], Array]) -> tuple[Array, Array]:
+    """Marks the entries of `old` and of `new` that the other lacks, or holds with another `value`."""
+    gone, come = np.ones(len(old), bool), np.ones(len(new), bool)
+    if len(old) and len(new):
+        before, after = old.key, new.key
+        place = np.minimum(after.searchsorted(before), len(new) - 1)
+        gone = (after[place] != before) | (value(new)[place] != value(old))
+        come[place[~gone]] = False
+    return gone, come
 
 
 def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from stream_recs.arrays import Array, offsets
+from stream_recs.arrays import Array, offsets, run_heads
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -101,9 +101,10 @@ class Delta:
     @classmethod
     def of_cells(cls, row: Array, columns: Array, cells: Array) -> Self:
         """The change that adds the given cells: one term for each row."""
-        rows, term = np.unique(row, return_inverse=True)
-        left = Rows(np.arange(len(rows) + 1), rows.astype(np.int32), np.ones(len(rows), np.uint64))
-        return cls(left, Rows.of(term, columns, cells, len(rows)))
+        order = np.argsort(row)
+        heads = np.flatnonzero(run_heads(row := row[order]))
+        left = Rows(np.arange(len(heads) + 1), row[heads], np.ones(len(heads), np.uint64))
+        return cls(left, Rows(np.append(heads, len(row)), columns[order], cells[order]))
 
 
 class Expansion:

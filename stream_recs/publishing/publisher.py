@@ -16,7 +16,7 @@ from stream_recs.errors import BrokerError, InputError, StoreError
 from stream_recs.events import Checked, Events, check_records, times
 from stream_recs.logs.identity import for_publishing
 from stream_recs.logs.live import read_live
-from stream_recs.logs.reader import read_log
+from stream_recs.logs.reader import read_log, time_order
 from stream_recs.logs.watcher import Watcher
 from stream_recs.model.rule import AnyType, Rule
 from stream_recs.outcomes import Outcome, Outcomes, Tally
@@ -100,7 +100,7 @@ class Publisher:
         if not len(log.events):
             return tally
         events = for_publishing(log.events)
-        order = np.argsort(np.where(events.time, events.time, times.now()), kind="stable")
+        order = time_order(np.where(events.time, events.time, times.now()))
         for end in _paced(events.time[order], speed):
             sent = self.send(Checked(events[order[done:end]], np.arange(end - done), {}))
             self._count(sent, log.lines[order[done:end]].tolist(), path, tally, watcher)

@@ -12,6 +12,8 @@ class Keys:
         self.journal = prefix + "journal"
         self.commits = prefix + "commits"
         self.sources = prefix + "sources"
+        self.latest = prefix + "latest"
+        self.certainty = prefix + "certainty"
         self.pause = prefix + "pause"
         self.settler = prefix + "settler"
         self.profile_prefix = prefix + "u:"

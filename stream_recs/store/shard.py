@@ -9,11 +9,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from stream_recs.arrays import Array
 from stream_recs.errors import StoreError, StreamRecsError
+from stream_recs.model.blend import Blend
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Delta
 from stream_recs.model.tables import Table
+from stream_recs.model.trends import WITNESSES
 from stream_recs.store import journal
 from stream_recs.store.connection import Connection, Unreachable
 from stream_recs.store.items import Items
@@ -55,6 +59,8 @@ class Commit:
     deltas: Mapping[Table, Delta]
     moves: Sequence[Move]
     counts: Mapping[str, int]
+    latest: Mapping[str, int]  # the users with the latest events, and their times in seconds
+    blend: Blend | None  # if it has learned from these events
 
 
 class Shard:
@@ -118,12 +124,25 @@ class Shard:
             "items": self.items.entries,
             "items_token": self.items.token,
             "moves": commit.moves,
+            "latest": {user.encode().hex(): str(time) for user, time in commit.latest.items()},
+            "latest_kept": WITNESSES,
+            "weights": commit.blend.weights.astype("<f8").tobytes() if commit.blend else "",
             "counts": {counter: str(amount) for counter, amount in {**commit.counts, "backlog": size}.items()},
         }
         keys = self.keys
-        names = [keys.meta, keys.journal, keys.items, keys.commits, keys.sources, keys.pause]
+        names = [
+            keys.meta,
+            keys.journal,
+            keys.items,
+            keys.commits,
+            keys.sources,
+            keys.pause,
+            keys.latest,
+            keys.certainty,
+        ]
         names += map(keys.profile, commit.users)
         arguments = [msgspec.json.encode(header), entry, b"".join(commit.profiles.versions)]
+        arguments.append(commit.blend.certainty.astype("<f8").tobytes() if commit.blend else b"")
         arguments += commit.profiles.encode(commit.token)
         try:
             outcome = self.connection.script("commit", names, arguments, patience=2)
@@ -134,6 +153,10 @@ class Shard:
         if outcome != b"stored":
             raise Paused if outcome == b"paused" else Moved
         self._last_commit = commit.token.hex()
+
+    def certainty(self) -> Array:
+        """Of the learned weights, flat; empty until something has been learned."""
+        return np.frombuffer(self.connection.command("GET", self.keys.certainty) or b"", "<f8")
 
     def is_paused(self) -> bool:
         return bool(self.connection.command("EXISTS", self.keys.pause))

@@ -1,6 +1,7 @@
 """What a query sees: the stored rows plus the journal, as of one commit, through a bounded cache."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from cachetools import LRUCache
@@ -14,6 +15,7 @@ from stream_recs.store.shard import Shard
 from stream_recs.store.state import Moved, State
 
 CACHE_BYTES = 256 << 20
+T = TypeVar("T")
 
 
 class _Cached:
@@ -31,6 +33,7 @@ class _Pending:
         nothing = Rows.empty(0)
         self.right = [Growing(nothing.starts), Growing(nothing.columns), Growing(nothing.cells)]
         self.row, self.weight, self.term = Growing(nothing.columns), Growing(nothing.cells), Growing(nothing.columns)
+        self.low_bits = Growing(np.empty(0, np.uint16))
         self.marks = Growing(np.zeros(1, np.int64))  # before the first commit, and after each
 
     def __len__(self) -> int:
@@ -41,6 +44,7 @@ class _Pending:
         starts, columns, cells = self.right
         self.term.extend(delta.left.row_of_cell + len(starts.array) - 1)
         self.row.extend(delta.left.columns)
+        self.low_bits.extend(delta.left.columns)
         self.weight.extend(delta.left.cells)
         starts.extend(delta.right.starts[1:] + len(cells.array))
         columns.extend(delta.right.columns)
@@ -51,14 +55,16 @@ class _Pending:
         first = int(marks.min(initial=len(self)))
         if first == len(self):
             return None
-        place = np.full(int(rows.max()) + 2, -1, np.int32)
-        place[rows] = np.arange(len(rows))
-        places = place.take(self.row.array[first:], mode="clip")
-        found = np.flatnonzero(places >= 0)
-        found = found[found + first >= marks[places[found]]]
+        # A sieve on the low bits is far quicker than a search, and leaves few to search for.
+        sieve, order = np.zeros(1 << 16, bool), np.argsort(rows)
+        sieve[rows & 0xFFFF] = True
+        found = first + np.flatnonzero(sieve.take(self.low_bits.array[first:]))
+        places = order.take(rows[order].searchsorted(self.row.array[found]), mode="clip")
+        wanted = (rows[places] == self.row.array[found]) & (found >= marks[places])
+        found, places = found[wanted], places[wanted]
         if not len(found):
             return None
-        weights = Rows.of(places[found], self.term.array[found + first], self.weight.array[found + first], len(rows))
+        weights = Rows.of(places, self.term.array[found], self.weight.array[found], len(rows))
         return weights.times(Rows(*(part.array for part in self.right)), width)
 
 
@@ -66,6 +72,7 @@ class View:
     """For one thread at a time. Any read may raise `Moved`: refresh, and start the query again."""
 
     state: State
+    _derived: dict[object, Any]
     _pending: dict[Table, _Pending]
 
     def __init__(self, shard: Shard) -> None:
@@ -75,6 +82,11 @@ class View:
     def refresh(self, users: Sequence[str] = ()) -> Profiles:
         """Moves to the last commit, and returns the users' profiles as of it."""
         state, profiles = self.shard.load(users)
+        self.move_to(state)
+        return profiles
+
+    def move_to(self, state: State) -> None:
+        """`state` is the one that the shard last loaded."""
         known = self.state
         if state.epoch != known.epoch or (state.position <= known.position and state.commit != known.commit):
             self._reset(state)
@@ -88,8 +100,9 @@ class View:
                 raise
             for table, delta in journal.total(entries).items():
                 self._pending[table].extend(delta, [journal.left_cells(entry, table) for entry in entries])
+        if state.commit != known.commit:
+            self._derived = {}
         self.state = state
-        return profiles
 
     def rows(self, table: Table, rows: Array) -> Rows:
         """The distinct `rows` of a table, exact as of the last refresh."""
@@ -131,6 +144,13 @@ class View:
         self._dense[table, row] = cells, len(pending)
         return cells[: len(self.items)]
 
+    def derived(self, derive: Callable[["View"], T]) -> T:
+        """What `derive` makes of the tables, worked out once for each commit."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        found: T = self._derived[derive]
+        return found
+
     def _read(self, table: Table, rows: Array) -> tuple[Rows, Array]:
         """Stored rows, and how much of the pending journal each holds: some, while it is being settled."""
         stored, positions = self.shard.table(self.state, table).read(rows)
@@ -143,5 +163,6 @@ class View:
     def _reset(self, state: State) -> None:
         self.state = State(epoch=state.epoch, settled=state.settled, position=state.settled)
         self._pending = {table: _Pending() for table in Table}
+        self._derived = {}
         self._dense: dict[tuple[Table, int], tuple[Array, int]] = {}
         self._cache: LRUCache[tuple[Table, int], _Cached] = LRUCache(CACHE_BYTES, lambda entry: entry.size)

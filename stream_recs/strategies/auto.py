@@ -1,28 +1,102 @@
-"""Auto: what goes with the user's recent items, by the count table, then what is popular, then the rest."""
+"""Auto: a learned blend ranks the items that are related to the user's, or hot. The rest follow by popularity.
+
+`signals.py` says what the signals are, `model/blend.py` how their weights are learned, and `learning.py` when.
+"""
+
+from collections import Counter
 
 import numpy as np
 
 from stream_recs.arrays import Array
-from stream_recs.model.ratings import NEUTRAL
-from stream_recs.model.sparse import unpack
-from stream_recs.model.tables import Table, Total
+from stream_recs.model.ratings import Ratings
+from stream_recs.model.totals import Total
 from stream_recs.queries import RecommendQuery
-from stream_recs.strategies.base import Context
+from stream_recs.store.view import View
+from stream_recs.strategies.base import Cause, Context, Ranking, totals
+from stream_recs.strategies.signals import PERSONAL, STATE_SIZE, Signal, Signals
+from stream_recs.strategies.trending import heat_of
 
-_RECENT = 30
-_POPULARITY = 1e-3
+_HOT_ITEMS = 200
+_DISLIKED = -0.7  # not learned: skips and dislikes always push similar items down
+_STARTING = {
+    Signal.TOGETHER: 1.0,
+    Signal.TASTE: 0.2,
+    Signal.NEAR: 1.1,
+    Signal.NEXT: 0.5,
+    Signal.BEFORE: 0.4,
+    Signal.NEXT_TO_LAST: 0.3,
+    Signal.BEFORE_LAST: 0.2,
+    Signal.PREDICTED: 0.4,
+    Signal.MINUTES: 0.2,
+    Signal.HOURS: 0.1,
+    Signal.DAY: 0.2,
+    Signal.WEEKS: 0.2,
+    Signal.SHOWN: 0.0,
+    Signal.FANS: -0.3,  # the trends and the personal signals already favour what is popular
+    Signal.NEW: 0.0,
+}
+_WORDS = {
+    Signal.PREDICTED: "rated highly by people like you",
+    Signal.FANS: "popular",
+    Signal.WEEKS: "popular",
+    Signal.NEW: "new",
+}
 
 
-def rank(context: Context, query: RecommendQuery) -> Array:
-    ratings = context.ratings
-    recent = np.lexsort((-ratings.turn, -ratings.time))
-    recent = recent[ratings.in_window[recent]][:_RECENT]
-    weight = np.where(ratings.rating[recent] >= NEUTRAL, 1, -0.25) / np.arange(1, len(recent) + 1)
+def rank(context: Context, query: RecommendQuery) -> Ranking:
+    view = context.view
+    blended = Blended(view, context.ratings, weights_of(view))
+    seen, _ = totals(view, Total.SEEN)
+    standing = view.derived(_standing)
+    rest = standing + _DISLIKED * blended.signals.disliked * standing.max(initial=0)
+    if blended.chosen.any():
+        rest += min(blended.scores[blended.chosen].min() - rest.max() - 1, 0)
+    scores = np.where(blended.chosen, blended.scores, rest)
 
-    raters, _ = context.totals(Total.RATED)
-    seen, fans = context.totals(Total.SEEN)
-    rows = context.view.rows(Table.PAIRS, ratings.item[recent])
-    count, _ = unpack(rows.cells)
-    scale = np.repeat(weight / raters[ratings.item[recent]], rows.lengths)
-    affinity = np.bincount(rows.columns, scale * count * count / raters[rows.columns], len(seen))
-    return np.where(seen > 0, affinity + _POPULARITY * fans / fans.max(initial=1), np.nan)
+    def causes(item: int) -> list[Cause]:
+        if blended.chosen[item]:
+            return blended.causes(item)
+        return [Cause(float(standing[item]), "popular")] if standing[item] else []
+
+    return Ranking(np.where(seen > 0, scores, np.nan), causes)
+
+
+def weights_of(view: View) -> Array:
+    if view.state.weights:
+        return np.frombuffer(view.state.weights, "<f8").reshape(STATE_SIZE, len(Signal))
+    weights = np.zeros((STATE_SIZE, len(Signal)))
+    weights[0, list(_STARTING)] = list(_STARTING.values())
+    return weights
+
+
+class Blended:
+    """Every item's score for one user. Only the `chosen` ones are ranked by it, and only they are learned from."""
+
+    def __init__(self, view: View, ratings: Ratings, weights: Array) -> None:
+        self.signals = signals = Signals(view, ratings)
+        self._weights = (signals.state @ weights).astype(signals.values.dtype)
+        # Unlike a matrix product, this gives items with equal signals exactly equal scores.
+        self.scores = (self._weights[:, None] * signals.values).sum(axis=0) + _DISLIKED * signals.disliked
+        self.chosen = (signals.related | view.derived(_hot)) & signals.likes_something
+
+    def causes(self, item: int) -> list[Cause]:
+        amounts: Counter[int | str] = Counter()
+        for signal, amount in zip(Signal, (self._weights * self.signals.values[:, item]).tolist(), strict=True):
+            if signal < PERSONAL:
+                amounts.update({entry: amount * share for entry, share in self.signals.shares(signal, item).items()})
+            else:
+                amounts.update({_WORDS.get(signal, "trending"): amount})
+        return [Cause(amount, source) for source, amount in amounts.items()]
+
+
+def _standing(view: View) -> Array:
+    """For anyone: what is popular, with what is trending counting for more."""
+    _, fans = totals(view, Total.SEEN)
+    standing: Array = np.log1p(fans) / 2 + np.log1p(view.derived(heat_of) * 10)
+    return standing
+
+
+def _hot(view: View) -> Array:
+    heat = view.derived(heat_of)
+    hot: Array = heat > (np.partition(heat, -_HOT_ITEMS)[-_HOT_ITEMS] if len(heat) > _HOT_ITEMS else 0)
+    return hot

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from stream_recs.arrays import Array
-from stream_recs.model.tables import Total
+from stream_recs.model.totals import Total
 from stream_recs.queries import RecommendQuery
-from stream_recs.strategies.base import Context
+from stream_recs.strategies.base import Cause, Context, Ranking, totals
 
 
-def rank(context: Context, query: RecommendQuery) -> Array:
-    _, fans = context.totals(Total.SEEN)
-    return np.where(fans > 0, fans, np.nan)
+def rank(context: Context, query: RecommendQuery) -> Ranking:
+    _, fans = totals(context.view, Total.SEEN)
+    return Ranking(np.where(fans > 0, fans, np.nan), lambda item: [Cause(float(fans[item]), "popular")])

@@ -46,8 +46,7 @@ class Access:
         if granted not in (need, Need.EVERYTHING):
             job = "send events" if granted is Need.EVENTS else "ask for lists that name no user"
             raise HTTPException(403, f"Authorization: this key can only {job}")
-        if granted is Need.LISTS and "user" in request.query_params:
-            raise HTTPException(403, "user: this key can only ask for lists that name no user")
+        request.state.anonymous_only = granted is Need.LISTS
 
     def _check_site(self, request: Request) -> None:
         """Any page can make a browser call loopback, directly or by pointing its own name there."""
@@ -56,6 +55,12 @@ class Access:
             raise HTTPException(403, "Host: without STREAM_RECS_API_KEY, only localhost is served")
         if origin and origin != f"http://{host}" and origin not in self._origins and "*" not in self._origins:
             raise HTTPException(403, "Origin: another website may call only if it is in `allowed_origins`")
+
+
+def check_user(request: Request, user: str | None) -> None:
+    """Any personal list reveals what its user has seen, so the browser key may name none."""
+    if user is not None and getattr(request.state, "anonymous_only", False):
+        raise HTTPException(403, "user: this key can only ask for lists that name no user")
 
 
 def _name_of(host: str) -> str:

@@ -18,7 +18,7 @@ from stream_recs.events.decoding import TooMany, decode_body
 from stream_recs.outcomes import Outcomes
 from stream_recs.publishing.publisher import Publisher
 from stream_recs.recommender import Recommender
-from stream_recs.web.access import Need
+from stream_recs.web.access import Need, check_user
 from stream_recs.web.batcher import Batcher
 from stream_recs.web.forwarding import Forwarder
 
@@ -63,7 +63,8 @@ def calls(recs: Recommender) -> list[Call]:
         defaults = recs.settings.recommend if kind is queries.RecommendQuery else {}
 
         async def handle(request: Request) -> tuple[int, T]:
-            query = queries.read_query(kind, defaults | _parameters(request, kind))
+            query = queries.read_query(kind, _parameters(request, kind), defaults)
+            check_user(request, getattr(query, "user", None))
             return await in_turn(lambda: answer(query))
 
         return Call("GET", path, summary, need, reply, handle, kind)
@@ -75,6 +76,12 @@ def calls(recs: Recommender) -> list[Call]:
         if records and len(receipt.rejected) == len(records):
             return 422, replies.Refusal(0, 0, 0, receipt.rejected, receipt.rejected[0].error)
         return 202 if recs.settings.kafka else 200, receipt
+
+    async def recommend_for_guest(request: Request) -> tuple[int, replies.Recommendations]:
+        given = _parameters(request, queries.RecommendQuery) | await _options(request)
+        query = queries.read_query(queries.GuestQuery, given, recs.settings.recommend)
+        check_user(request, query.user)
+        return await in_turn(lambda: reader.recommend(query))
 
     async def stats(_: Request) -> tuple[int, replies.Stats]:
         status, counts = await in_turn(reader.stats)
@@ -116,6 +123,15 @@ def calls(recs: Recommender) -> list[Call]:
             reader.user,
             replies.Profile,
         ),
+        Call(
+            "POST",
+            "/v1/recommend",
+            "The same for a visit or a cart, or among given candidates",
+            Need.LISTS,
+            replies.Recommendations,
+            recommend_for_guest,
+            queries.GuestQuery,
+        ),
         Call("GET", "/v1/stats", "Counts of events, users and items", Need.EVERYTHING, replies.Stats, stats),
         Call("GET", "/healthz", "Whether the process is alive", Need.NOTHING, Health, alive),
         Call("GET", "/readyz", "Whether the store answers", Need.NOTHING, Health, ready),
@@ -141,7 +157,23 @@ def _parameters(request: Request, kind: type[queries.Query]) -> dict[str, Any]:
     return {name: values if len(values) > 1 else values[0] for name, values in given.items()}
 
 
+async def _options(request: Request) -> dict[str, Any]:
+    body = await _body(request)
+    try:
+        return msgspec.json.decode(body or b"{}", type=dict[str, Any])
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"body: expected a JSON object: {error}") from None
+
+
 async def _records(request: Request) -> list[object]:
+    body = await _body(request)
+    try:
+        return decode_body(body)
+    except ValueError as error:
+        raise HTTPException(413 if isinstance(error, TooMany) else 400, f"body: {error}") from None
+
+
+async def _body(request: Request) -> bytes:
     too_large = HTTPException(413, f"body: larger than {MAX_BODY_BYTES >> 20} MiB: send smaller batches")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
@@ -150,7 +182,4 @@ async def _records(request: Request) -> list[object]:
         body += part
         if len(body) > MAX_BODY_BYTES:
             raise too_large
-    try:
-        return decode_body(bytes(body))
-    except ValueError as error:
-        raise HTTPException(413 if isinstance(error, TooMany) else 400, f"body: {error}") from None
+    return bytes(body)

@@ -27,7 +27,13 @@ def docs_page(document: Json) -> str:
             parts.append(f"<h3>{method.upper()} {path}</h3><p>{escape(call['summary'])}.</p>")
             rows = [(one["name"], one["schema"], one["description"]) for one in call["parameters"]]
             if "requestBody" in call:
-                rows.append(("body", call["requestBody"]["content"]["application/json"]["schema"], "Or NDJSON."))
+                rows.append(
+                    (
+                        "body",
+                        call["requestBody"]["content"]["application/json"]["schema"],
+                        ", ".join(call["requestBody"]["content"]),
+                    )
+                )
             for status, reply in call["responses"].items():
                 rows.append((status, reply["content"]["application/json"]["schema"], reply["description"]))
             parts.append(_table(rows))

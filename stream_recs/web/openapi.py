@@ -38,7 +38,7 @@ class Error(msgspec.Struct):
 
 
 def openapi(calls: Sequence[Call]) -> Json:
-    types = [Error, replies.Refusal, replies.PartialReceipt, *(call.reply for call in calls)]
+    types = [Error, replies.Refusal, replies.PartialReceipt, queries.GuestQuery, *(call.reply for call in calls)]
     references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     reference = dict(zip(types, references, strict=True))
     paths: Json = {}
@@ -61,7 +61,11 @@ def _operation(call: Call, reference: dict[type, Json]) -> Json:
         "4XX": ("The request is wrong, too large or not allowed.", Error),
         "503": ("The store cannot serve it now.", Error),
     }
-    operation: Json = {"summary": call.summary, "parameters": _parameters(call.query) if call.query else []}
+    operation: Json = {"summary": call.summary, "parameters": []}
+    if call.query and call.method == "GET":
+        operation["parameters"] = _parameters(call.query)
+    elif call.query:
+        operation["requestBody"] = {"content": {"application/json": {"schema": reference[call.query]}}}
     if call.need is not Need.NOTHING:
         operation["security"] = [{"key": []}, {}]
     if call.reply is replies.Receipt:

@@ -15,7 +15,7 @@ import pytest
 
 from stream_recs import Recommender
 from tests.support.kafka import Worker, packed
-from tests.support.logs import START, pair_table, rate, simulated, write_csv
+from tests.support.logs import START, counts, pair_table, rate, simulated, write_csv
 from tests.support.processes import RedisServer, free_port, run, wait_until
 from tests.support.reference import Reference
 
@@ -124,7 +124,7 @@ def test_workers_that_are_killed_join_leave_and_stall_under_load(broker, stack, 
     with open_new() as plain:
         plain.replay(write_csv(tmp_path / "log.csv", sent))
         assert pair_table(recs) == pair_table(plain)
-        assert recs.stats() == plain.stats()
+        assert counts(recs) == counts(plain)
 
 
 def test_it_waits_for_redis_and_rewinds_if_redis_comes_back_older(broker, tmp_path):

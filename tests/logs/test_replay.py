@@ -11,7 +11,7 @@ from stream_recs import Recommender
 from stream_recs.errors import LogError
 from stream_recs.logs import replay
 from stream_recs.outcomes import Tally
-from tests.support.logs import pair_table, simulated, write_csv
+from tests.support.logs import counts, pair_table, simulated, write_csv
 from tests.support.processes import environment
 from tests.support.reference import Reference
 
@@ -115,4 +115,4 @@ def test_killed_at_random_moments_it_resumes_exactly(open_new, tmp_path):
         with open_new() as unbroken:
             unbroken.replay(tmp_path / "a.csv")
             assert pair_table(recs) == pair_table(unbroken)
-            assert recs.stats() == unbroken.stats()
+            assert counts(recs) == counts(unbroken)

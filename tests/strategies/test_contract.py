@@ -18,7 +18,7 @@ def names(listed):
 
 @pytest.fixture
 def shop(recs):
-    recs.ingest(simulated(600, users=40, items=60))
+    recs.ingest(simulated(1500, users=20, items=80))
     return recs
 
 
@@ -40,7 +40,7 @@ def test_lists_are_best_first_with_ties_by_id(shop, strategy, user):
 @every_strategy
 def test_pages_agree(shop, strategy):
     whole = shop.recommend("u1", strategy=strategy, n=1000, include_seen=True).items
-    pages = [shop.recommend("u1", strategy=strategy, n=7, offset=at, include_seen=True) for at in range(0, 70, 7)]
+    pages = [shop.recommend("u1", strategy=strategy, n=7, offset=at, include_seen=True) for at in range(0, 91, 7)]
     assert len(whole) > 7
     assert [entry for page in pages for entry in page] == whole
     assert len(pages[-1]) == 0

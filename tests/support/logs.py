@@ -6,6 +6,7 @@ import random
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -43,6 +44,11 @@ def write_csv(path, events):
         writer.writeheader()
         writer.writerows(events)
     return path
+
+
+def counts(recs):
+    """The stats, but for how many events happened to be sampled for learning."""
+    return msgspec.structs.replace(recs.stats(), lessons=0)
 
 
 def pair_table(recs):

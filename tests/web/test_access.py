@@ -13,6 +13,8 @@ WHO_MAY = {
     ("GET", "/v1/recommend?strategy=popular"): {"all", "page"},
     ("GET", "/v1/recommend?strategy=popular&user=amy"): {"all"},
     ("GET", "/v1/recommend?%75ser=amy"): {"all"},
+    ("POST", "/v1/recommend"): {"all", "page"},
+    ("POST", "/v1/recommend?user=amy"): {"all"},
     ("GET", "/v1/predict?user=amy&item=x"): {"all"},
     ("GET", "/v1/pair?item=x&other=y"): {"all"},
     ("GET", "/v1/user?user=amy"): {"all"},
@@ -32,6 +34,7 @@ def test_every_call_against_every_key(store):
             for key in ANYONE:
                 reply, _ = server.request(method, path, None, {"Authorization": f"Bearer {key}"} if key else {})
                 assert reply.status == (200 if key in allowed else 403 if key in KEYS.values() else 401), (path, key)
+        assert server.call("POST", "/v1/recommend", {"user": "amy"}, {"Authorization": "Bearer page"})[0] == 403
 
 
 def test_other_websites_are_kept_out_unless_allowed(store):

@@ -1,6 +1,7 @@
 -- Stores profiles, their table deltas and the sources' positions: all of them or none.
--- ARGV: the commit as JSON, its journal entry, the versions that its profiles replace, then the profiles.
-local meta, journal, items, commits, sources, pause = unpack(KEYS, 1, 6)
+-- ARGV: the commit as JSON, its journal entry, the versions that its profiles replace, the certainty of
+-- the learned weights, then the profiles.
+local meta, journal, items, commits, sources, pause, latest, certainty = unpack(KEYS, 1, 8)
 local commit, entry, versions = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
 if redis.call('ZSCORE', commits, commit.token) then return 'stored' end  -- only its reply was lost
@@ -14,8 +15,8 @@ if commit.items > 0 and last_items ~= commit.items_token then
   local known = redis.call('LINDEX', items, commit.items - 1) or ''
   if known:sub(1, #commit.items_token) ~= commit.items_token then return 'moved' end
 end
-for i = 1, #KEYS - 6 do
-  local version = redis.call('GETRANGE', KEYS[6 + i], 0, 7)
+for i = 1, #KEYS - 8 do
+  local version = redis.call('GETRANGE', KEYS[8 + i], 0, 7)
   if version == '' then version = string.rep('\0', 8) end
   if version ~= versions:sub(8 * i - 7, 8 * i) then return 'moved' end
 end
@@ -24,9 +25,19 @@ end
 local position = redis.call('HINCRBY', meta, 'position', 1)
 redis.call('XADD', journal, string.format('%d-0', position), 'parent', parent or '', 'deltas', entry)
 redis.call('HSET', meta, 'format', commit.format, 'rule', commit.rule, 'commit', commit.token)
-for i = 1, #KEYS - 6 do redis.call('SET', KEYS[6 + i], ARGV[3 + i]) end
+for i = 1, #KEYS - 8 do redis.call('SET', KEYS[8 + i], ARGV[4 + i]) end
 for _, move in ipairs(commit.moves) do redis.call('HSET', sources, move.source, move.after) end
 for counter, amount in pairs(commit.counts) do redis.call('HINCRBY', meta, counter, amount) end
+
+for user, time in pairs(commit.latest) do redis.call('ZADD', latest, 'GT', time, user) end
+redis.call('ZREMRANGEBYRANK', latest, 0, -1 - commit.latest_kept)
+local ranked, times = redis.call('ZRANGE', latest, 0, -1, 'REV', 'WITHSCORES'), {}
+for i = 2, #ranked, 2 do times[i / 2] = ranked[i] end
+redis.call('HSET', meta, 'latest', table.concat(times, ' '))
+if commit.weights ~= '' then
+  redis.call('HSET', meta, 'weights', commit.weights)
+  redis.call('SET', certainty, ARGV[4])
+end
 
 local now = tonumber(redis.call('TIME')[1])
 redis.call('ZADD', commits, now, commit.token)

@@ -1,0 +1,1 @@
+"""`evaluate`: replays a log in a throwaway store, asking before each event is learned, and scores the answers."""

@@ -1,0 +1,86 @@
+"""Teaches `auto` on the write path: for a sample of new events, rank as if asked just before, then learn the answer."""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from stream_recs.events.times import HOUR
+from stream_recs.model.blend import Blend
+from stream_recs.model.ratings import NEUTRAL, Ratings, differences
+from stream_recs.store.state import Moved, State
+from stream_recs.store.view import View
+from stream_recs.strategies.auto import Blended, weights_of
+from stream_recs.strategies.trending import clock_of
+
+# The share of the time that learning may take, while the weights are young and after.
+_EARLY_SHARE, _LATE_SHARE, _EARLY_LESSONS = 0.3, 0.05, 3000
+_SAVED_SECONDS = 0.1
+_FRESH_EVENTS = 50  # later ones in a batch would be ranked from staler trends than a real query has
+_LESSONS_PER_COMMIT = 8
+_LESSONS_PER_USER, _LESSONS_REMEMBERED = 20, 400  # so that no one user or bot can steer the weights
+_RIVALS = 300  # a choice is learned against this many of the best, since only the top of a list matters
+
+
+class Learner:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._teachers: deque[str] = deque(maxlen=_LESSONS_REMEMBERED)
+        self._seconds, self._counted_at = _SAVED_SECONDS, time.monotonic()
+
+    def learn(self, state: State, users: Sequence[str], old: Ratings, new: Ratings) -> tuple[Blend | None, int]:
+        """The blend to commit with a batch, if it has changed, and the lessons taken. `state` is from before it."""
+        share = _EARLY_SHARE if state.lessons < _EARLY_LESSONS else _LATE_SHARE
+        start = time.monotonic()
+        self._seconds = min(self._seconds + share * (start - self._counted_at), _SAVED_SECONDS)
+        self._counted_at = start
+        blend, lessons = None, 0
+        if self._seconds > 0 and state.events:
+            with suppress(Moved):
+                for blend in self._lessons(state, users, old, new):  # noqa: B007
+                    lessons += 1
+                    if lessons == _LESSONS_PER_COMMIT or time.monotonic() - start > self._seconds:
+                        break
+            self._seconds -= time.monotonic() - start
+        return blend, lessons
+
+    def _lessons(self, state: State, users: Sequence[str], old: Ratings, new: Ratings) -> Iterator[Blend]:
+        view, blend, taught = self._view, None, set()
+        for entry in _first_likes(old, new):
+            user, item, when = users[new.owner[entry]], new.item[entry], new.time[entry]
+            if user in taught or self._teachers.count(user) >= _LESSONS_PER_USER:
+                continue
+            own = new[slice(*new.owner.searchsorted([new.owner[entry], new.owner[entry] + 1]))]
+            earlier = own[(own.time < when) | ((own.time == when) & (own.turn < new.turn[entry]))]
+            if not (earlier.rating >= NEUTRAL).any():
+                continue
+            view.move_to(state)
+            if when < view.derived(clock_of) - HOUR:
+                continue  # it has come late, so the tables already know what followed it
+            blend = blend or self._stored()
+            blended = Blended(view, earlier, blend.weights)
+            blended.chosen[earlier.item] = False
+            rivals = np.flatnonzero(blended.chosen)
+            if len(rivals) > _RIVALS:
+                rivals = rivals[np.argpartition(blended.scores[rivals], -_RIVALS)[-_RIVALS:]]
+            self._teachers.append(user)
+            taught.add(user)
+            if len(found := np.flatnonzero(rivals == item)):
+                signals = blended.signals
+                blend = blend.taught(signals.state, signals.values[:, rivals], blended.scores[rivals], int(found[0]))
+            yield blend
+
+    def _stored(self) -> Blend:
+        weights, certainty = weights_of(self._view), self._view.shard.certainty()
+        return Blend(weights, certainty.reshape(weights.size, -1)) if len(certainty) else Blend.starting_from(weights)
+
+
+def _first_likes(old: Ratings, new: Ratings) -> list[int]:
+    """Among the batch's earliest entries, those of a user taking to an item for the first time."""
+    _, first = differences(old, new, lambda ratings: ratings.item)
+    entries = np.flatnonzero(first)
+    entries = entries[np.lexsort((new.turn[entries], new.time[entries]))[:_FRESH_EVENTS]]
+    likes: list[int] = entries[new.rating[entries] >= NEUTRAL].tolist()
+    return likes

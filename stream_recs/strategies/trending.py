@@ -1,0 +1,44 @@
+"""Trending: users who took to the item lately, by the stream's own clock.
+
+The last two hours or so count in full. The last day and weeks count at the same rate per hour of their length,
+so that a quiet site still has a list.
+"""
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.events import times
+from stream_recs.model import trends
+from stream_recs.model.tables import Table
+from stream_recs.model.trends import HALF_LIVES, Trend
+from stream_recs.queries import RecommendQuery
+from stream_recs.store.view import View
+from stream_recs.strategies.base import Cause, Context, Ranking
+
+_MIXED = [Trend.HOURS, Trend.DAY, Trend.WEEKS]
+
+
+def rank(context: Context, query: RecommendQuery) -> Ranking:
+    heat = context.view.derived(heat_of)
+    return Ranking(np.where(heat > 0, heat, np.nan), lambda item: [Cause(float(heat[item]), "trending")])
+
+
+def heat_of(view: View) -> Array:
+    heat: Array = (view.derived(trends_of)[_MIXED] * (HALF_LIVES[Trend.HOURS] / HALF_LIVES[_MIXED])[:, None]).sum(
+        axis=0
+    )
+    return heat
+
+
+def clock_of(view: View) -> int:
+    return trends.clock(_latest(view), times.now())
+
+
+def trends_of(view: View) -> Array:
+    clock = view.derived(clock_of)
+    numbers = trends.rows_around(clock, _latest(view))
+    return trends.faded(numbers, view.rows(Table.TRENDS, numbers), clock, len(view.items))
+
+
+def _latest(view: View) -> list[int]:
+    return [int(float(time)) for time in view.state.latest.split()]
