@@ -17,8 +17,8 @@ lint: .venv/with-dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-bench: .venv/product redis
-	.venv/bin/python -m benchmarks.ingest
+bench: .venv/with-dev .venv/with-bench redis
+	for name in ingest kafka neighbourhoods; do .venv/bin/python -m benchmarks.$$name || exit; done
 
 .venv/bin/pip:
 	@test -n "$(PYTHON)" || { echo "stream-recs needs Python 3.11 or later"; exit 1; }

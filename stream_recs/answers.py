@@ -10,21 +10,33 @@ from stream_recs import replies
 from stream_recs.errors import InputError, StoreError
 from stream_recs.events import fields
 from stream_recs.explanations import Explainer
-from stream_recs.filters import allowed_items, best, ranked_candidates
+from stream_recs.filters import allowed_items, best, ranked_candidates, seen_items
 from stream_recs.guests import with_visit
 from stream_recs.model.description import describe
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts
+from stream_recs.model.profiles import UNNUMBERED
 from stream_recs.model.ratings import SCALE, UNRATED, rate
-from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import unpack
 from stream_recs.model.tables import Table
 from stream_recs.model.totals import Total
-from stream_recs.queries import GuestQuery, PairQuery, PredictQuery, RecommendQuery, UserQuery
+from stream_recs.queries import (
+    GuestQuery,
+    NeighboursQuery,
+    PairQuery,
+    PredictQuery,
+    RecommendQuery,
+    SimilarQuery,
+    UserQuery,
+)
 from stream_recs.store.state import Moved
 from stream_recs.store.view import View
 from stream_recs.strategies import IMPERSONAL, PREDICTORS, RANKERS, REPEATING
 from stream_recs.strategies.base import Context, totals
+from stream_recs.strategies.crowd import group_of
+from stream_recs.strategies.item_item import adjusted_cosine
+from stream_recs.strategies.similar import MEASURES
+from stream_recs.strategies.user_user import neighbourhood
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,20 +63,20 @@ def _consistent(answer: Callable[Concatenate["Reader", P], T]) -> Callable[Conca
 class Reader:
     """For one thread at a time."""
 
-    def __init__(self, view: View, rule: Rule) -> None:
-        """`rule` serves until one is stored."""
-        self.view, self._first_rule = view, rule
+    def __init__(self, view: View) -> None:
+        self.view = view
 
     @_consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
-        rank = _strategy(RANKERS, query.strategy)
+        rank = _chosen("strategy", RANKERS, query.strategy)
         guest = query if isinstance(query, GuestQuery) else GuestQuery()
         if query.strategy not in IMPERSONAL and not (query.user or guest.events or guest.items or guest.candidates):
             raise InputError(f"user: is missing; the strategy {query.strategy} needs one, or a visit")
         facts, context = self._context(query.user, guest)
         items, ranking = self.view.items, rank(context, query)
         if guest.candidates is None:
-            allowed = allowed_items(query, facts, self._rule, items, repeating=query.strategy in REPEATING)
+            allowed, seen = allowed_items(query, items), seen_items(query, facts, self.view.rule)
+            allowed[seen] &= query.strategy in REPEATING
             numbers = np.flatnonzero(allowed & ~np.isnan(ranking.scores))
             ranked = best(numbers, ranking.scores[numbers], query.offset + query.n, items.names)
         else:
@@ -86,11 +98,31 @@ class Reader:
         return replies.Recommendations(query.strategy, explained)
 
     @_consistent
+    def similar(self, query: SimilarQuery) -> replies.SimilarItems:
+        measure, items = _chosen("by", MEASURES, query.by), self.view.items
+        self.view.refresh()
+        if (item := items.numbers.get(query.item)) is None:
+            return replies.SimilarItems([])
+        scores, support = measure(self.view, item)
+        allowed = allowed_items(query, items) & ~np.isnan(scores) & (support >= query.min_support)
+        allowed[item] = False
+        page = best(np.flatnonzero(allowed), scores[allowed], query.offset + query.n, items.names)[query.offset :]
+        return replies.SimilarItems(
+            [replies.SimilarItem(name, score, int(support[items.numbers[name]])) for score, name in page]
+        )
+
+    @_consistent
+    def neighbours(self, query: NeighboursQuery) -> replies.Neighbours:
+        users, *measures = (column[: query.n] for column in neighbourhood(self._context(query.user)[1], query))
+        names = group_of(self.view, users).names
+        return replies.Neighbours(list(map(replies.Neighbour, names, *(column.tolist() for column in measures))))
+
+    @_consistent
     def predict(self, query: PredictQuery) -> replies.Prediction:
-        predict = _strategy(PREDICTORS, query.strategy)
+        predict = _chosen("strategy", PREDICTORS, query.strategy)
         _, context = self._context(query.user)
         item = self.view.items.numbers.get(query.item)
-        if item is not None and (found := predict(context, item)):
+        if item is not None and (found := predict(context, item, query)):
             return _prediction(*found, query.strategy)
         own = context.ratings.rating[context.ratings.rating != UNRATED]
         raters, sums = totals(self.view, Total.RATED)
@@ -109,18 +141,20 @@ class Reader:
         self.view.refresh()
         numbers = self.view.items.numbers
         if query.item in numbers and query.other in numbers:
-            row = self.view.rows(Table.PAIRS, np.array([numbers[query.item]]))
-            count, total = (int(lane.sum()) for lane in unpack(row.cells[row.columns == numbers[query.other]]))
+            item, other = numbers[query.item], numbers[query.other]
+            row = self.view.rows(Table.PAIRS, np.array([item]))
+            count, total = (int(lane.sum()) for lane in unpack(row.cells[row.columns == other]))
             if count:
-                return replies.Pair(count, total / SCALE, total / (count * SCALE))
-        return replies.Pair(0, 0.0, None)
+                cosine = adjusted_cosine(self.view, item, other)
+                return replies.Pair(count, total / SCALE, total / (count * SCALE), cosine)
+        return replies.Pair(0, 0.0, None, None)
 
     @_consistent
     def user(self, query: UserQuery) -> replies.Profile:
         _, context = self._context(query.user)
         ratings, names = context.ratings, self.view.items.names
         columns = (ratings.time, ratings.item, ratings.rating, ratings.in_window)
-        entries = zip(*(column.tolist() for column in columns), describe(context.evidence, self._rule), strict=True)
+        entries = zip(*(column.tolist() for column in columns), describe(context.evidence, self.view.rule), strict=True)
         return replies.Profile(
             [
                 replies.RatedItem(names[item], None if rating == UNRATED else rating / SCALE, in_window, evidence)
@@ -137,22 +171,20 @@ class Reader:
             state.events, state.users, items, ratings, state.duplicates, state.rejected, state.lessons, state.skipped
         )
 
-    @property
-    def _rule(self) -> Rule:
-        return self.view.state.stored_rule or self._first_rule
-
     def _context(self, user: str | None, guest: GuestQuery | None = None) -> tuple[Facts, Context]:
-        facts = self.view.refresh([] if user is None else [user]).facts
+        view = self.view
+        profiles = view.refresh([] if user is None else [user])
+        facts, number = profiles.facts, UNNUMBERED if user is None else profiles.people[0].number
         if guest and (guest.events or guest.items):
-            facts = with_visit(facts, guest, self._rule, self.view.items)
+            facts = with_visit(facts, guest, view.rule, view.items)
         evidence = Evidence(facts)
-        return facts, Context(self.view, evidence, rate(evidence, self._rule, self.view.items.names))
+        return facts, Context(view, evidence, rate(evidence, view.rule, view.items.names), number)
 
 
-def _strategy(strategies: Mapping[str, T], name: str) -> T:
-    if name not in strategies:
-        raise InputError(fields.complaint("strategy", name, f"is unknown; the strategies are {', '.join(strategies)}"))
-    return strategies[name]
+def _chosen(option: str, choices: Mapping[str, T], name: str) -> T:
+    if name not in choices:
+        raise InputError(fields.complaint(option, name, f"is unknown; the choices are {', '.join(choices)}"))
+    return choices[name]
 
 
 def _prediction(raw: float, support: int, strategy: str) -> replies.Prediction:

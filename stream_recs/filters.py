@@ -10,20 +10,23 @@ from stream_recs.errors import InputError
 from stream_recs.events import fields, times
 from stream_recs.model.facts import Facts, of_types
 from stream_recs.model.rule import Rule
-from stream_recs.queries import RecommendQuery
+from stream_recs.queries import RecommendQuery, SimilarQuery
 from stream_recs.store.items import Items
 
 
-def allowed_items(query: RecommendQuery, facts: Facts, rule: Rule, items: Items, *, repeating: bool) -> Array:
+def allowed_items(query: RecommendQuery | SimilarQuery, items: Items) -> Array:
     allowed = np.ones(len(items), bool)
     allowed[[items.numbers[name] for name in query.exclude if name in items.numbers]] = False
-    seen = np.full(len(facts), not (query.include_seen or repeating))
+    return allowed
+
+
+def seen_items(query: RecommendQuery, facts: Facts, rule: Rule) -> Array:
+    seen = np.full(len(facts), not query.include_seen)
     if query.seen_types:
         seen &= of_types(facts, [_type(name, rule) for name in query.seen_types], rule)
     if query.seen_within:
         seen &= facts.time >= times.now() - times.read_span(query.seen_within)
-    allowed[facts.item[seen]] = False
-    return allowed
+    return facts.item.compress(seen)
 
 
 def _type(name: str, rule: Rule) -> str:

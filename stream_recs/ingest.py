@@ -4,8 +4,9 @@ import math
 import secrets
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -17,15 +18,16 @@ from stream_recs.events import Events, check_records, times
 from stream_recs.learning import Learner
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import learn
+from stream_recs.model.profiles import UNNUMBERED, Person, Profiles, key_of_user
 from stream_recs.model.ratings import rate
 from stream_recs.model.rule import Rule
 from stream_recs.model.tables import deltas
 from stream_recs.model.trends import latest_users
 from stream_recs.outcomes import Outcome, Outcomes, Tally
 from stream_recs.published import place_published
-from stream_recs.store.profiles import NO_VERSION, Profiles
+from stream_recs.store.numbering import Numbering
 from stream_recs.store.settling import settle_unless_busy
-from stream_recs.store.shard import Commit, CommitInDoubt, Move, Paused, Shard
+from stream_recs.store.shard import Commit, CommitInDoubt, Loaded, Move, Paused, Shard
 from stream_recs.store.state import Moved, State
 from stream_recs.store.view import View
 
@@ -35,6 +37,9 @@ MAX_PROFILE_RECORDS = 250_000
 PROFILE_FULL = f"user: the profile has reached its limit of {MAX_PROFILE_RECORDS:,} facts and recent event ids"
 _CONFLICTS_BEFORE_PAUSING = 3
 
+# Gives the new profiles, and what to add to the store's counters.
+Edit = Callable[[Profiles, Rule], tuple[Profiles, Counter[str]]]
+
 
 class Writer:
     """For one thread at a time. Any number of writers may share a store."""
@@ -43,7 +48,7 @@ class Writer:
         """`patience` is how many seconds to wait while `verify` or `rebuild` has paused writers."""
         self.shard, self._given_rule, self._patience = shard, given_rule, patience
         self._rule = Rule().changed(given_rule)
-        self._learner = Learner(View(shard))
+        self._learner, self._numbering = Learner(View(shard, self._rule)), Numbering(shard.connection, shard.keys)
 
     def rule(self) -> Rule:
         """The stored rule, or the given one where none is stored yet."""
@@ -80,39 +85,54 @@ class Writer:
 
         An event is rejected here only for `PROFILE_FULL`.
         """
-        token, deadline = secrets.token_bytes(8), time.monotonic() + self._patience
         events, replayed = place_published(self.shard, events)
         outcome = np.full(len(replayed), Outcome.DUPLICATE)
         users, owner = numbered(events.user)
+
+        def add_events(old: Profiles, rule: Rule) -> tuple[Profiles, Counter[str]]:
+            new, outcome[~replayed] = self._with_events(old, users, events, owner, rule)
+            return new, _counts(outcome) + Counter(left_out)
+
+        self.rewrite(users, add_events, moves, journal_bytes)
+        return outcome
+
+    def rewrite(
+        self, users: Sequence[str], edit: Edit, moves: Sequence[Move] = (), journal_bytes: int = JOURNAL_BYTES
+    ) -> None:
+        """Commits an edit of some profiles with its effect on the tables. After a conflict, the edit is made again."""
+        token, deadline, keys = secrets.token_bytes(8), time.monotonic() + self._patience, list(map(key_of_user, users))
         with ExitStack() as turn:
             for attempt in count():
                 if attempt == _CONFLICTS_BEFORE_PAUSING:  # or a large batch could lose to small ones for ever
                     turn.enter_context(self.shard.pausing_other_writers())
-                state, old = self.shard.load(users)
-                if state.backlog > journal_bytes:
+                loaded = self.shard.load(keys)
+                if loaded.state.backlog > journal_bytes:
                     settle_unless_busy(self.shard)
-                rule = self._adopt(state)
-                new, outcome[~replayed] = self._updated(old, events, owner, rule)
-                before, after = (rate(Evidence(side.facts), rule, self.shard.items.names) for side in (old, new))
-                blend, lessons = self._learner.learn(state, users, before, after)
-                counts = _counts(outcome, old) + Counter(left_out) + Counter(lessons=lessons)
-                latest = latest_users(users, after)
                 try:
-                    self.shard.commit(
-                        Commit(token, rule, users, new, deltas(before, after), moves, counts, latest, blend)
-                    )
+                    self.shard.commit(self._prepared(token, loaded, edit, moves))
+                    break
                 except Paused:
                     self._wait_for_turn(deadline)
                 except Moved:
-                    pass
-                else:
-                    break
-        return outcome
+                    self._numbering.start_afresh()
 
-    def _updated(self, old: Profiles, events: Events, owner: Array, rule: Rule) -> tuple[Profiles, Array]:
+    def _prepared(self, token: bytes, loaded: Loaded, edit: Edit, moves: Sequence[Move]) -> Commit:
+        old, rule = loaded.profiles, self._adopt(loaded.state)
+        new, counts = edit(old, rule)
+        new = replace(new, people=self._numbering.assigned(new))
+        before, after = (rate(Evidence(side.facts), rule, self.shard.items.names) for side in (old, new))
+        blend, counts["lessons"] = self._learner.learn(loaded.state, new.keys, before, after)
+        had, has = (np.array([person.number for person in side.people], np.int64) for side in (old, new))
+        counts["users"] = int(np.count_nonzero(has != UNNUMBERED)) - int(np.count_nonzero(had != UNNUMBERED))
+        changes = deltas(before, after, np.maximum(had, has))
+        return Commit(token, rule, loaded, new, changes, moves, counts, latest_users(new.keys, after), blend)
+
+    def _with_events(
+        self, old: Profiles, users: Sequence[str], events: Events, owner: Array, rule: Rule
+    ) -> tuple[Profiles, Array]:
         now = times.now()
         event_ids = old.event_ids.recent(now)
-        sizes = np.bincount(np.concatenate([old.facts.owner, event_ids.owner]), minlength=len(old.versions))
+        sizes = np.bincount(np.concatenate([old.facts.owner, event_ids.owner]), minlength=len(old.keys))
         outcome = np.where(sizes[owner] < MAX_PROFILE_RECORDS, Outcome.ACCEPTED, Outcome.REJECTED)
         if len(named := np.flatnonzero((outcome == Outcome.ACCEPTED) & events.id.astype(bool))):
             event_ids, repeats = event_ids.admit(events[named], owner[named], now)
@@ -121,7 +141,8 @@ class Writer:
             events, owner = events[outcome == Outcome.ACCEPTED], owner[outcome == Outcome.ACCEPTED]
         names, codes = numbered(events.item)
         facts = learn(old.facts, events, owner, self.shard.items.number(names)[codes], rule)
-        return Profiles(old.versions, facts, event_ids), outcome
+        people = [person if person.name else Person(name) for person, name in zip(old.people, users, strict=True)]
+        return Profiles(old.keys, people, facts, event_ids), outcome
 
     def _adopt(self, state: State) -> Rule:
         if (stored := state.stored_rule) and stored != self._rule:
@@ -140,8 +161,7 @@ class Writer:
             time.sleep(0.01)
 
 
-def _counts(outcome: Array, old: Profiles) -> Counter[str]:
+def _counts(outcome: Array) -> Counter[str]:
     tally = Tally()
     tally.add(outcome)
-    new_users = old.versions.count(NO_VERSION)
-    return Counter(events=tally.accepted, duplicates=tally.duplicates, rejected=tally.rejected, users=new_users)
+    return Counter(events=tally.accepted, duplicates=tally.duplicates, rejected=tally.rejected)

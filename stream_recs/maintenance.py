@@ -8,6 +8,7 @@ import numpy as np
 from stream_recs.arrays import Array
 from stream_recs.errors import StoreError
 from stream_recs.model.evidence import Evidence
+from stream_recs.model.profiles import UNNUMBERED
 from stream_recs.model.ratings import rate
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Delta, Expansion, Rows
@@ -29,8 +30,7 @@ def verify(shard: Shard) -> Verification:
     """Writers wait meanwhile, and queries go on."""
     with shard.pausing_other_writers():
         state = settle_all(shard)
-        users = shard.users()
-        expected = _tables_of(shard, users, state.stored_rule or Rule())
+        expected, users = _tables_of(shard, state.stored_rule or Rule())
         cells = differences = 0
         examples: list[Difference] = []
         try:
@@ -41,10 +41,10 @@ def verify(shard: Shard) -> Verification:
             raise StoreError(_OVERTAKEN) from None
         if shard.state().commit != state.commit:
             raise StoreError(_OVERTAKEN)
-    if len(users) != state.users:
+    if users != state.users:
         differences += 1
-        examples.append(Difference("users", "", "", state.users - len(users), 0))
-    return Verification(not differences, len(users), cells, differences, examples)
+        examples.append(Difference("users", "", "", state.users - users, 0))
+    return Verification(not differences, users, cells, differences, examples)
 
 
 def rebuild(shard: Shard, given_rule: Mapping[str, Any]) -> None:
@@ -53,27 +53,31 @@ def rebuild(shard: Shard, given_rule: Mapping[str, Any]) -> None:
         state = shard.state()
         if not state.stored_rule:
             return
-        rule, users = state.stored_rule.changed(given_rule), shard.users()
+        rule = state.stored_rule.changed(given_rule)
+        tables, users = _tables_of(shard, rule)
         try:
-            replace_tables(shard, state, _tables_of(shard, users, rule), rule, len(users))
+            replace_tables(shard, state, tables, rule, users)
         except Moved:
             raise StoreError(_OVERTAKEN) from None
 
 
-def _tables_of(shard: Shard, users: list[str], rule: Rule) -> dict[Table, Delta]:
-    nobody = rate(Evidence(shard.load()[1].facts), rule, ())
-    entries = []
-    for at in range(0, len(users), _USERS_PER_READ):
-        _, profiles = shard.load(users[at : at + _USERS_PER_READ])
-        entries.append(journal.entry_of(deltas(nobody, rate(Evidence(profiles.facts), rule, shard.items.names))))
-    return journal.total(entries)
+def _tables_of(shard: Shard, rule: Rule) -> tuple[dict[Table, Delta], int]:
+    """The tables that the profiles give, and the number of users."""
+    nobody, keys = rate(Evidence(shard.load().profiles.facts), rule, ()), shard.profile_keys()
+    entries, users = [], 0
+    for at in range(0, len(keys), _USERS_PER_READ):
+        profiles = shard.load(keys[at : at + _USERS_PER_READ]).profiles
+        numbers = np.array([person.number for person in profiles.people])
+        ratings = rate(Evidence(profiles.facts), rule, shard.items.names)
+        entries.append(journal.entry_of(deltas(nobody, ratings, numbers)))
+        users += int(np.count_nonzero(numbers != UNNUMBERED))
+    return journal.total(entries), users
 
 
 def _compared(shard: Shard, state: State, expected: Mapping[Table, Delta]) -> Iterator[tuple[Table, Array, int, Rows]]:
     """Block by block: the table, its rows, how many cells they should have, and stored less expected."""
-    width = len(shard.items)
     for table, delta in expected.items():
-        stored = shard.table(state, table)
+        stored, width = shard.table(state, table), shard.width(state, table)
         expansion = Expansion(delta, width, also=stored.row_numbers())
         for start, end in blocks(expansion.most_cells):
             rows, right = expansion.rows[start:end], expansion.change(start, end)
@@ -88,8 +92,8 @@ def _described(table: Table, rows: Array, excess: Rows, names: list[str]) -> lis
     return [
         Difference(
             table,
-            names[row] if table in (Table.PAIRS, Table.SEQUENCES) else str(row),
-            names[column],
+            names[row] if table in (Table.PAIRS, Table.SEQUENCES, Table.RATERS) else str(row),
+            f"user number {column}" if table is Table.RATERS else names[column],
             count := int(cell.astype(np.int32)),
             (int(cell) - count) >> 32,
         )

@@ -1,9 +1,9 @@
 """What can be asked. HTTP parameters, command-line flags and defaults in the settings all come from here."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, TypedDict, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,22 +13,41 @@ from stream_recs.events import fields
 from stream_recs.events.times import read_span
 
 MAX_LIST = 10_000
+SHRINKAGE = 100
 Id = str | int
+Similarity = Literal["pearson", "cosine"]
 User = Annotated[str, Meta(description="The user's id.")]
 Item = Annotated[str, Meta(description="The item's id.")]
+Size = Annotated[int, Meta(ge=1, le=MAX_LIST, description="How many to return.")]
+Offset = Annotated[int, Meta(ge=0, le=10**9, description="How many of the best to pass over.")]
+Support = Annotated[int, Meta(ge=0, le=10**12, description="The least support, where a score has one.")]
+Excluded = Annotated[tuple[str, ...], Meta(max_length=MAX_LIST, description="An item to leave out.")]
 
 
 class Query(Struct, frozen=True, kw_only=True):
     pass
 
 
-class RecommendQuery(Query, frozen=True):
+class NeighbourOptions(Query, frozen=True, kw_only=True):
+    k: Annotated[
+        Annotated[int, Meta(ge=1, le=MAX_LIST)] | None,
+        Meta(description="Neighbours for each prediction: by default 20 for item-item, and 40 for user-user."),
+    ] = None
+    min_similarity: Annotated[float, Meta(ge=0, le=1, description="The least similarity of a neighbour.")] = 0
+    shrinkage: Annotated[float, Meta(ge=0, le=10**6, description="The overlap at which a similarity counts half.")] = (
+        SHRINKAGE
+    )
+    similarity: Annotated[Similarity, Meta(description="Of users: pearson, or cosine for unary data.")] = "pearson"
+    negative: Annotated[bool, Meta(description="Also count users of the opposite taste.")] = False
+
+
+class RecommendQuery(NeighbourOptions, frozen=True):
     user: Annotated[str | None, Meta(description="Whom the list is for. Without one it is for anyone.")] = None
-    n: Annotated[int, Meta(ge=1, le=MAX_LIST, description="How many items to return.")] = 10
-    offset: Annotated[int, Meta(ge=0, le=10**9, description="How many of the best items to pass over.")] = 0
+    n: Size = 10
+    offset: Offset = 0
     strategy: Annotated[str, Meta(description="How to rank.")] = "auto"
-    min_support: Annotated[int, Meta(ge=0, le=10**12, description="The least evidence for a slope-one score.")] = 1
-    exclude: Annotated[tuple[str, ...], Meta(max_length=MAX_LIST, description="An item to leave out.")] = ()
+    min_support: Support = 1
+    exclude: Excluded = ()
     include_seen: Annotated[bool, Meta(description="Also list items that the user has seen.")] = False
     seen_types: Annotated[tuple[str, ...], Meta(description="A type that counts as seen; by default, all.")] = ()
     seen_within: Annotated[str | None, Meta(description="Count only this recent past as seen, such as 30d.")] = None
@@ -57,24 +76,21 @@ class GuestQuery(RecommendQuery, frozen=True):
             raise ValueError(f"candidates: more than {MAX_LIST:,}")
 
 
-class RecommendOptions(TypedDict, total=False):
-    """`GuestQuery` as Python keywords."""
-
-    n: int
-    offset: int
-    strategy: str
-    min_support: int
-    exclude: Sequence[Id]
-    include_seen: bool
-    seen_types: Sequence[str]
-    seen_within: str | None
-    explain: bool
-    events: Sequence[Mapping[str, Any]]
-    items: Sequence[Id]
-    candidates: Sequence[Id]
+class SimilarQuery(Query, frozen=True):
+    item: Item
+    by: Annotated[str, Meta(description="What makes items alike.")] = "auto"
+    n: Size = 10
+    offset: Offset = 0
+    min_support: Support = 1
+    exclude: Excluded = ()
 
 
-class PredictQuery(Query, frozen=True):
+class NeighboursQuery(NeighbourOptions, frozen=True):
+    user: User
+    n: Size = 10
+
+
+class PredictQuery(NeighbourOptions, frozen=True):
     user: User
     item: Item
     strategy: Annotated[str, Meta(description="How to predict.")] = "slope-one"
@@ -126,6 +142,8 @@ def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, A
 
 def _read_value(name: str, value: object) -> Any:
     try:
+        if name == "similarity" and value not in (known := get_args(Similarity)):
+            raise ValueError(f"is unknown; the choices are {', '.join(known)}")
         return fields.read_id(value) if name in _IDS else value
     except ValueError as cause:
         raise InputError(fields.complaint(name, value, cause)) from None

@@ -2,21 +2,24 @@
 
 import math
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
-from stream_recs import maintenance, replies
+from stream_recs import maintenance, queries, replies
 from stream_recs.answers import Reader
 from stream_recs.ingest import Writer
+from stream_recs.keywords import ListKeywords, NeighbourKeywords, RecommendKeywords
 from stream_recs.model.rule import Rule
 from stream_recs.outcomes import Tally
-from stream_recs.queries import GuestQuery, Id, PairQuery, PredictQuery, RecommendOptions, UserQuery, read_query
+from stream_recs.queries import Id
 from stream_recs.settings import Settings, load_settings
 from stream_recs.store.connection import Connection
 from stream_recs.store.embedded import EmbeddedServer
 from stream_recs.store.shard import Shard
 from stream_recs.store.view import View
+
+T = TypeVar("T")
 
 
 class Recommender:
@@ -62,26 +65,31 @@ class Recommender:
 
         return replay(self.writer(), [Path(path) for path in paths], as_new=as_new)
 
-    def recommend(self, user: Id | None = None, **options: Unpack[RecommendOptions]) -> replies.Recommendations:
-        query = read_query(GuestQuery, {**options, "user": user}, self.settings.recommend)
-        with self._reading:
-            return self._reader.recommend(query)
+    def recommend(self, user: Id | None = None, **options: Unpack[RecommendKeywords]) -> replies.Recommendations:
+        return self._ask(self._reader.recommend, queries.GuestQuery, user=user, **options)
 
-    def predict(self, user: Id, item: Id, *, strategy: str = "slope-one") -> replies.Prediction:
-        query = read_query(PredictQuery, {"user": user, "item": item, "strategy": strategy})
-        with self._reading:
-            return self._reader.predict(query)
+    def similar(self, item: Id, *, by: str | None = None, **options: Unpack[ListKeywords]) -> replies.SimilarItems:
+        return self._ask(self._reader.similar, queries.SimilarQuery, item=item, by=by, **options)
+
+    def neighbours(self, user: Id, *, n: int | None = None, **options: Unpack[NeighbourKeywords]) -> replies.Neighbours:
+        return self._ask(self._reader.neighbours, queries.NeighboursQuery, user=user, n=n, **options)
+
+    def predict(
+        self, user: Id, item: Id, *, strategy: str | None = None, **options: Unpack[NeighbourKeywords]
+    ) -> replies.Prediction:
+        return self._ask(self._reader.predict, queries.PredictQuery, user=user, item=item, strategy=strategy, **options)
 
     def pair(self, item: Id, other: Id) -> replies.Pair:
-        query = read_query(PairQuery, {"item": item, "other": other})
-        with self._reading:
-            return self._reader.pair(query)
+        return self._ask(self._reader.pair, queries.PairQuery, item=item, other=other)
 
     def user(self, user: Id) -> replies.Profile:
         """The user's ratings, each with the evidence behind it."""
-        query = read_query(UserQuery, {"user": user})
+        return self._ask(self._reader.user, queries.UserQuery, user=user)
+
+    def _ask(self, answer: Callable[[queries.Q], T], kind: type[queries.Q], /, **options: object) -> T:
+        query = self.settings.query(kind, options)
         with self._reading:
-            return self._reader.user(query)
+            return answer(query)
 
     def stats(self) -> replies.Stats:
         with self._reading:
@@ -110,7 +118,7 @@ class Recommender:
 
     def reader(self) -> Reader:
         """A read path of its own, with its own cache."""
-        return Reader(View(self._shard()), Rule().changed(self.settings.ratings))
+        return Reader(View(self._shard(), Rule().changed(self.settings.ratings)))
 
     def _shard(self) -> Shard:
         return Shard(self._connection, self.settings.namespace)

@@ -1,8 +1,11 @@
 """What calls return. HTTP, `--json` and Python all use these shapes."""
 
 from collections.abc import Iterator
+from typing import Generic, TypeVar
 
 from msgspec import Struct
+
+T = TypeVar("T")
 
 
 class Rejection(Struct, frozen=True):
@@ -46,20 +49,56 @@ class Recommendation(Struct, frozen=True, omit_defaults=True):
     explanation: list[Reason] | None = None
 
 
-class Recommendations(Struct, frozen=True):
-    """Best first, ties by item id."""
+class _Listing(Generic[T]):
+    """Lets Python code treat a reply as its list of items."""
 
-    strategy: str
-    items: list[Recommendation]
+    __slots__ = ()
+    items: list[T]
 
-    def __iter__(self) -> Iterator[Recommendation]:
+    def __iter__(self) -> Iterator[T]:
         return iter(self.items)
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def __getitem__(self, place: int) -> Recommendation:
+    def __getitem__(self, place: int) -> T:
         return self.items[place]
+
+
+class Recommendations(Struct, _Listing[Recommendation], frozen=True):
+    """Best first, ties by item id."""
+
+    strategy: str
+    items: list[Recommendation]
+
+
+class SimilarItem(Struct, frozen=True, omit_defaults=True):
+    """`support` is the number of users who have both items."""
+
+    item: str
+    score: float
+    support: int
+
+
+class SimilarItems(Struct, _Listing[SimilarItem], frozen=True):
+    """Best first, ties by item id."""
+
+    items: list[SimilarItem]
+
+
+class Neighbour(Struct, frozen=True):
+    """`weight` is the similarity, shrunk for a small `overlap` of items."""
+
+    user: str
+    similarity: float
+    weight: float
+    overlap: int
+
+
+class Neighbours(Struct, frozen=True):
+    """Largest |weight| first, ties by user id."""
+
+    neighbours: list[Neighbour]
 
 
 class Prediction(Struct, frozen=True):
@@ -77,6 +116,7 @@ class Pair(Struct, frozen=True):
     count: int
     sum: float
     deviation: float | None
+    adjusted_cosine: float | None
 
 
 class RatedItem(Struct, frozen=True):

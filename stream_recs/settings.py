@@ -3,18 +3,26 @@
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
+from stream_recs import queries
 from stream_recs.errors import InputError, SettingsError
 from stream_recs.model.rule import Rule
-from stream_recs.queries import RecommendQuery, explained, read_query
+from stream_recs.queries import explained
 
 FILE = Path("stream-recs.toml")
 _PREFIX = "STREAM_RECS_"
+_QUERY_TABLES: dict[type[queries.Query], str] = {
+    queries.RecommendQuery: "recommend",
+    queries.SimilarQuery: "similar",
+    queries.PredictQuery: "predict",
+    queries.NeighboursQuery: "neighbours",
+}
 Port = Annotated[int, Meta(ge=0, le=65535)]
 
 
@@ -43,7 +51,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kafka_session_seconds: Annotated[float, Meta(ge=1, le=1800)] = 10
     health_port: Port | None = None
     ratings: dict[str, Any] = {}  # changes to the `Rule`
-    recommend: dict[str, Any] = {}  # defaults for a `RecommendQuery`
+    # Defaults for the options of each query:
+    recommend: dict[str, Any] = {}
+    similar: dict[str, Any] = {}
+    predict: dict[str, Any] = {}
+    neighbours: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
         # It stands in keys, their hash tags and patterns, and topic names.
@@ -57,11 +69,19 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             Rule().changed(self.ratings)
         except msgspec.ValidationError as error:
             raise ValueError(f"ratings: {explained(error)}") from None
-        try:
-            if read_query(RecommendQuery, self.recommend).user:
-                raise InputError("user: cannot have a default")
-        except InputError as error:
-            raise ValueError(f"recommend: {error}") from None
+        for kind, table in _QUERY_TABLES.items():
+            defaults, subjects = getattr(self, table), {"user", "item"} & set(queries.options_of(kind))
+            try:
+                for subject in subjects & set(defaults):
+                    raise InputError(f"{subject}: cannot have a default")
+                queries.read_query(kind, defaults | dict.fromkeys(subjects, "anyone"))
+            except InputError as error:
+                raise ValueError(f"{table}: {error}") from None
+
+    def query(self, kind: type[queries.Q], given: Mapping[str, Any]) -> queries.Q:
+        """Checks a query's options, and adds the defaults."""
+        table = _QUERY_TABLES.get(queries.RecommendQuery if kind is queries.GuestQuery else kind)
+        return queries.read_query(kind, given, getattr(self, table) if table else {})
 
     @property
     def events_topic(self) -> str:

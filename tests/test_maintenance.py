@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from stream_recs import Recommender, StoreError
+from stream_recs.model.profiles import key_of_user
 from stream_recs.model.tables import Table
 from stream_recs.replies import Difference
 from stream_recs.store.settling import settle
@@ -39,7 +40,7 @@ def test_verify_catches_a_lost_row_or_profile(redis_server, recs, first_row):
     redis_server.client.delete(first_row)
     assert recs.verify().differences == 2
     recs.rebuild()
-    redis_server.client.delete(recs.writer().shard.keys.profile("amy"))
+    redis_server.client.delete(recs.writer().shard.keys.profile(key_of_user("amy")))
     assert not recs.verify().ok
 
 

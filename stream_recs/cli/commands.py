@@ -93,8 +93,7 @@ def serve(arguments: Namespace) -> Status:
 def recommend(arguments: Namespace) -> Status:
     """List the best items for a user."""
     with opened(arguments) as recs:
-        options = _options(arguments, queries.RecommendQuery)
-        query = queries.read_query(queries.RecommendQuery, options, recs.settings.recommend)
+        query = recs.settings.query(queries.RecommendQuery, _options(arguments, queries.RecommendQuery))
         reply = recs.reader().recommend(query)
     header = ("#", "item", "score", "why")[: 3 + query.explain]
     rows = [
@@ -102,6 +101,28 @@ def recommend(arguments: Namespace) -> Status:
         for rank, entry in enumerate(reply, query.offset + 1)
     ]
     return show(reply, table(header, rows) if rows else "Nothing to recommend.", as_json=arguments.json)
+
+
+def similar(arguments: Namespace) -> Status:
+    """List the items most like an item."""
+    with opened(arguments) as recs:
+        reply = recs.similar(**_options(arguments, queries.SimilarQuery))
+    rows = [(entry.item, entry.score, entry.support) for entry in reply]
+    return show(
+        reply, table(("item", "score", "support"), rows) if rows else "Nothing is like it.", as_json=arguments.json
+    )
+
+
+def neighbours(arguments: Namespace) -> Status:
+    """List the users most like a user."""
+    with opened(arguments) as recs:
+        reply = recs.neighbours(**_options(arguments, queries.NeighboursQuery))
+    text = (
+        table(replies.Neighbour.__struct_fields__, map(astuple, reply.neighbours))
+        if reply.neighbours
+        else "No neighbours."
+    )
+    return show(reply, text, as_json=arguments.json)
 
 
 def predict(arguments: Namespace) -> Status:

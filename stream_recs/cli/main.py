@@ -12,6 +12,7 @@ from stream_recs import __version__, queries
 from stream_recs.cli import commands, output
 from stream_recs.errors import InputError, StreamRecsError
 from stream_recs.strategies import PREDICTORS, RANKERS
+from stream_recs.strategies.similar import MEASURES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -75,6 +76,8 @@ def _parser() -> ArgumentParser:
     worker.add_argument("--host", default=SUPPRESS, help="the address for health checks (default: 127.0.0.1)")
     worker.add_argument("--port", type=int, dest="health_port", metavar="PORT", help="offer health checks on this port")
     _add_query(command(commands.recommend, json, store), queries.RecommendQuery, list(RANKERS))
+    _add_query(command(commands.similar, json, store), queries.SimilarQuery, list(MEASURES))
+    _add_query(command(commands.neighbours, json, store), queries.NeighboursQuery)
     _add_query(command(commands.predict, json, store), queries.PredictQuery, list(PREDICTORS))
     _add_query(command(commands.user, json, store), queries.UserQuery)
     command(commands.stats, json, kafka, store)
@@ -93,7 +96,7 @@ def _add_query(parser: ArgumentParser, kind: type[queries.Query], strategies: Se
     """A query's ids are positional, and its other options are flags of the same names."""
     for name, option in queries.options_of(kind).items():
         meaning = option.type.__metadata__[0].description
-        meaning += f" One of {', '.join(strategies)}." if name == "strategy" else ""
+        meaning += f" One of {', '.join(strategies)}." if name in ("strategy", "by") else ""
         meaning += f" Default: {option.default}." if option.default and not option.required else ""
         flags = [f"--{name.replace('_', '-')}", *(["-n"] if name == "n" else [])]
         if name in ("user", "item"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,13 @@ UNRATED = -1
 ORDINARY_STAY_SECONDS = 20
 
 
+class Deed(IntEnum):
+    """Bits for the behaviours that have an "also" list."""
+
+    VIEWED = 1
+    BOUGHT = 2  # for oneself, and not refunded
+
+
 @dataclass(frozen=True, slots=True)
 class Ratings:
     """Columns with one entry per (owner, item), in that order."""
@@ -27,6 +35,7 @@ class Ratings:
     time: Array
     turn: Array
     in_window: Array
+    deeds: Array  # 0 outside the window
 
     def __len__(self) -> int:
         return len(self.item)
@@ -71,7 +80,12 @@ def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:
         rating = np.where(word >= 0, word, rating)
     rating = rating.astype(np.int64)
     in_window = _window(evidence, rating != UNRATED, rule.window, item_names)
-    return Ratings(evidence.owner, evidence.item, rating, evidence.time, evidence.turn, in_window)
+    deeds = np.zeros(len(evidence), np.int8)
+    if evidence.any(Kind.VISIT):
+        deeds[in_window & evidence.has(Kind.VISIT)] |= Deed.VIEWED.value
+    if evidence.any(Kind.PURCHASE):
+        deeds[in_window & (evidence.purchases > 0)] |= Deed.BOUGHT.value
+    return Ratings(evidence.owner, evidence.item, rating, evidence.time, evidence.turn, in_window, deeds)
 
 
 def _from_behaviour(evidence: Evidence, rule: Rule) -> Array:

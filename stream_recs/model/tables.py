@@ -2,7 +2,9 @@
 
 from enum import StrEnum
 
+from stream_recs.arrays import Array
 from stream_recs.model.pairs import pair_change
+from stream_recs.model.raters import rater_change
 from stream_recs.model.ratings import Ratings
 from stream_recs.model.sequences import sequence_change
 from stream_recs.model.sparse import Delta
@@ -11,20 +13,21 @@ from stream_recs.model.trends import trend_change
 
 
 class Table(StrEnum):
+    """The columns of each are items, but for `RATERS`, whose columns are users."""
+
     PAIRS = "pairs"
     TOTALS = "totals"
     SEQUENCES = "sequences"
     TRENDS = "trends"
+    RATERS = "raters"
 
 
-_CHANGES = {
-    Table.PAIRS: pair_change,
-    Table.TOTALS: total_change,
-    Table.SEQUENCES: sequence_change,
-    Table.TRENDS: trend_change,
-}
-
-
-def deltas(old: Ratings, new: Ratings) -> dict[Table, Delta]:
+def deltas(old: Ratings, new: Ratings, user_numbers: Array) -> dict[Table, Delta]:
     """What takes the tables from some users' `old` ratings to their `new` ones."""
-    return {table: change(old, new) for table, change in _CHANGES.items()}
+    return {
+        Table.PAIRS: pair_change(old, new),
+        Table.TOTALS: total_change(old, new),
+        Table.SEQUENCES: sequence_change(old, new),
+        Table.TRENDS: trend_change(old, new),
+        Table.RATERS: rater_change(old, new, user_numbers),
+    }

@@ -9,6 +9,7 @@ class Keys:
         self.meta = root + "meta"  # the same in every format, so that any version can tell which it has met
         self._prefix = prefix = f"{root}v{FORMAT}:"
         self.items = prefix + "items"
+        self.users = prefix + "users"
         self.journal = prefix + "journal"
         self.commits = prefix + "commits"
         self.sources = prefix + "sources"
@@ -18,8 +19,8 @@ class Keys:
         self.settler = prefix + "settler"
         self.profile_prefix = prefix + "u:"
 
-    def profile(self, user: str) -> str:
-        return self.profile_prefix + user
+    def profile(self, key: str) -> str:
+        return self.profile_prefix + key
 
     def table(self, generation: int, table: str) -> str:
         """The hash of the table's rows and their sizes. Row r is at this name plus `:r`."""

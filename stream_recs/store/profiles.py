@@ -1,56 +1,47 @@
-"""How a profile is packed: a version, the number of facts, the facts, then the remembered event ids."""
+"""How a profile is packed: 8 bytes of version, then the person, the facts and the event ids as MessagePack."""
 
-import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
+from msgspec import msgpack
 
 from stream_recs.arrays import Array
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
+from stream_recs.model.profiles import Person, Profiles
 
-_HEADER = struct.Struct("<8sI")
+VERSION_BYTES = 8
 _FACT = np.dtype([("item", "<u4"), ("kind", "u1"), ("turn", "<u4"), ("time", "<i8"), ("amount", "<f8")])
 _EVENT_ID = np.dtype([("digest", "<i8"), ("arrived", "<u4")])
-NO_VERSION = bytes(8)
-_ABSENT = _HEADER.pack(NO_VERSION, 0)
+_ABSENT = (Person(), b"", b"")
+_decode, _encode = msgpack.Decoder(tuple[Person, bytes, bytes]).decode, msgpack.Encoder().encode
 
 
-@dataclass(frozen=True, slots=True)
-class Profiles:
-    """What is stored for some users. A user's place among them is the `owner` in the columns."""
+def versions_of(packed: Sequence[bytes]) -> bytes:
+    return b"".join([profile[:VERSION_BYTES] or bytes(VERSION_BYTES) for profile in packed])
 
-    versions: list[bytes]
-    facts: Facts
-    event_ids: EventIds
 
-    @classmethod
-    def decode(cls, packed: Sequence[bytes]) -> Self:
-        versions, fact_parts, id_parts = [], [], []
-        for profile in packed:
-            version, count = _HEADER.unpack_from(profile or _ABSENT)
-            end = _HEADER.size + count * _FACT.itemsize
-            versions.append(version)
-            fact_parts.append(profile[_HEADER.size : end])
-            id_parts.append(profile[end:])
-        owner, stored = _joined(fact_parts, _FACT)
-        key, turn = key_of(owner, stored["item"], stored["kind"]), stored["turn"].astype(np.int64)
-        facts = Facts(key, stored["time"].copy(), turn, stored["amount"].copy())
-        owner, stored = _joined(id_parts, _EVENT_ID)
-        return cls(versions, facts, EventIds(owner, stored["digest"], stored["arrived"]))
+def unpack_profiles(keys: Sequence[str], packed: Sequence[bytes]) -> Profiles:
+    parts = [_decode(memoryview(profile)[VERSION_BYTES:]) if profile else _ABSENT for profile in packed]
+    owner, stored = _joined([part[1] for part in parts], _FACT)
+    key, turn = key_of(owner, stored["item"], stored["kind"]), stored["turn"].astype(np.int64)
+    facts = Facts(key, stored["time"].copy(), turn, stored["amount"].copy())
+    owner, stored = _joined([part[2] for part in parts], _EVENT_ID)
+    return Profiles(
+        list(keys), [part[0] for part in parts], facts, EventIds(owner, stored["digest"], stored["arrived"])
+    )
 
-    def encode(self, version: bytes) -> list[bytes]:
-        facts, ids, users = self.facts, self.event_ids, len(self.versions)
-        columns = [facts.item, facts.key & 0xFF, facts.turn, facts.time, facts.amount]
-        fact_parts = _split(facts.owner, columns, _FACT, users)
-        id_parts = _split(ids.owner, [ids.digest, ids.arrived], _EVENT_ID, users)
-        return [
-            _HEADER.pack(version, len(fact_part) // _FACT.itemsize) + fact_part + id_part
-            for fact_part, id_part in zip(fact_parts, id_parts, strict=True)
-        ]
+
+def pack_profiles(profiles: Profiles, version: bytes) -> list[bytes]:
+    """A profile that holds nothing is empty, which deletes it."""
+    facts, ids, users = profiles.facts, profiles.event_ids, len(profiles.keys)
+    fact_parts = _split(facts.owner, [facts.item, facts.key & 0xFF, facts.turn, facts.time, facts.amount], _FACT, users)
+    id_parts = _split(ids.owner, [ids.digest, ids.arrived], _EVENT_ID, users)
+    return [
+        b"" if not part[1] and part == _ABSENT else version + _encode(part)
+        for part in zip(profiles.people, fact_parts, id_parts, strict=True)
+    ]
 
 
 def _joined(parts: list[bytes], record: np.dtype[np.void]) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ import numpy as np
 from stream_recs.arrays import Array
 from stream_recs.errors import StoreError, StreamRecsError
 from stream_recs.model.blend import Blend
+from stream_recs.model.profiles import UNNUMBERED, Profiles
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Delta
 from stream_recs.model.tables import Table
@@ -22,7 +23,7 @@ from stream_recs.store import journal
 from stream_recs.store.connection import Connection, Unreachable
 from stream_recs.store.items import Items
 from stream_recs.store.keys import FORMAT, Keys
-from stream_recs.store.profiles import Profiles
+from stream_recs.store.profiles import pack_profiles, unpack_profiles, versions_of
 from stream_recs.store.rows import StoredTable
 from stream_recs.store.state import Moved, State
 
@@ -51,15 +52,24 @@ class Move(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
+class Loaded:
+    """The state and some profiles, as of one moment."""
+
+    state: State
+    profiles: Profiles
+    versions: bytes
+
+
+@dataclass(frozen=True, slots=True)
 class Commit:
     token: bytes  # 8 random bytes, the same in every attempt; they become the profiles' version
     rule: Rule
-    users: Sequence[str]
-    profiles: Profiles  # the new contents, with the versions that they replace
+    loaded: Loaded
+    profiles: Profiles  # what replaces the loaded ones
     deltas: Mapping[Table, Delta]
     moves: Sequence[Move]
     counts: Mapping[str, int]
-    latest: Mapping[str, int]  # the users with the latest events, and their times in seconds
+    latest: Mapping[str, int]  # the keys of the users with the latest events, and their times in seconds
     blend: Blend | None  # if it has learned from these events
 
 
@@ -72,29 +82,40 @@ class Shard:
         self._name = secrets.token_hex(8)
         self._last_commit = ""
 
-    def load(self, users: Sequence[str] = ()) -> tuple[State, Profiles]:
-        """The state and the users' profiles as of one moment. `items` then knows every item in them."""
-        state, packed = self._load(users)
+    def load(self, keys: Sequence[str] = ()) -> Loaded:
+        """`items` then knows every item in the profiles."""
+        state, packed = self._load(keys)
         self.items.catch_up(state.items)
-        return state, Profiles.decode(packed)
+        return Loaded(state, unpack_profiles(keys, packed), versions_of(packed))
+
+    def peek(self, keys: Sequence[str]) -> Profiles:
+        """The same, leaving `items` as it is."""
+        return unpack_profiles(keys, self._load(keys)[1])
 
     def state(self) -> State:
         return self._load(())[0]
 
-    def _load(self, users: Sequence[str]) -> tuple[State, list[bytes]]:
-        flat, *packed = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, users)], [])
+    def _load(self, keys: Sequence[str]) -> tuple[State, list[bytes]]:
+        flat, *packed = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, keys)], [])
         return State.decode(flat), packed
 
-    def table(self, state: State, table: Table) -> StoredTable:
-        return StoredTable(self.connection, self.keys, state, table, len(self.items))
+    def width(self, state: State, table: Table) -> int:
+        return state.numbered if table is Table.RATERS else len(self.items)
 
-    def users(self) -> list[str]:
+    def table(self, state: State, table: Table) -> StoredTable:
+        return StoredTable(self.connection, self.keys, state, table, self.width(state, table))
+
+    def profile_keys(self) -> list[str]:
         found: set[bytes] = set()
         cursor, prefix = None, self.keys.profile_prefix
         while cursor != 0:
             cursor, keys = self.connection.command("SCAN", cursor or 0, "MATCH", prefix + "*", "COUNT", 10_000)
             found.update(keys)
         return [key.decode().removeprefix(prefix) for key in found]
+
+    def keys_of_numbers(self, numbers: Array) -> list[str]:
+        """The keys of users' profiles, by their numbers. That of a user who is gone is "", which no profile has."""
+        return [(key or b"").decode() for key in self.connection.command("HMGET", self.keys.users, *numbers.tolist())]
 
     def sources(self) -> dict[str, str]:
         """Every source's position, by name."""
@@ -124,10 +145,19 @@ class Shard:
             "items": self.items.entries,
             "items_token": self.items.token,
             "moves": commit.moves,
-            "latest": {user.encode().hex(): str(time) for user, time in commit.latest.items()},
+            "numbers": [
+                (str(max(old.number, new.number)), "" if new.number == UNNUMBERED else key)
+                for key, old, new in zip(
+                    commit.profiles.keys, commit.loaded.profiles.people, commit.profiles.people, strict=True
+                )
+                if old.number != new.number
+            ],
+            "latest": {key: str(time) for key, time in commit.latest.items()},
             "latest_kept": WITNESSES,
             "weights": commit.blend.weights.astype("<f8").tobytes() if commit.blend else "",
-            "counts": {counter: str(amount) for counter, amount in {**commit.counts, "backlog": size}.items()},
+            "counts": {
+                counter: str(amount) for counter, amount in {**commit.counts, "backlog": size}.items() if amount
+            },
         }
         keys = self.keys
         names = [
@@ -139,11 +169,12 @@ class Shard:
             keys.pause,
             keys.latest,
             keys.certainty,
+            keys.users,
         ]
-        names += map(keys.profile, commit.users)
-        arguments = [msgspec.json.encode(header), entry, b"".join(commit.profiles.versions)]
+        names += map(keys.profile, commit.profiles.keys)
+        arguments = [msgspec.json.encode(header), entry, commit.loaded.versions]
         arguments.append(commit.blend.certainty.astype("<f8").tobytes() if commit.blend else b"")
-        arguments += commit.profiles.encode(commit.token)
+        arguments += pack_profiles(commit.profiles, commit.token)
         try:
             outcome = self.connection.script("commit", names, arguments, patience=2)
         except Unreachable as error:

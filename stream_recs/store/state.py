@@ -16,6 +16,7 @@ class State(msgspec.Struct, frozen=True):
     format: int = FORMAT
     rule: str = ""  # as JSON, stored by the first commit
     items: str = ""  # the token of the last addition to the item numbers
+    numbered: int = 0  # every user number is below this
     position: int = 0  # the number of the last commit
     commit: str = ""  # its token
     backlog: int = 0  # the journal's size in bytes

@@ -1,20 +1,25 @@
 """What a query sees: the stored rows plus the journal, as of one commit, through a bounded cache."""
 
+import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from cachetools import LRUCache
 
 from stream_recs.arrays import Array, Growing
+from stream_recs.model.profiles import Profiles, key_of_user
+from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Delta, Rows
 from stream_recs.model.tables import Table
 from stream_recs.store import journal
-from stream_recs.store.profiles import Profiles
 from stream_recs.store.shard import Shard
 from stream_recs.store.state import Moved, State
 
 CACHE_BYTES = 256 << 20
+LAG_SECONDS = 30
+_ALWAYS_FRESH_EVENTS = 10_000  # past this many, a lagging cache may also miss up to 1% of the events
 T = TypeVar("T")
 
 
@@ -75,15 +80,26 @@ class View:
     _derived: dict[object, Any]
     _pending: dict[Table, _Pending]
 
-    def __init__(self, shard: Shard) -> None:
-        self.shard, self.items = shard, shard.items
+    def __init__(self, shard: Shard, first_rule: Rule) -> None:
+        """`first_rule` serves until one is stored."""
+        self.shard, self.items, self._first_rule = shard, shard.items, first_rule
+        self._lagging: dict[object, tuple[Any, State, float]] = {}
         self._reset(State())
 
     def refresh(self, users: Sequence[str] = ()) -> Profiles:
         """Moves to the last commit, and returns the users' profiles as of it."""
-        state, profiles = self.shard.load(users)
-        self.move_to(state)
-        return profiles
+        loaded = self.shard.load(list(map(key_of_user, users)))
+        self.move_to(loaded.state)
+        return loaded.profiles
+
+    def other_profiles(self, user_numbers: Array) -> Profiles:
+        """These may be newer than the view, and then lack the items that it does not know yet."""
+        profiles = self.shard.peek(self.shard.keys_of_numbers(user_numbers))
+        return replace(profiles, facts=profiles.facts[profiles.facts.item < len(self.items)])
+
+    @property
+    def rule(self) -> Rule:
+        return self.state.stored_rule or self._first_rule
 
     def move_to(self, state: State) -> None:
         """`state` is the one that the shard last loaded."""
@@ -110,7 +126,7 @@ class View:
 
     def each_row(self, table: Table, rows: Array) -> list[tuple[Array, Array]]:
         """The same as (columns, cells) for each row, with no copying."""
-        numbers, pending = rows.tolist(), self._pending[table]
+        numbers, pending, width = rows.tolist(), self._pending[table], self.shard.width(self.state, table)
         cached = [self._cache.get((table, row)) for row in numbers]
         if missing := [place for place, entry in enumerate(cached) if entry is None]:
             stored, marks = self._read(table, rows[missing])
@@ -118,10 +134,10 @@ class View:
                 cached[place] = self._keep(table, numbers[place], stored.row(at), int(marks[at]))
         entries: list[_Cached] = cached  # type: ignore[assignment]
 
-        change = pending.change(rows, np.array([entry.mark for entry in entries], np.int64), len(self.items))
+        change = pending.change(rows, np.array([entry.mark for entry in entries], np.int64), width)
         if change is not None and len(changed := np.flatnonzero(change.lengths)):
             change = Rows(np.append(change.starts[changed], len(change.cells)), change.columns, change.cells)
-            total = Rows.stack([entries[place].row for place in changed]).plus(change, len(self.items))
+            total = Rows.stack([entries[place].row for place in changed]).plus(change, width)
             for at, place in enumerate(changed.tolist()):
                 entries[place] = self._keep(table, numbers[place], total.row(at), 0)
         for entry in entries:
@@ -150,6 +166,18 @@ class View:
             self._derived[derive] = derive(self)
         found: T = self._derived[derive]
         return found
+
+    def lagging(self, make: Callable[["View"], T]) -> T:
+        """A cache for what is too dear to work out for each commit. It is made anew once it is too far behind."""
+        now, state = time.monotonic(), self.state
+        if make in self._lagging:
+            found, then, made = self._lagging[make]
+            few_events = 0 < 100 * (state.events - then.events) <= then.events - _ALWAYS_FRESH_EVENTS
+            unchanged = state.commit == then.commit or (few_events and now - made < LAG_SECONDS)
+            if unchanged and (state.generation, state.rule) == (then.generation, then.rule):
+                return cast(T, found)
+        self._lagging[make] = (fresh := make(self)), state, now
+        return fresh
 
     def _read(self, table: Table, rows: Array) -> tuple[Rows, Array]:
         """Stored rows, and how much of the pending journal each holds: some, while it is being settled."""

@@ -1,17 +1,25 @@
 """The contract of a strategy. Filters, ties and paging are applied outside it, in `answers.py`."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from hashlib import blake2b
+from typing import Any, NamedTuple, TypeVar, cast
+
+from cachetools import LRUCache
 
 from stream_recs.arrays import Array
 from stream_recs.model.evidence import Evidence
-from stream_recs.model.ratings import Ratings
+from stream_recs.model.ratings import UNRATED, Ratings
 from stream_recs.model.sparse import unpack
 from stream_recs.model.tables import Table
 from stream_recs.model.totals import Total
-from stream_recs.queries import RecommendQuery
+from stream_recs.queries import NeighbourOptions, RecommendQuery
 from stream_recs.store.view import View
+
+Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
+_REMEMBERED_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +29,13 @@ class Context:
     view: View
     evidence: Evidence
     ratings: Ratings  # entry for entry with the evidence
+    user_number: int
+
+    @property
+    def mean(self) -> float:
+        """Of all the user's ratings, in hundredths; NaN if there are none."""
+        rated = self.ratings.rating[self.ratings.rating != UNRATED]
+        return int(rated.sum()) / len(rated) if len(rated) else math.nan
 
 
 class Cause(NamedTuple):
@@ -38,8 +53,25 @@ class Ranking(NamedTuple):
 Ranker = Callable[[Context, RecommendQuery], Ranking]
 
 # Gives a rating and its support for an item number, or None where it has no evidence.
-Predictor = Callable[[Context, int], tuple[float, int] | None]
+Predictor = Callable[[Context, int, NeighbourOptions], tuple[float, int] | None]
 
 
 def totals(view: View, total: Total) -> tuple[Array, Array]:
     return unpack(view.dense(Table.TOTALS, total))
+
+
+def remembered(context: Context, options: NeighbourOptions, name: str, work: Callable[[], Arrays]) -> Arrays:
+    """The result of some work for this user, kept until their ratings change or it lags the other users too far."""
+    ratings, cache = context.ratings, context.view.lagging(_new_cache)
+    profile = blake2b(b"".join(column.tobytes() for column in (ratings.item, ratings.rating, ratings.in_window)))
+    choices = tuple(getattr(options, option) for option in NeighbourOptions.__struct_fields__)
+    key = (name, context.user_number, profile.digest(), choices, len(context.view.items))
+    if (found := cache.get(key)) is None:
+        found = work()
+        with suppress(ValueError):  # larger than the whole cache
+            cache[key] = found
+    return cast(Arrays, found)
+
+
+def _new_cache(_: View) -> LRUCache[object, Any]:
+    return LRUCache(_REMEMBERED_BYTES, lambda arrays: sum(array.nbytes for array in arrays) + 1000)

@@ -11,7 +11,7 @@ from stream_recs.arrays import Array
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.sparse import unpack
 from stream_recs.model.tables import Table
-from stream_recs.queries import RecommendQuery
+from stream_recs.queries import NeighbourOptions, RecommendQuery
 from stream_recs.strategies.base import Cause, Context, Ranking
 
 _ROWS_AT_ONCE = 32  # keeps the temporaries in the processor's cache
@@ -41,7 +41,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     return Ranking(np.where(enough, total / (np.maximum(support, 1) * SCALE), np.nan), causes)
 
 
-def predict(context: Context, item: int) -> tuple[float, int] | None:
+def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:
     _, count, predicted = _predictions(context, item)
     support = int(count.sum())
     return (int(predicted.sum()) / (support * SCALE), support) if support else None

@@ -60,10 +60,8 @@ def calls(recs: Recommender) -> list[Call]:
     def asking(
         path: str, summary: str, need: Need, kind: type[queries.Q], answer: Callable[[queries.Q], T], reply: type[T]
     ) -> Call:
-        defaults = recs.settings.recommend if kind is queries.RecommendQuery else {}
-
         async def handle(request: Request) -> tuple[int, T]:
-            query = queries.read_query(kind, _parameters(request, kind), defaults)
+            query = recs.settings.query(kind, _parameters(request, kind))
             check_user(request, getattr(query, "user", None))
             return await in_turn(lambda: answer(query))
 
@@ -79,7 +77,7 @@ def calls(recs: Recommender) -> list[Call]:
 
     async def recommend_for_guest(request: Request) -> tuple[int, replies.Recommendations]:
         given = _parameters(request, queries.RecommendQuery) | await _options(request)
-        query = queries.read_query(queries.GuestQuery, given, recs.settings.recommend)
+        query = recs.settings.query(queries.GuestQuery, given)
         check_user(request, query.user)
         return await in_turn(lambda: reader.recommend(query))
 
@@ -103,6 +101,17 @@ def calls(recs: Recommender) -> list[Call]:
             queries.RecommendQuery,
             reader.recommend,
             replies.Recommendations,
+        ),
+        asking(
+            "/v1/similar", "Items like an item", Need.LISTS, queries.SimilarQuery, reader.similar, replies.SimilarItems
+        ),
+        asking(
+            "/v1/neighbours",
+            "Users like a user",
+            Need.EVERYTHING,
+            queries.NeighboursQuery,
+            reader.neighbours,
+            replies.Neighbours,
         ),
         asking(
             "/v1/predict",

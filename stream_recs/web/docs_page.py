@@ -62,6 +62,10 @@ def _type(schema: Json) -> str:
         return f'<a href="#{name}">{name}</a>'
     if choices := schema.get("anyOf") or schema.get("oneOf"):
         return " | ".join(map(_type, choices))
+    if "enum" in schema:
+        return " | ".join(schema["enum"])
+    if "type" not in schema:
+        return "any"
     if schema["type"] == "array":
         return f"[{_type(schema['items'])}]"
     return " | ".join(schema["type"]) if isinstance(schema["type"], list) else str(schema["type"])

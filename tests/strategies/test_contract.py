@@ -6,8 +6,9 @@ import pytest
 
 from stream_recs import InputError
 from stream_recs.events.times import SECOND, now
-from stream_recs.strategies import RANKERS
-from tests.support.logs import simulated
+from stream_recs.replies import Prediction
+from stream_recs.strategies import PREDICTORS, RANKERS, REPEATING
+from tests.support.logs import rate, simulated
 
 every_strategy = pytest.mark.parametrize("strategy", RANKERS)
 
@@ -52,11 +53,27 @@ def test_exclusions_apply_before_the_cut(shop, strategy):
     assert names(shop.recommend("u1", strategy=strategy, n=5, exclude=[*whole[:2], "unknown"])) == whole[2:]
 
 
-@pytest.mark.parametrize("strategy", ["auto", "slope-one", "popular"])
+@pytest.mark.parametrize("strategy", sorted(set(RANKERS) - REPEATING))
 def test_seen_items_are_left_out(shop, strategy):
     seen = {entry.item for entry in shop.user("u1").items}
     assert not seen & set(names(shop.recommend("u1", strategy=strategy, n=1000)))
     assert seen & set(names(shop.recommend("u1", strategy=strategy, n=1000, include_seen=True)))
+
+
+@every_strategy
+def test_every_item_is_explained(shop, strategy):
+    listed = shop.recommend("u1", strategy=strategy, explain=True)
+    assert names(listed) == names(shop.recommend("u1", strategy=strategy))
+    assert len(listed) and all(reason.text for entry in listed for reason in entry.explanation)
+
+
+@pytest.mark.parametrize("strategy", PREDICTORS)
+def test_without_evidence_a_predictor_names_what_stands_in(recs, strategy):
+    assert recs.predict("amy", "a", strategy=strategy).rating is None
+    recs.ingest([rate("amy", "a", 2), rate("ben", "b", 4), rate("ben", "c", 4), rate("cy", "b", 4)])
+    assert recs.predict("amy", "unknown", strategy=strategy) == Prediction(2, 2, 0, "user-mean")
+    assert recs.predict("nobody", "b", strategy=strategy).strategy == "item-mean"
+    assert recs.predict("cy", "c", strategy=strategy).rating == 4
 
 
 def test_what_counts_as_seen_can_be_narrowed(recs):
@@ -108,7 +125,10 @@ def test_popular_counts_each_fan_once(recs):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"strategy": "best"}, "strategy: 'best' is unknown; the strategies are auto, slope-one"),
+        ({"strategy": "best"}, "strategy: 'best' is unknown; the choices are auto, slope-one"),
+        ({"similarity": "jaccard"}, "similarity: 'jaccard' is unknown; the choices are pearson, cosine"),
+        ({"k": 0}, "k: Expected int >= 1"),
+        ({"shrinkage": "nan"}, "shrinkage: "),
         ({"n": 0}, "n: Expected int >= 1"),
         ({"n": 10_001}, "n: Expected int <= 10000"),
         ({"offset": -1}, "offset: "),

@@ -1,7 +1,10 @@
+from unittest.mock import ANY
+
 import numpy as np
 import pytest
 
 from stream_recs.replies import Pair, Prediction
+from tests.support.folds import fold_errors
 from tests.support.logs import dataset, rate
 
 BANDS = [
@@ -17,10 +20,10 @@ BANDS = [
 
 def test_three_bands(fake):
     fake.ingest(BANDS)
-    assert fake.pair("Dr. Dog", "Lady Gaga") == Pair(count=2, sum=4, deviation=2)
-    assert fake.pair("Lady Gaga", "Dr. Dog") == Pair(count=2, sum=-4, deviation=-2)
-    assert fake.pair("Phoenix", "Lady Gaga") == Pair(count=2, sum=1.5, deviation=0.75)
-    assert fake.pair("Phoenix", "Dr. Dog") == Pair(count=1, sum=0, deviation=0)
+    assert fake.pair("Dr. Dog", "Lady Gaga") == Pair(count=2, sum=4, deviation=2, adjusted_cosine=ANY)
+    assert fake.pair("Lady Gaga", "Dr. Dog") == Pair(count=2, sum=-4, deviation=-2, adjusted_cosine=ANY)
+    assert fake.pair("Phoenix", "Lady Gaga") == Pair(count=2, sum=1.5, deviation=0.75, adjusted_cosine=ANY)
+    assert fake.pair("Phoenix", "Dr. Dog") == Pair(count=1, sum=0, deviation=0, adjusted_cosine=ANY)
     assert fake.predict("ben", "Phoenix") == Prediction(3.5, 3.5, 3, "slope-one")
     assert [(entry.item, entry.score) for entry in fake.recommend("ben", strategy="slope-one")] == [("Phoenix", 3.5)]
 
@@ -34,7 +37,7 @@ def test_a_tenth_user_moves_the_deviation(fake):
     fake.ingest(event for user in range(9) for event in (rate(user, "a", 5), rate(user, "b", 3)))
     assert fake.pair("a", "b").deviation == 2
     fake.ingest([rate(9, "a", 5), rate(9, "b", 1)])
-    assert fake.pair("a", "b") == Pair(count=10, sum=22, deviation=2.2)
+    assert fake.pair("a", "b") == Pair(count=10, sum=22, deviation=2.2, adjusted_cosine=ANY)
 
 
 def test_a_rated_item_is_predicted_from_the_others_only(fake):
@@ -67,12 +70,6 @@ def test_movielens_top_five(recs):
 
 
 def test_movielens_folds(open_new, tmp_path):
-    lines, errors = dataset("raw/ml-100k/u.data").read_text().splitlines(keepends=True), []
-    for at in range(0, 100_000, 20_000):
-        (training := tmp_path / "training").write_text("".join(lines[:at] + lines[at + 20_000 :]))
-        with open_new() as recs:
-            recs.replay(training)
-            held_out = map(str.split, lines[at : at + 20_000])
-            errors.append([recs.predict(user, item).rating - int(value) for user, item, value, _ in held_out])
+    errors = fold_errors(open_new, tmp_path, ["slope-one"])["slope-one"]
     assert np.abs(errors).mean() == pytest.approx(0.7399, abs=5e-5)
     assert np.sqrt(np.square(errors).mean(axis=1)).mean() == pytest.approx(0.9403, abs=5e-5)

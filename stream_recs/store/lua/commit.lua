@@ -1,7 +1,7 @@
 -- Stores profiles, their table deltas and the sources' positions: all of them or none.
 -- ARGV: the commit as JSON, its journal entry, the versions that its profiles replace, the certainty of
 -- the learned weights, then the profiles.
-local meta, journal, items, commits, sources, pause, latest, certainty = unpack(KEYS, 1, 8)
+local meta, journal, items, commits, sources, pause, latest, certainty, users = unpack(KEYS, 1, 9)
 local commit, entry, versions = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
 if redis.call('ZSCORE', commits, commit.token) then return 'stored' end  -- only its reply was lost
@@ -9,14 +9,18 @@ if (redis.call('GET', pause) or commit.writer) ~= commit.writer then return 'pau
 for _, move in ipairs(commit.moves) do
   if (redis.call('HGET', sources, move.source) or '') ~= move.before then return 'source' end
 end
-local rule, last_items, parent = unpack(redis.call('HMGET', meta, 'rule', 'items', 'commit'))
+local rule, last_items, parent, numbered = unpack(redis.call('HMGET', meta, 'rule', 'items', 'commit', 'numbered'))
 if rule and rule ~= commit.rule then return 'moved' end
 if commit.items > 0 and last_items ~= commit.items_token then
   local known = redis.call('LINDEX', items, commit.items - 1) or ''
   if known:sub(1, #commit.items_token) ~= commit.items_token then return 'moved' end
 end
-for i = 1, #KEYS - 8 do
-  local version = redis.call('GETRANGE', KEYS[8 + i], 0, 7)
+for _, change in ipairs(commit.numbers) do  -- a user's number, and their key or '' to free it
+  local taken = tonumber(change[1]) >= tonumber(numbered or 0) or redis.call('HEXISTS', users, change[1]) == 1
+  if taken and change[2] ~= '' then return 'moved' end
+end
+for i = 1, #KEYS - 9 do
+  local version = redis.call('GETRANGE', KEYS[9 + i], 0, 7)
   if version == '' then version = string.rep('\0', 8) end
   if version ~= versions:sub(8 * i - 7, 8 * i) then return 'moved' end
 end
@@ -25,7 +29,12 @@ end
 local position = redis.call('HINCRBY', meta, 'position', 1)
 redis.call('XADD', journal, string.format('%d-0', position), 'parent', parent or '', 'deltas', entry)
 redis.call('HSET', meta, 'format', commit.format, 'rule', commit.rule, 'commit', commit.token)
-for i = 1, #KEYS - 8 do redis.call('SET', KEYS[8 + i], ARGV[4 + i]) end
+for i = 1, #KEYS - 9 do
+  if ARGV[4 + i] == '' then redis.call('DEL', KEYS[9 + i]) else redis.call('SET', KEYS[9 + i], ARGV[4 + i]) end
+end
+for _, change in ipairs(commit.numbers) do
+  if change[2] == '' then redis.call('HDEL', users, change[1]) else redis.call('HSET', users, change[1], change[2]) end
+end
 for _, move in ipairs(commit.moves) do redis.call('HSET', sources, move.source, move.after) end
 for counter, amount in pairs(commit.counts) do redis.call('HINCRBY', meta, counter, amount) end
 

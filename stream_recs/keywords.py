@@ -1,0 +1,32 @@
+"""The options of `queries.py` as Python keywords, for type checkers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from stream_recs.queries import Id, Similarity
+
+
+class NeighbourKeywords(TypedDict, total=False):
+    k: int
+    min_similarity: float
+    shrinkage: float
+    similarity: Similarity
+    negative: bool
+
+
+class ListKeywords(TypedDict, total=False):
+    n: int
+    offset: int
+    min_support: int
+    exclude: Sequence[Id]
+
+
+class RecommendKeywords(ListKeywords, NeighbourKeywords, total=False):
+    strategy: str
+    include_seen: bool
+    seen_types: Sequence[str]
+    seen_within: str | None
+    explain: bool
+    events: Sequence[Mapping[str, Any]]
+    items: Sequence[Id]
+    candidates: Sequence[Id]

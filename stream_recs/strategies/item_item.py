@@ -1,0 +1,127 @@
+"""Item-item (Sarwar and others, 2001).
+
+    prediction(j) = mean(j) + Σ w·(u[i] - mean(i)) / Σ w
+
+over the k items i in the user's window that are most similar to j. w is their adjusted cosine, if positive, times
+n / (n + shrinkage) for their n common raters. The support is the number of those items.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from stream_recs.arrays import Array
+from stream_recs.model.ratings import SCALE
+from stream_recs.model.similarity import cosines, shrunk, strongest, weighted_means
+from stream_recs.model.totals import Total
+from stream_recs.queries import NeighbourOptions, RecommendQuery
+from stream_recs.store.view import View
+from stream_recs.strategies.base import Cause, Context, Ranking, remembered, totals
+from stream_recs.strategies.crowd import group_of, raters_of, sampled
+
+K = 20
+_CACHE_BYTES = 128 << 20
+
+
+class Similarities(NamedTuple):
+    """The other items that have a positive adjusted cosine with one."""
+
+    items: Array
+    cosine: Array
+    overlap: Array
+
+
+def rank(context: Context, query: RecommendQuery) -> Ranking:
+    def predictions() -> tuple[Array, Array]:
+        view, entries = context.view, _entries(context)
+        rows = [similarities(view, item) for item in context.ratings.item[entries].tolist()]
+        joined = Similarities(*map(np.concatenate, zip(_NONE, *rows, strict=True)))
+        place = np.repeat(np.arange(len(rows)), [len(row.items) for row in rows])
+        target, place, weight = _nearest(joined, place, query)
+        means = view.derived(item_means)
+        offset, support = weighted_means(target, weight, _above_mean(context, entries)[place], len(means))
+        return (means + offset) / SCALE, support
+
+    def causes(item: int) -> list[Cause]:
+        entries, terms = _terms(context, item, query)
+        return list(map(Cause, terms.tolist(), entries.tolist()))
+
+    scores, support = remembered(context, query, "item-item", predictions)
+    return Ranking(np.where(support >= query.min_support, scores, np.nan), causes)
+
+
+def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:
+    _, terms = _terms(context, item, options)
+    return (float(terms.sum()), len(terms)) if len(terms) else None
+
+
+def _terms(context: Context, item: int, options: NeighbourOptions) -> tuple[Array, Array]:
+    """From the similarities of j alone: the user's entries that are nearest to it, and each one's part of the sum."""
+    entries, row = _entries(context), similarities(context.view, item)
+    _, in_row, place = np.intersect1d(row.items, context.ratings.item[entries], True, return_indices=True)
+    row = Similarities(np.zeros(len(place), np.int64), row.cosine[in_row], row.overlap[in_row])
+    _, place, weight = _nearest(row, place, options)
+    rating = context.view.derived(item_means)[item] + _above_mean(context, entries[place])
+    return entries[place], weight * rating / (weight.sum() * SCALE)
+
+
+def _nearest(row: Similarities, place: Array, options: NeighbourOptions) -> tuple[Array, Array, Array]:
+    """For each of the items, its k best among the places in the user's entries: (item, place, weight)."""
+    if options.min_similarity:
+        enough = row.cosine >= options.min_similarity
+        row, place = Similarities(*(column[enough] for column in row)), place[enough]
+    weight = shrunk(row.cosine, row.overlap, options.shrinkage)
+    chosen = np.flatnonzero(strongest(row.items, weight, place, options.k or K))
+    return row.items[chosen], place[chosen], weight[chosen]
+
+
+def _entries(context: Context) -> Array:
+    """Those of the user's window, by item id, which breaks ties."""
+    entries = np.flatnonzero(context.ratings.in_window)
+    names = list(map(context.view.items.names.__getitem__, context.ratings.item[entries].tolist()))
+    return entries[sorted(range(len(names)), key=names.__getitem__)]
+
+
+def _above_mean(context: Context, entries: Array) -> Array:
+    above: Array = context.ratings.rating[entries] - context.view.derived(item_means)[context.ratings.item[entries]]
+    return above
+
+
+def item_means(view: View) -> Array:
+    raters, sums = totals(view, Total.RATED)
+    means: Array = np.divide(sums, raters, out=np.full(len(raters), np.nan), where=raters > 0)
+    return means
+
+
+_NONE = Similarities(np.empty(0, np.int32), np.empty(0), np.empty(0, np.int16))
+
+
+def similarities(view: View, item: int) -> Similarities:
+    cache = view.lagging(_new_cache)
+    if (found := cache.get(item)) is None:
+        cosine, overlap = _adjusted_cosines(view, item, raters_of(view, item))
+        cosine[item] = np.nan
+        others = np.flatnonzero(cosine > 0)
+        found = cache[item] = Similarities(others.astype(np.int32), cosine[others], overlap[others].astype(np.int16))
+    return found
+
+
+def _new_cache(_: View) -> LRUCache[int, Similarities]:
+    return LRUCache(_CACHE_BYTES, lambda row: 14 * len(row.items) + 500)
+
+
+def adjusted_cosine(view: View, item: int, other: int) -> float | None:
+    common = np.intersect1d(raters_of(view, item), raters_of(view, other), assume_unique=True)
+    cosine = float(_adjusted_cosines(view, item, common)[0][other])
+    return None if np.isnan(cosine) else cosine
+
+
+def _adjusted_cosines(view: View, item: int, raters: Array) -> tuple[Array, Array]:
+    """Of every item with this one, over these users; and how many of them rated both."""
+    rows = group_of(view, sampled(raters)).deviations
+    cells = np.flatnonzero(rows.indices == item)
+    known = np.zeros(rows.shape[0])
+    own, users = known.copy(), rows.indptr.searchsorted(cells, "right") - 1
+    own[users], known[users] = rows.data[cells], 1
+    return cosines(rows.T, own, known)
