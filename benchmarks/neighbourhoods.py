@@ -43,9 +43,7 @@ def main() -> None:
     users = [data.to_raw_uid(user) for user in random.Random(0).sample(data.all_users(), _USERS)]
     with durable_redis() as redis:
         run("replay", path, redis=redis.url).check_returncode()
-        print(
-            "| Strategy | Call | Median ms | Mean ms | Slowest ms | Median against Surprise |\n|---|---|--:|--:|--:|--:|"
-        )
+        print("| Strategy | Call | Median ms | Mean ms | Slowest ms | Median speed-up |\n|---|---|--:|--:|--:|--:|")
         for strategy, k in (("item-item", item_item.K), ("user-user", user_user.K)):
             model = KNNWithMeans(
                 k, sim_options={"name": "pearson", "user_based": strategy == "user-user"}, verbose=False

@@ -1,6 +1,8 @@
-"""The options of `queries.py` as Python keywords, for type checkers."""
+"""Options as Python keywords, for type checkers."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
 from typing import Any, TypedDict
 
 from stream_recs.queries import Id, Similarity
@@ -30,3 +32,10 @@ class RecommendKeywords(ListKeywords, NeighbourKeywords, total=False):
     events: Sequence[Mapping[str, Any]]
     items: Sequence[Id]
     candidates: Sequence[Id]
+
+
+class ReadingKeywords(TypedDict, total=False):
+    mapping: Mapping[str, Any]  # as in the `[mapping]` settings, which it adds to
+    since: str | float | datetime
+    until: str | float | datetime
+    rejects: str | Path  # the file or folder for rejected rows

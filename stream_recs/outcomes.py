@@ -17,8 +17,9 @@ class Outcome(IntEnum):
     DUPLICATE = 1
     IGNORED = 2
     REJECTED = 3
-    UNSENT = 4
-    IN_DOUBT = 5
+    SKIPPED = 4
+    UNSENT = 5
+    IN_DOUBT = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +52,17 @@ class Outcomes:
 
 
 class Tally(msgspec.Struct):
-    """Each row of a log counts in one of the four. Rows that an earlier run took are `duplicates`."""
+    """Each row of a log counts in one of these. Rows that an earlier run took are `duplicates`."""
 
     accepted: int = 0
     duplicates: int = 0
     ignored: int = 0
     rejected: int = 0
+    skipped: int | msgspec.UnsetType = msgspec.UNSET  # only where the mapping or a range of times passed over rows
+
+    def skip(self, rows: int) -> None:
+        if rows:
+            self.skipped = (self.skipped or 0) + rows
 
     def add(self, outcome: Array) -> None:
         counts = np.bincount(outcome, minlength=len(Outcome)).tolist()
@@ -64,3 +70,4 @@ class Tally(msgspec.Struct):
         self.duplicates += counts[Outcome.DUPLICATE]
         self.ignored += counts[Outcome.IGNORED]
         self.rejected += counts[Outcome.REJECTED]
+        self.skip(counts[Outcome.SKIPPED])

@@ -9,7 +9,8 @@ from typing import Any, Self, TypeVar, Unpack
 from stream_recs import maintenance, queries, replies
 from stream_recs.answers import Reader
 from stream_recs.ingest import Writer
-from stream_recs.keywords import ListKeywords, NeighbourKeywords, RecommendKeywords
+from stream_recs.keywords import ListKeywords, NeighbourKeywords, ReadingKeywords, RecommendKeywords
+from stream_recs.logs.watcher import Watcher
 from stream_recs.model.rule import Rule
 from stream_recs.outcomes import Tally
 from stream_recs.queries import Id
@@ -59,11 +60,13 @@ class Recommender:
             outcomes = self._writer.ingest(records)
         return outcomes.receipt_or_raise()
 
-    def replay(self, *paths: str | Path, as_new: bool = False) -> Tally:
+    def replay(self, *paths: str | Path, as_new: bool = False, **options: Unpack[ReadingKeywords]) -> Tally:
         """Applies whatever the log files hold that has not been applied yet."""
+        from stream_recs.logs.reader import Reading
         from stream_recs.logs.replay import replay
 
-        return replay(self.writer(), [Path(path) for path in paths], as_new=as_new)
+        reading = Reading.of(self.settings.mapping, options)
+        return replay(self.writer(), list(map(Path, paths)), reading, Watcher(), as_new=as_new)
 
     def recommend(self, user: Id | None = None, **options: Unpack[RecommendKeywords]) -> replies.Recommendations:
         return self._ask(self._reader.recommend, queries.GuestQuery, user=user, **options)

@@ -140,7 +140,7 @@ class Stats(Struct, frozen=True, omit_defaults=True):
     duplicates: int
     rejected: int
     lessons: int  # events that `auto` has learned its weights from
-    skipped: int  # by `worker --since`
+    skipped: int  # by a worker's mapping or `--since`
     lag: dict[str, int] | None = None  # with Kafka: by partition, the records that are not applied yet
     lag_error: str | None = None
 

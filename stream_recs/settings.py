@@ -12,6 +12,7 @@ from msgspec import Meta
 
 from stream_recs import queries
 from stream_recs.errors import InputError, SettingsError
+from stream_recs.mapping.options import MappingOptions, read_options
 from stream_recs.model.rule import Rule
 from stream_recs.queries import explained
 
@@ -51,6 +52,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kafka_session_seconds: Annotated[float, Meta(ge=1, le=1800)] = 10
     health_port: Port | None = None
     ratings: dict[str, Any] = {}  # changes to the `Rule`
+    mapping: dict[str, Any] = {}  # `MappingOptions` for logs and topics
     # Defaults for the options of each query:
     recommend: dict[str, Any] = {}
     similar: dict[str, Any] = {}
@@ -69,6 +71,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             Rule().changed(self.ratings)
         except msgspec.ValidationError as error:
             raise ValueError(f"ratings: {explained(error)}") from None
+        try:
+            read_options(MappingOptions, self.mapping)
+        except InputError as error:
+            raise ValueError(f"mapping: {error}") from None
         for kind, table in _QUERY_TABLES.items():
             defaults, subjects = getattr(self, table), {"user", "item"} & set(queries.options_of(kind))
             try:

@@ -7,6 +7,7 @@ from stream_recs.errors import LogError
 from stream_recs.evaluation.evaluate import evaluate
 from stream_recs.evaluation.questions import Task, choose_questions
 from stream_recs.events import TYPES, check_records
+from stream_recs.logs.reader import Reading
 from stream_recs.logs.watcher import Watcher
 from stream_recs.model.rule import Rule
 from tests.strategies.test_auto import crowd
@@ -36,7 +37,7 @@ def test_no_answer_can_see_its_own_future(tmp_path):
     """Every item occurs once, so any hit would be a leak. So would a prediction of ratings that are pure chance."""
     chance = random.Random(0)
     log = [rate(chance.randrange(40), f"only-{at}", chance.choice([1, 5]), time=START + at // 7) for at in range(600)]
-    result = evaluate(write_csv(tmp_path / "log.csv", log), {}, 100, Watcher())
+    result = evaluate([write_csv(tmp_path / "log.csv", log)], Reading(), {}, 100, Watcher())
     assert {name: scores.hit_rate.value for name, scores in result.new.items()} == dict.fromkeys(result.new, 0)
     assert all(scores.mae.value > 1.7 for scores in result.ratings.values())
     assert result.new
@@ -58,8 +59,10 @@ def test_the_command_prints_scores_and_writes_a_report(tmp_path, store, recs):
 
 def test_small_and_undated_logs_say_what_could_be_measured(tmp_path):
     with pytest.raises(LogError, match=r"too small to measure, with 20 events.*30 are needed"):
-        evaluate(write_csv(tmp_path / "log.csv", simulated(20)), {}, 100, Watcher())
-    result = evaluate(write_csv(tmp_path / "log.csv", [one | {"time": None} for one in crowd(400)]), {}, 100, Watcher())
+        evaluate([write_csv(tmp_path / "log.csv", simulated(20))], Reading(), {}, 100, Watcher())
+    result = evaluate(
+        [write_csv(tmp_path / "log.csv", [one | {"time": None} for one in crowd(400)])], Reading(), {}, 100, Watcher()
+    )
     assert "has no times" in result.notes[0]
     assert "auto" in result.new
     assert "trending" not in result.new

@@ -1,19 +1,16 @@
 """What each command does. Its docstring is its line in `--help`."""
 
-import os
-import sys
 from argparse import Namespace
 from contextlib import suppress
-from io import BufferedIOBase
-from typing import Any, cast
 
 from msgspec.structs import asdict, astuple
 
 from stream_recs import queries, replies
+from stream_recs.cli.flags import mapping_of, query_of
 from stream_recs.cli.output import Status, note, show, table
 from stream_recs.errors import InputError
 from stream_recs.events import fields, times
-from stream_recs.outcomes import Tally
+from stream_recs.mapping.options import MappingOptions, read_options
 from stream_recs.recommender import Recommender
 from stream_recs.settings import Settings, load_settings
 
@@ -35,34 +32,6 @@ def demo(arguments: Namespace) -> Status:
     return Status.DONE
 
 
-def replay(arguments: Namespace) -> Status:
-    """Apply log files. Each row counts once, however often this is run or killed."""
-    from stream_recs.cli.progress import Progress
-    from stream_recs.logs.replay import replay
-
-    with opened(arguments) as recs, Progress("Applying") as progress:
-        counts = replay(recs.writer(), arguments.files, progress, as_new=arguments.as_new)
-    return _show_tally(counts, arguments)
-
-
-def publish(arguments: Namespace) -> Status:
-    """Send a log, or lines as they arrive, to Kafka or to a server."""
-    from stream_recs.cli.progress import Progress
-    from stream_recs.publishing.publisher import Publisher
-
-    if arguments.file == "-" and arguments.speed is not None:
-        raise InputError("--speed paces a file; lines from standard input are sent as they arrive")
-    with (
-        Publisher.from_settings(settings_of(arguments), arguments.url) as publisher,
-        Progress("Publishing") as progress,
-    ):
-        if arguments.file == "-":
-            counts = publisher.publish_lines(cast(BufferedIOBase, sys.stdin.buffer), watcher=progress)
-        else:
-            counts = publisher.publish_file(arguments.file, speed=arguments.speed, watcher=progress)
-    return _show_tally(counts, arguments)
-
-
 def worker(arguments: Namespace) -> Status:
     """Apply the events in a Kafka topic, exactly once. Run several for more throughput."""
     import logging
@@ -77,7 +46,12 @@ def worker(arguments: Namespace) -> Status:
     logging.getLogger("stream_recs.worker").setLevel(logging.INFO)
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry; lasting trouble is reported here
     with opened(arguments) as recs:
-        Worker(recs, since, arguments.accept_gap).run()
+        Worker(
+            recs,
+            read_options(MappingOptions, recs.settings.mapping, mapping_of(arguments)),
+            since,
+            arguments.accept_gap,
+        ).run()
     return Status.DONE
 
 
@@ -93,7 +67,7 @@ def serve(arguments: Namespace) -> Status:
 def recommend(arguments: Namespace) -> Status:
     """List the best items for a user."""
     with opened(arguments) as recs:
-        query = recs.settings.query(queries.RecommendQuery, _options(arguments, queries.RecommendQuery))
+        query = recs.settings.query(queries.RecommendQuery, query_of(arguments, queries.RecommendQuery))
         reply = recs.reader().recommend(query)
     header = ("#", "item", "score", "why")[: 3 + query.explain]
     rows = [
@@ -106,7 +80,7 @@ def recommend(arguments: Namespace) -> Status:
 def similar(arguments: Namespace) -> Status:
     """List the items most like an item."""
     with opened(arguments) as recs:
-        reply = recs.similar(**_options(arguments, queries.SimilarQuery))
+        reply = recs.similar(**query_of(arguments, queries.SimilarQuery))
     rows = [(entry.item, entry.score, entry.support) for entry in reply]
     return show(
         reply, table(("item", "score", "support"), rows) if rows else "Nothing is like it.", as_json=arguments.json
@@ -116,7 +90,7 @@ def similar(arguments: Namespace) -> Status:
 def neighbours(arguments: Namespace) -> Status:
     """List the users most like a user."""
     with opened(arguments) as recs:
-        reply = recs.neighbours(**_options(arguments, queries.NeighboursQuery))
+        reply = recs.neighbours(**query_of(arguments, queries.NeighboursQuery))
     text = (
         table(replies.Neighbour.__struct_fields__, map(astuple, reply.neighbours))
         if reply.neighbours
@@ -128,7 +102,7 @@ def neighbours(arguments: Namespace) -> Status:
 def predict(arguments: Namespace) -> Status:
     """Predict how a user would rate an item."""
     with opened(arguments) as recs:
-        reply = recs.predict(**_options(arguments, queries.PredictQuery))
+        reply = recs.predict(**query_of(arguments, queries.PredictQuery))
     return show(reply, table(reply.__struct_fields__, [astuple(reply)]), as_json=arguments.json)
 
 
@@ -152,28 +126,6 @@ def stats(arguments: Namespace) -> Status:
     return show(reply, table((), rows), as_json=arguments.json)
 
 
-def evaluate(arguments: Namespace) -> Status:
-    """Score the strategies on a log, in a throwaway store."""
-    from stream_recs.cli.progress import Progress
-    from stream_recs.evaluation import report
-    from stream_recs.evaluation.evaluate import evaluate
-
-    if arguments.questions < 100:
-        raise InputError("--questions: must be at least 100")
-    if arguments.html and (arguments.html.is_dir() or not os.access(arguments.html.parent, os.W_OK)):
-        raise InputError(f"--html: cannot write {arguments.html}")
-    if arguments.html and arguments.html.resolve() == arguments.file.resolve():
-        raise InputError("--html: would overwrite the log")
-    with Progress("Asking", " questions") as progress:
-        result = evaluate(arguments.file, settings_of(arguments).ratings, arguments.questions, progress)
-    if arguments.html:
-        arguments.html.write_text(report.html(result), "utf-8")
-    tables = [f"{title}\n{table(header, rows)}" for title, header, rows in report.tables(result)]
-    text = "\n\n".join([report.summary(result), *tables, "\n".join(result.notes)]).rstrip()
-    show(result, text, as_json=arguments.json)
-    return Status.SOME_REJECTED if result.rejected else Status.DONE
-
-
 def verify(arguments: Namespace) -> Status:
     """Check every sum and count against the profiles."""
     with opened(arguments) as recs:
@@ -192,15 +144,6 @@ def rebuild(arguments: Namespace) -> Status:
         recs.rebuild()
         reply = recs.stats()
     return show(reply, f"Rebuilt the tables from the profiles of {reply.users:,} users.", as_json=arguments.json)
-
-
-def _show_tally(counts: Tally, arguments: Namespace) -> Status:
-    show(counts, ", ".join(f"{count:,} {name}" for name, count in asdict(counts).items()), as_json=arguments.json)
-    return Status.SOME_REJECTED if counts.rejected else Status.DONE
-
-
-def _options(arguments: Namespace, kind: type[queries.Query]) -> dict[str, Any]:
-    return {name: value for name in queries.options_of(kind) if (value := getattr(arguments, name)) is not None}
 
 
 def _evidence(entry: replies.RatedItem) -> tuple[str, str]:

@@ -4,13 +4,15 @@ import io
 import os
 import signal
 import sys
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stream_recs import __version__, queries
-from stream_recs.cli import commands, output
+from stream_recs.cli import commands, output, reading
+from stream_recs.cli.flags import add_query, mapping_flags
 from stream_recs.errors import InputError, StreamRecsError
+from stream_recs.mapping.options import MappingOptions
 from stream_recs.strategies import PREDICTORS, RANKERS
 from stream_recs.strategies.similar import MEASURES
 
@@ -50,6 +52,15 @@ def _parser() -> ArgumentParser:
     kafka.add_argument("--topic", help="the topic of events (default: events, or <namespace>.events)")
     json = ArgumentParser(add_help=False)
     json.add_argument("--json", action="store_true", help="print one JSON object")
+    mapping, logs = mapping_flags(MappingOptions), ArgumentParser(add_help=False, argument_default=SUPPRESS)
+    logs.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="a log, a folder of logs, or - for standard input"
+    )
+    logs.add_argument("--since", metavar="TIME", help="take only the events from this time on")
+    logs.add_argument("--until", metavar="TIME", help="take only the events before this time")
+    logs.add_argument(
+        "--rejects", type=Path, metavar="FILE", help="for rejected rows (default: NAME.rejects.csv, here)"
+    )
 
     parser = ArgumentParser(prog="stream-recs", description="Live recommendations from event streams.", parents=[store])
     parser.add_argument("--version", action="version", version=f"stream-recs {__version__}")
@@ -62,27 +73,25 @@ def _parser() -> ArgumentParser:
 
     demo = command(commands.demo, json, address)
     demo.add_argument("--serve", action="store_true", help="then serve the store, with simulated events flowing")
-    replay = command(commands.replay, json, store)
-    replay.add_argument("files", nargs="+", type=Path, metavar="FILE", help="CSV, TSV or NDJSON, plain or gzipped")
-    replay.add_argument("--as-new", action="store_true", help="take a file that starts like a known one as another log")
-    publish = command(commands.publish, json, kafka, store)
-    publish.add_argument("file", metavar="FILE", help="a log, or - for standard input")
+    replay = command(reading.replay, json, logs, mapping, store)
+    replay.add_argument("--dry-run", action="store_true", help="show what would be read, and store nothing")
+    replay.add_argument("--as-new", action="store_true", help="take a file that looks like a known one as another log")
+    publish = command(reading.publish, json, logs, mapping, kafka, store)
     publish.add_argument("--url", help="send to this server, not to Kafka")
     publish.add_argument("--speed", type=float, metavar="N", help="pace the log at N times real time")
     command(commands.serve, address, kafka, store)
-    worker = command(commands.worker, kafka, store)
+    worker = command(commands.worker, mapping, kafka, store)
     worker.add_argument("--since", metavar="TIME", help="skip older events; 0 accepts them all")
     worker.add_argument("--accept-gap", action="store_true", help="go on although records are gone from the topic")
     worker.add_argument("--host", default=SUPPRESS, help="the address for health checks (default: 127.0.0.1)")
     worker.add_argument("--port", type=int, dest="health_port", metavar="PORT", help="offer health checks on this port")
-    _add_query(command(commands.recommend, json, store), queries.RecommendQuery, list(RANKERS))
-    _add_query(command(commands.similar, json, store), queries.SimilarQuery, list(MEASURES))
-    _add_query(command(commands.neighbours, json, store), queries.NeighboursQuery)
-    _add_query(command(commands.predict, json, store), queries.PredictQuery, list(PREDICTORS))
-    _add_query(command(commands.user, json, store), queries.UserQuery)
+    add_query(command(commands.recommend, json, store), queries.RecommendQuery, list(RANKERS))
+    add_query(command(commands.similar, json, store), queries.SimilarQuery, list(MEASURES))
+    add_query(command(commands.neighbours, json, store), queries.NeighboursQuery)
+    add_query(command(commands.predict, json, store), queries.PredictQuery, list(PREDICTORS))
+    add_query(command(commands.user, json, store), queries.UserQuery)
     command(commands.stats, json, kafka, store)
-    evaluate = command(commands.evaluate, json, store)
-    evaluate.add_argument("file", type=Path, metavar="FILE", help="any log that replay reads")
+    evaluate = command(reading.evaluate, json, logs, mapping, store)
     evaluate.add_argument("--html", type=Path, metavar="FILE", help="also write a report with plots")
     evaluate.add_argument(
         "--questions", type=int, default=2000, metavar="N", help="more narrow the error bars (default: 2000)"
@@ -90,20 +99,3 @@ def _parser() -> ArgumentParser:
     command(commands.verify, json, store)
     command(commands.rebuild, json, store)
     return parser
-
-
-def _add_query(parser: ArgumentParser, kind: type[queries.Query], strategies: Sequence[str] = ()) -> None:
-    """A query's ids are positional, and its other options are flags of the same names."""
-    for name, option in queries.options_of(kind).items():
-        meaning = option.type.__metadata__[0].description
-        meaning += f" One of {', '.join(strategies)}." if name in ("strategy", "by") else ""
-        meaning += f" Default: {option.default}." if option.default and not option.required else ""
-        flags = [f"--{name.replace('_', '-')}", *(["-n"] if name == "n" else [])]
-        if name in ("user", "item"):
-            parser.add_argument(name, metavar=name.upper(), nargs=None if option.required else "?", help=meaning)
-        elif isinstance(option.default, bool):
-            parser.add_argument(*flags, action=BooleanOptionalAction, help=meaning)
-        elif queries.repeats(option):
-            parser.add_argument(*flags, action="append", help=f"{meaning} May be repeated.")
-        else:
-            parser.add_argument(*flags, help=meaning)

@@ -2,21 +2,22 @@
 
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from stream_recs.cli.output import note, printable
-from stream_recs.logs.reader import Log
 from stream_recs.logs.watcher import Watcher
 
-_ROWS_SHOWN = 20
+_ROWS_SHOWN, _ROWS_SHOWN_ALIKE = 12, 3
 
 
 class Progress(Watcher):
-    def __init__(self, verb: str, unit: str = " events") -> None:
-        self._verb, self._unit = verb, unit
+    def __init__(self, verb: str, unit: str = " events", *, show_notes: bool = True) -> None:
+        self._verb, self._unit, self._show_notes = verb, unit, show_notes
         self._bar: Any = None
-        self._shown = 0
+        self._notes: Sequence[str] = ()
+        self._shown: Counter[str] = Counter()
         self._not_shown: Counter[str] = Counter()
 
     def __enter__(self) -> Self:
@@ -24,16 +25,17 @@ class Progress(Watcher):
 
     def __exit__(self, *_: object) -> None:
         self._close_bar()
-        for field, count in self._not_shown.most_common(5):
-            note(f"... and {count:,} more rows rejected for: {field}")
+        self._sum_up()
 
-    def reading(self, path: Path, done: int) -> None:
-        self._show(f"Reading {path.name}", done, path.stat().st_size, "B")
+    def reading(self, path: Path, done: int, total: int) -> None:
+        self._show(f"Reading {path.name}", done, total, "B")
 
-    def read(self, log: Log) -> None:
+    def read(self, path: Path, notes: Sequence[str]) -> None:
         self._close_bar()
-        if log.unused_columns:
-            note(f"{log.path}: these columns are not used: {', '.join(log.unused_columns)}")
+        if self._show_notes and notes != self._notes:
+            self._notes = notes
+            for text in notes:
+                note(f"{path}: {text}")
 
     def applying(self, path: Path, done: int, total: int) -> None:
         self._show(f"{self._verb} {path.name}", done, total, self._unit)
@@ -41,11 +43,20 @@ class Progress(Watcher):
             self._close_bar()
 
     def rejected(self, path: Path, line: int, cause: str) -> None:
-        if self._shown < _ROWS_SHOWN:
-            self._shown += 1
+        if self._shown[cause] < _ROWS_SHOWN_ALIKE and self._shown.total() < _ROWS_SHOWN:
+            self._shown[cause] += 1
             note(f"{path}, line {line}: {cause}")
         else:
-            self._not_shown[cause.partition(":")[0]] += 1
+            self._not_shown[cause if cause in self._shown else cause.partition(":")[0]] += 1
+
+    def noted(self, message: str) -> None:
+        self._sum_up()
+        note(message)
+
+    def _sum_up(self) -> None:
+        for cause, count in self._not_shown.most_common(5):
+            note(f"... and {count:,} more rows rejected for {cause}")
+        self._not_shown.clear()
 
     def _show(self, label: str, done: int, total: int, unit: str) -> None:
         if self._bar is None:

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,8 @@ from stream_recs.evaluation import scores
 from stream_recs.evaluation.questions import Task, choose_questions
 from stream_recs.evaluation.scores import Estimate, ListScores, RatingScores
 from stream_recs.evaluation.trial import TOP, Answered, run_trial
-from stream_recs.events import times
-from stream_recs.logs.reader import read_log, time_order
+from stream_recs.events import Events, times
+from stream_recs.logs.reader import Reading, read_logs, report_bad_rows, time_order
 from stream_recs.logs.watcher import Watcher
 from stream_recs.model.rule import Rule
 from stream_recs.recommender import Recommender
@@ -58,12 +57,13 @@ class Evaluation(Struct, frozen=True):
     notes: list[str]
 
 
-def evaluate(path: Path, ratings: Mapping[str, Any], questions: int, watcher: Watcher) -> Evaluation:
-    rule = Rule().changed(ratings)
-    watcher.read(log := read_log(path, rule.event_types, partial(watcher.reading, path)))
-    for bad in log.bad_rows:
-        watcher.rejected(path, bad.line, bad.cause)
-    events, notes = log.events.timed(times.now(), undated=True), []
+def evaluate(
+    paths: Sequence[Path], reading: Reading, ratings: Mapping[str, Any], questions: int, watcher: Watcher
+) -> Evaluation:
+    rule, path = Rule().changed(ratings), paths[0]
+    logs = list(read_logs(paths, rule.event_types, reading, watcher))
+    rejected = sum(report_bad_rows(log, reading, watcher) for log in logs)
+    events, notes = Events.join([log.events for log in logs]).timed(times.now(), undated=True), []
     if dated := not events.undated.all():
         events = events[time_order(events.time)]
     else:
@@ -121,7 +121,7 @@ def evaluate(path: Path, ratings: Mapping[str, Any], questions: int, watcher: Wa
         events=len(events),
         users=len(set(events.user)),
         items=items,
-        rejected=len(log.bad_rows),
+        rejected=rejected,
         questions={task.value: len(answers[task]) for task in _WHAT},
         new=new,
         repeats=repeats,

@@ -1,11 +1,14 @@
-"""JSON text to records. The standard parser is used because it reads NaN, so that only that event is rejected."""
+"""JSON text to records. What the quick parser refuses goes to the standard one, which reads NaN and names faults."""
 
 import json
 from collections.abc import Iterable
 from typing import TypeVar
 
+import msgspec
+
 MAX_RECORDS = 100_000
 T = TypeVar("T")
+_decode_quickly = msgspec.json.Decoder().decode
 
 
 class TooMany(ValueError):
@@ -50,6 +53,10 @@ def _limited(records: list[T]) -> list[T]:
 
 
 def _decode(text: str) -> object:
+    try:
+        return _decode_quickly(text)
+    except (ValueError, RecursionError):
+        pass
     try:
         return json.loads(text)
     except RecursionError:

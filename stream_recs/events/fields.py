@@ -20,6 +20,11 @@ def complaint(field: str, value: object, cause: object) -> str:
 
 
 def read_id(value: object) -> str:
+    """Users and items recur, so each is held once however many events name it."""
+    return sys.intern(_read_text(value))
+
+
+def _read_text(value: object) -> str:
     if isinstance(value, str):
         text = value.strip()
     elif isinstance(value, int) or (isinstance(value, float) and value.is_integer() and abs(value) < 2**53):
@@ -34,11 +39,11 @@ def read_id(value: object) -> str:
         raise ValueError(f"is longer than {MAX_ID_LENGTH} characters")
     if not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text):
         raise ValueError("is not valid Unicode")
-    return sys.intern(str(text))
+    return str(text)
 
 
 def read_optional_id(value: object) -> str | None:
-    return None if is_absent(value) else read_id(value)
+    return None if is_absent(value) else _read_text(value)
 
 
 def read_type(known: Collection[str], value: object) -> str:
@@ -50,13 +55,16 @@ def read_type(known: Collection[str], value: object) -> str:
 
 
 def read_event_time(now: int, value: object) -> int:
-    time = 0 if is_absent(value) else read_time(value)
+    return 0 if is_absent(value) else not_ahead(now, read_time(value))
+
+
+def not_ahead(now: int, time: int) -> int:
     if time > now + DAY:
         raise ValueError("is more than a day in the future")
     return time
 
 
-def _read_number(value: object) -> float:
+def read_number(value: object) -> float:
     """NaN stands for absent, so a NaN that was given is refused."""
     if is_absent(value):
         return math.nan
@@ -70,7 +78,7 @@ def _read_number(value: object) -> float:
 
 
 def read_amount(value: object) -> float:
-    if (amount := _read_number(value)) < 0:
+    if (amount := read_number(value)) < 0:
         raise ValueError("must not be negative")
     return amount
 
@@ -80,13 +88,13 @@ def read_duration(value: object) -> float:
 
 
 def read_quantity(value: object) -> float:
-    if (quantity := _read_number(value)) <= 0:
+    if (quantity := read_number(value)) <= 0:
         raise ValueError("must be more than 0")
     return 1.0 if math.isnan(quantity) else quantity
 
 
 def read_rating(value: object) -> float:
-    if math.isnan(rating := _read_number(value)):
+    if math.isnan(rating := read_number(value)):
         raise ValueError("is missing; a rate event needs one from 0 to 5")
     if not 0 <= rating <= 5:
         raise ValueError("must be from 0 to 5")

@@ -2,7 +2,7 @@
 
 import re
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -19,15 +19,15 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
-def read_time(value: object) -> int:
-    """Reads ISO 8601 (UTC unless it names a zone), a `datetime`, or a Unix number in s, ms, µs or ns."""
+def read_time(value: object, zone: tzinfo = UTC) -> int:
+    """Reads ISO 8601 (in `zone` unless it names one), a `datetime`, or a Unix number in s, ms, µs or ns."""
     try:
         if isinstance(value, str):
             value = _from_text(value.strip())
         if isinstance(value, datetime):
-            return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+            return ((value if value.tzinfo else value.replace(tzinfo=zone)) - _EPOCH) // _MICROSECOND
         if isinstance(value, int | float) and value >= 0:
-            return _from_unix(value)
+            return from_unix(value)
     except (ValueError, OverflowError):
         pass
     raise ValueError("is not ISO 8601 (2026-05-01T20:15:00Z) or a Unix time")
@@ -43,7 +43,7 @@ def _from_text(text: str) -> datetime | float:
         return float(text)
 
 
-def _from_unix(number: float) -> int:
+def from_unix(number: float) -> int:
     # The size gives the unit: 1e11 is the year 5138 in seconds, and 1973 in milliseconds.
     if number < 1e11:
         return round(number * SECOND)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,17 +18,33 @@ from stream_recs.events.batch import FIELDS, PUBLISHED, Events
 _PLAIN = {str, int, float, type(None)}
 
 
+class Column(NamedTuple):
+    """Logs repeat themselves, so a column is its distinct values and each row's place among them."""
+
+    values: Sequence[object]
+    codes: Array
+
+
 @dataclass(frozen=True, slots=True)
 class Checked:
     events: Events
     places: Array  # where each of `events` stood in the input
     rejected: dict[int, str]  # the cause, by place in the input
 
+    @classmethod
+    def join(cls, parts: Sequence[tuple["Checked", Sequence[int]]], rejected: Mapping[int, str]) -> "Checked":
+        """Puts together the parts of an input, each with the places that it was taken from."""
+        causes = {at[place]: cause for part, at in parts for place, cause in part.rejected.items()} | dict(rejected)
+        parts = parts or [(check_records([], ()), [])]
+        places = np.concatenate([np.asarray(at, np.int64)[part.places] for part, at in parts])
+        events, order = Events.join([part.events for part, _ in parts]), np.argsort(places, kind="stable")
+        return cls(events[order], places[order], dict(sorted(causes.items())))
+
 
 def check_records(records: Sequence[object], types: Collection[str]) -> Checked:
     objects, rejected = as_objects(records)
-    present = set(chain.from_iterable(objects))
-    columns = {field: [record.get(field) for record in objects] for field in FIELDS + PUBLISHED if field in present}
+    present = set(chain.from_iterable(objects)).intersection(FIELDS + PUBLISHED)
+    columns = {field: column_of([record.get(field) for record in objects]) for field in present}
     return check_columns(columns, len(records), types, rejected)
 
 
@@ -45,28 +61,18 @@ def as_objects(records: Sequence[Any]) -> tuple[Sequence[Mapping[str, object]], 
 
 
 def check_columns(
-    columns: Mapping[str, Sequence[object]], size: int, types: Collection[str], rejected: Mapping[int, str]
+    columns: Mapping[str, Column | Array],
+    size: int,
+    types: Collection[str],
+    rejected: Mapping[int, str],
+    skipped: Array | None = None,
 ) -> Checked:
-    """Checks `size` events given field by field, of which some may be `rejected` already."""
-    causes = dict(rejected)
+    """Checks `size` events given field by field. An array has been read already, and some may be `rejected` already."""
+    causes, absent = dict(rejected), Column([None], np.zeros(size, np.int64))
 
     def read(field: str, reader: Callable[[object], object], dtype: type, only: Array | None = None) -> Array:
-        # Logs repeat themselves, so each distinct value is read once.
-        distinct, codes = _distinct(columns[field]) if field in columns else ([None], np.zeros(size, np.int64))
-        clean, complaints = [], {}
-        for value in distinct:
-            try:
-                clean.append(reader(value))
-            except ValueError as cause:
-                complaints[len(clean)] = fields.complaint(field, value, cause)
-                clean.append(0)
-        if complaints:
-            bad = np.zeros(len(distinct), bool)
-            bad[list(complaints)] = True
-            places = np.flatnonzero(bad[codes] if only is None else bad[codes] & only)
-            for place, code in zip(places.tolist(), codes[places].tolist(), strict=True):
-                causes.setdefault(place, complaints[code])
-        return np.array(clean, dtype)[codes]
+        column = columns.get(field, absent)
+        return read_column(field, column, reader, dtype, causes, only) if isinstance(column, Column) else column
 
     events = Events(
         user=read("user", fields.read_id, object),
@@ -83,16 +89,43 @@ def check_columns(
         log_key=read("_log_key", fields.read_optional_id, object),
         log_row=read("_log_row", fields.read_amount, float),
     )
-    if not causes:
+    if not causes and (skipped is None or not skipped.any()):
         return Checked(events, np.arange(size), {})
-    good = np.delete(np.arange(size), list(causes))
-    return Checked(events[good], good, dict(sorted(causes.items())))
+    good = np.ones(size, bool) if skipped is None else ~skipped
+    causes = {place: causes[place] for place in sorted(causes) if good[place]}
+    good[list(causes)] = False
+    return Checked(events[good], np.flatnonzero(good), causes)
 
 
-def _distinct(values: Sequence[object]) -> tuple[list[object], Array]:
+def read_column(
+    field: str,
+    column: Column,
+    reader: Callable[[object], object],
+    dtype: type,
+    causes: dict[int, str],
+    only: Array | None = None,
+) -> Array:
+    """Reads each distinct value once, and adds to `causes`. A ValueError among the values is its rows' cause."""
+    clean, complaints = [], {}
+    for value in column.values:
+        try:
+            clean.append(reader(value))
+        except ValueError as cause:
+            complaints[len(clean)] = str(value) if type(value) is ValueError else fields.complaint(field, value, cause)
+            clean.append(0)
+    if complaints:
+        bad = np.zeros(len(clean), bool)
+        bad[list(complaints)] = True
+        places = np.flatnonzero(bad[column.codes] if only is None else bad[column.codes] & only)
+        for place, code in zip(places.tolist(), column.codes[places].tolist(), strict=True):
+            causes.setdefault(place, complaints[code])
+    return np.array(clean, dtype).take(column.codes)
+
+
+def column_of(values: Sequence[object]) -> Column:
     if not set(map(type, values)) <= _PLAIN:
         values = [value if type(value) in _PLAIN else _comparable(value) for value in values]
-    return numbered(values)
+    return Column(*numbered(values))
 
 
 def _comparable(value: object) -> object:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import msgspec
 import numpy as np
@@ -14,6 +15,8 @@ from stream_recs.events import Events, check_records, times
 from stream_recs.ingest import EVENTS_PER_COMMIT, PROFILE_FULL, Writer
 from stream_recs.kafka.positions import Extent, FirstStart, Position, Positions, print_of
 from stream_recs.kafka.records import Rejects, Unpacked
+from stream_recs.mapping.options import MappingOptions
+from stream_recs.mapping.translator import Translator
 from stream_recs.outcomes import Outcome
 
 log = logging.getLogger("stream_recs.worker")
@@ -32,9 +35,12 @@ class Fetch:
 class Intake:
     """For one thread at a time. A call that raises `SourceMoved` or a `StoreError` can simply be made again."""
 
-    def __init__(self, writer: Writer, topic: str, rejects: Rejects, since: int | None, accept_gap: bool) -> None:
+    def __init__(
+        self, writer: Writer, topic: str, rejects: Rejects, mapping: MappingOptions, since: int | None, accept_gap: bool
+    ) -> None:
         self._writer, self._topic, self._rejects = writer, topic, rejects
         self._since, self._accept_gap = since, accept_gap
+        self._translator = lru_cache(1)(partial(Translator, mapping))  # by the types that are declared
         self.applied: dict[int, int] = {}  # each partition's next offset, as last seen
 
     def starts(self, extents: Mapping[int, Extent], positions: Positions, wanted: Sequence[int]) -> dict[int, int]:
@@ -67,7 +73,8 @@ class Intake:
     def apply(self, fetches: Sequence[Fetch]) -> set[int]:
         """Returns the partitions that must be read again, from their stored positions."""
         partitions = list({fetch.partition for fetch in fetches})
-        positions, unpacked, behind = self.positions(partitions), Unpacked(), set()
+        translator = self._translator(self._writer.rule().event_types)
+        positions, unpacked, behind = self.positions(partitions), Unpacked(translator), set()
         if not positions.first_start:
             return set(partitions)  # the store was emptied
         for fetch in fetches:
@@ -88,7 +95,7 @@ class Intake:
                 if len(unpacked.events) >= EVENTS_PER_COMMIT:
                     positions[partition] = Position(last.offset + 1, last.offset, print_of(last))
                     self._commit(unpacked, positions)
-                    unpacked = Unpacked()
+                    unpacked = Unpacked(translator)
             mark = (last.offset, print_of(last)) if last else (position.last, position.last_print)
             positions[partition] = Position(max(fetch.end, position.offset), *mark)
         self._commit(unpacked, positions)
@@ -98,13 +105,14 @@ class Intake:
     def _commit(self, unpacked: Unpacked, positions: Positions) -> None:
         if not (moves := positions.take_moves()) or not (first_start := positions.first_start):
             return
-        checked = check_records(unpacked.events, self._writer.rule().event_types)
+        checked = unpacked.checked()
         partition, offset, arrival = unpacked.origins(checked.places)
         events = checked.events.timed(arrival)
         wanted = ~self._skipped(events, partition, offset, first_start)
         # Before the commit, so that a crash between the two repeats a rejection and cannot lose it.
         self._rejects.send(unpacked, checked.rejected)
-        left_out = {"rejected": len(checked.rejected), "skipped": int(np.count_nonzero(~wanted))}
+        skipped = len(unpacked.events) - len(checked.rejected) - int(np.count_nonzero(wanted))
+        left_out = {"rejected": len(checked.rejected), "skipped": skipped}
         outcome = self._writer.apply(events[wanted], moves, left_out)
         refused = checked.places[wanted][outcome == Outcome.REJECTED]
         self._rejects.send(unpacked, dict.fromkeys(refused.tolist(), PROFILE_FULL))

@@ -8,7 +8,7 @@ import msgspec
 from aiokafka import ConsumerRecord
 
 from stream_recs.store.shard import Move, Shard
-from stream_recs.store.sources import files_among
+from stream_recs.store.sources import FILE, files_among
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -71,7 +71,7 @@ class Positions:
         """Starts from the oldest record of every partition, whatever the group has committed."""
         files = [
             Replayed(file.name, file.earliest, file.latest)
-            for file in files_among(self._shard.sources()).values()
+            for file in files_among(self._shard.sources(FILE)).values()
             if file.earliest is not None and file.latest is not None
         ]
         for partition, extent in extents.items():

@@ -21,6 +21,7 @@ from stream_recs.settings import Settings
 
 _RECORD_BYTES = 128 << 10  # well under the brokers' default limit of 1 MB
 Record = tuple[int, bytes, bytes]  # partition, key and value
+NATIVE = ("stream-recs", b"native")  # a header for records that hold events as they are, which no mapping may touch
 
 
 class Producer:
@@ -68,16 +69,16 @@ class Producer:
             (int(partition[pack[0]]), events.user[pack[0]].encode(), b"\n".join([lines[at] for at in pack.tolist()]))
             for pack in packs
         ]
-        sent = self.send(records)
+        sent = self.send(records, [NATIVE])
         for pack, result in zip(packs, sent.outcome, strict=True):
             outcome[pack] = result
         return Outcomes(outcome, {}, sent.failure)
 
-    def send(self, records: Sequence[Record]) -> Outcomes:
+    def send(self, records: Sequence[Record], headers: Sequence[tuple[str, bytes]] = ()) -> Outcomes:
         outcome = np.full(len(records), Outcome.UNSENT)
         try:
             self.connect()
-            self._thread.submit(self._runner.run, self._send(records, outcome)).result()
+            self._thread.submit(self._runner.run, self._send(records, list(headers), outcome)).result()
         except BrokerError as error:
             self.close()
             return Outcomes(outcome, {}, error)
@@ -92,13 +93,15 @@ class Producer:
             await self._client.start()
         self._partitions = partitions
 
-    async def _send(self, records: Sequence[Record], outcome: Array) -> None:
+    async def _send(self, records: Sequence[Record], headers: list[tuple[str, bytes]], outcome: Array) -> None:
         assert self._client
         receipts: list[asyncio.Future[object]] = []
         try:
             for partition, key, value in records:
                 async with in_time(self._settings):
-                    receipts.append(await self._client.send(self._topic, value, key, partition % self._partitions))
+                    receipts.append(
+                        await self._client.send(self._topic, value, key, partition % self._partitions, headers=headers)
+                    )
             for receipt in receipts:
                 async with in_time(self._settings):
                     await receipt

@@ -8,9 +8,10 @@ import numpy as np
 from aiokafka import ConsumerRecord
 
 from stream_recs.arrays import Array
-from stream_recs.events import times
+from stream_recs.events import Checked, check_records, times
 from stream_recs.events.decoding import Undecodable, decode_body
-from stream_recs.kafka.producer import Producer, Record
+from stream_recs.kafka.producer import NATIVE, Producer, Record
+from stream_recs.mapping.translator import Translator
 from stream_recs.settings import Settings
 
 _QUOTED_CHARACTERS = 16_000
@@ -19,7 +20,9 @@ _QUOTED_CHARACTERS = 16_000
 class Unpacked:
     """The unchecked events of some records. An exception stands for one that could not be decoded."""
 
-    def __init__(self) -> None:
+    def __init__(self, translator: Translator) -> None:
+        self._translator = translator
+        self._native: list[bool] = []
         self.events: list[object] = []
         self._records: list[ConsumerRecord] = []
         self._starts: list[int] = []
@@ -32,7 +35,20 @@ class Unpacked:
                 raise ValueError("the record is null" if record.value is None else "the record is empty")
         except ValueError as cause:
             events = [Undecodable(str(cause), (record.value or b"").decode(errors="backslashreplace"))]
+        native = NATIVE in (record.headers or ())
+        events = events if native else self._translator.expanded(events)[0]
         self.events += events
+        self._native += [native] * len(events)
+
+    def checked(self) -> Checked:
+        if all(self._native):
+            return check_records(self.events, self._translator.types)
+        native, foreign = (np.flatnonzero(np.equal(self._native, which)).tolist() for which in (True, False))
+        parts = [
+            (check_records([self.events[at] for at in native], self._translator.types), native),
+            (self._translator.records([self.events[at] for at in foreign]), foreign),
+        ]
+        return Checked.join(parts, {})
 
     def origins(self, places: Array) -> tuple[Array, Array, Array]:
         """For the events at these places, their record's partition, offset and time."""

@@ -19,6 +19,7 @@ from stream_recs.kafka.intake import Fetch, Intake, log
 from stream_recs.kafka.lag import extents_of
 from stream_recs.kafka.records import Rejects
 from stream_recs.kafka.transport import Steering, transport_for
+from stream_recs.mapping.options import MappingOptions
 from stream_recs.recommender import Recommender
 from stream_recs.store.shard import SourceMoved
 
@@ -29,10 +30,12 @@ _LEAVE_SECONDS = 10
 
 
 class Worker:
-    def __init__(self, recs: Recommender, since: int | None = None, accept_gap: bool = False) -> None:
+    def __init__(
+        self, recs: Recommender, mapping: MappingOptions, since: int | None = None, accept_gap: bool = False
+    ) -> None:
         self._settings, self._topic = recs.settings, recs.settings.events_topic
         self._writer, self._rejects = recs.writer(patience=5), Rejects(recs.settings)
-        self._intake = Intake(self._writer, self._topic, self._rejects, since, accept_gap)
+        self._intake = Intake(self._writer, self._topic, self._rejects, mapping, since, accept_gap)
         self._writing = ThreadPoolExecutor(1, "writer")
         self._steering = Steering(recs.settings, self._starts, lambda: self._intake.applied)
         self._trouble: str | None = "starting"

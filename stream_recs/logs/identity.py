@@ -6,14 +6,16 @@ from dataclasses import replace
 from hashlib import blake2b, sha256
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
-from stream_recs.arrays import Array, numbered
+from stream_recs.arrays import Array
 from stream_recs.errors import LogError
 from stream_recs.events import Events, times
 from stream_recs.logs.reader import Log
+from stream_recs.store.shard import Shard
 from stream_recs.store.sources import DIGEST_LENGTH, FILE, HEAD_EVENTS, PUBLISHED, FilePosition, log_key
 
-_EVENTS_PER_STEP = 200_000
+EVENTS_PER_STEP = 200_000
 
 
 def recognise(log: Log, known: Mapping[str, FilePosition], *, as_new: bool) -> str:
@@ -28,17 +30,29 @@ def recognise(log: Log, known: Mapping[str, FilePosition], *, as_new: bool) -> s
     for source, position in sorted(kin.items(), key=lambda entry: -entry[1].end):
         if position.end <= len(log.events) and _digest(log.events[: position.end]) == position.digest:
             return source
-    if kin and not as_new:
+    twins = [one for one in known.values() if one.first_row == log.first_row and _spans_meet(log, one)]
+    if (other := next(iter([*kin.values(), *twins]), None)) and not as_new:
+        later = f", pass {since_flag(other.latest)} to take only what is newer" if other.latest else ""
         raise LogError(
-            f"{log.path}: starts like {next(iter(kin.values())).name}, which was replayed before, but then differs or "
-            "is shorter, so its events would count twice. Put the new or corrected rows in a file of their own, "
-            "or pass --as-new if it is really another log"
+            f"{log.path}: starts like {other.name}, which was replayed before, but then differs, is shorter or is read "
+            "with another mapping, so its events would count twice. Put new or corrected rows in a file of their own"
+            f"{later}, use another --namespace, or pass --as-new if it is really another log"
         )
     return f"{FILE}{head[0]}:{sum(position.head[0] == head[0] for position in kin.values())}"
 
 
-def refuse_if_published(log: Log, sources: Mapping[str, str]) -> None:
-    if PUBLISHED + head_of(log.events)[0] in sources:
+def _spans_meet(log: Log, other: FilePosition) -> bool:
+    """Ranges of one file that have no time in common are separate sources."""
+    since, until = log.span
+    return (since is None or since <= (other.latest or 0)) and (until is None or until > (other.earliest or 0))
+
+
+def since_flag(latest: int) -> str:
+    return f"--since {times.write_time(latest + 1)}"
+
+
+def refuse_if_published(log: Log, shard: Shard) -> None:
+    if shard.positions([PUBLISHED + head_of(log.events)[0]]) != [""]:
         raise LogError(
             f"{log.path}: starts like a file that was published, so its events would count twice. "
             "Publish it again to add its new rows, or pass --as-new if it is really another log"
@@ -50,8 +64,8 @@ def for_publishing(events: Events) -> Events:
     head = head_of(events)
     contents = [
         blake2b(row.data, digest_size=9, key=head[0].encode()).hexdigest()
-        for at in range(0, len(events), _EVENTS_PER_STEP)
-        for row in fingerprints(events[at : at + _EVENTS_PER_STEP])
+        for at in range(0, len(events), EVENTS_PER_STEP)
+        for row in fingerprints(events[at : at + EVENTS_PER_STEP])
     ]
     repeats: Counter[str] = Counter()  # identical rows are real repeats
     ids = []
@@ -69,6 +83,7 @@ def extended(log: Log, before: FilePosition | None) -> FilePosition:
         name=log.path.name.encode(errors="replace").decode(),
         head=head_of(log.events),
         digest=_digest(log.events),
+        first_row=log.first_row,
         rows=log.rows,
         start=before.end if before else 0,
         end=len(log.events),
@@ -87,8 +102,8 @@ def head_of(events: Events) -> list[str]:
 
 def _digest(events: Events) -> str:
     digest = sha256()
-    for at in range(0, len(events), _EVENTS_PER_STEP):
-        digest.update(fingerprints(events[at : at + _EVENTS_PER_STEP]).data)
+    for at in range(0, len(events), EVENTS_PER_STEP):
+        digest.update(fingerprints(events[at : at + EVENTS_PER_STEP]).data)
     return digest.hexdigest()
 
 
@@ -101,7 +116,8 @@ def fingerprints(events: Events) -> Array:
 
 
 def _hashed(column: Array) -> Array:
-    distinct, codes = numbered(column.tolist())
-    digests = b"".join([blake2b((text or "").encode(), digest_size=8).digest() for text in distinct])
-    hashed: Array = np.frombuffer(digests, "<i8")[codes]
-    return hashed
+    if len(column) > 1 and not column.strides[0]:
+        return np.repeat(_hashed(column[:1]), len(column))
+    texts = column.tolist()
+    texts = texts if all(texts) else [text or "" for text in texts]
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(column)).view(np.int64)

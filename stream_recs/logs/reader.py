@@ -1,35 +1,68 @@
-"""Reads a log file, whole, into valid events and the rows that are not."""
+"""Reads a log, whole, into valid events and the rows that are not."""
 
-import gzip
-import io
-import time
-import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from stream_recs.arrays import Array
-from stream_recs.errors import LogError
-from stream_recs.events import Checked, Events, check_columns
-from stream_recs.events.decoding import decode_lines
-from stream_recs.events.fields import is_absent
-from stream_recs.events.validation import as_objects
-from stream_recs.logs.tabular import Chunk, Layout, field_named, find_layout, read_rows
+from stream_recs.errors import InputError
+from stream_recs.events import FIELDS, Checked, Events
+from stream_recs.events.fields import complaint
+from stream_recs.formats.blocks import Block, RecordBlock
+from stream_recs.formats.files import faults_of, files_in, read_blocks
+from stream_recs.keywords import ReadingKeywords
+from stream_recs.logs.doubts import Doubts
+from stream_recs.logs.rejects import BadRows
+from stream_recs.logs.watcher import Watcher
+from stream_recs.mapping.conventions import Conventions
+from stream_recs.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES, plain
+from stream_recs.mapping.options import FormatOptions, MappingOptions, read_options
+from stream_recs.mapping.plan import check_complete, plan_for
+from stream_recs.mapping.translator import Span, Translator
 
-MAX_LINE = 1 << 20
-_LINES_PER_CHUNK = 50_000
-HEAD_LINES = 50
-_QUIET_SECONDS = 0.5  # a last line with no newline is whole if its file has not grown for this long
+STANDARD_INPUT = Path("standard input")
 
 
 @dataclass(frozen=True, slots=True)
-class BadRow:
-    row: int  # among the file's rows of data, from 0
-    line: int
-    cause: str
+class Reading:
+    """How logs are to be read."""
+
+    mapping: MappingOptions = field(default_factory=MappingOptions)
+    span: Span = field(default_factory=Span)
+    rejects: Path | None = None  # the file or folder for rejected rows
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], given: ReadingKeywords) -> "Reading":
+        """From the `[mapping]` settings and what was given for this run."""
+        options = read_options(MappingOptions, settings, given.get("mapping", {}))
+
+        def limit(name: str, value: object) -> int | None:
+            try:
+                return (
+                    None
+                    if value is None
+                    else Conventions(FormatOptions(time_zone=options.time_zone), guessing=False).time(value)
+                )
+            except ValueError:
+                raise InputError(
+                    complaint(name, value, "is not a time such as 2026-05-01 or 2026-05-01T20:15:00Z")
+                ) from None
+
+        span = Span(limit("since", given.get("since")), limit("until", given.get("until")))
+        if span.since is not None and span.until is not None and span.since >= span.until:
+            raise InputError("since: must be before until")
+        return cls(options, span, Path(given["rejects"]) if "rejects" in given else None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,42 +70,116 @@ class Log:
     path: Path
     events: Events  # in the file's order; those without a time have none yet
     lines: Array  # where each of them starts
-    bad_rows: list[BadRow]
-    unused_columns: list[str]
+    bad_rows: BadRows
+    skipped: int  # by the mapping, or as outside the span
+    rows: int  # up to the last that was not skipped
+    first_row: str  # a digest of it, which is the same under any mapping
+    of_rejects: bool
+    span: Span
+    notes: list[str]  # the mapping that was chosen, then anything that looks odd
+    obstacle: str | None  # why it should not be stored as it was read
 
-    @property
-    def rows(self) -> int:
-        return len(self.events) + len(self.bad_rows)
+
+def read_logs(
+    paths: Sequence[Path], types: Collection[str], reading: Reading, watcher: Watcher, *, storing: bool = True
+) -> Iterator[Log]:
+    """Files, the files in folders, and `-` for standard input, one at a time."""
+    for one in [file for path in paths for file in files_in(path)]:
+        with _rereadable(one) as (name, file), faults_of(name):
+            log = read_log(name, file, types, reading, partial(watcher.reading, name))
+            if log.obstacle and storing:
+                raise ValueError(f"{log.obstacle}. Nothing of it was stored")
+        watcher.read(name, log.notes)
+        yield log
+        del log
 
 
-def read_log(path: Path, types: Collection[str], progress: Callable[[int], object] = lambda _: None) -> Log:
-    """`progress` is told how many of the file's bytes have been read."""
-    try:
-        with path.open("rb") as file:
-            source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            text = io.TextIOWrapper(source, "utf-8-sig", newline="")
-            head = list(islice(lines := _whole_lines(text, path), HEAD_LINES))
-            batches, good_lines, bad_rows, rows, layout = [], [], [], 0, layout_of(head)
-            for checked, numbers in check_lines(chain(head, lines), 1, layout, types):
-                batches.append(checked.events)
-                good_lines.append(np.array(numbers, np.int64)[checked.places])
-                bad_rows += [BadRow(rows + at, numbers[at], cause) for at, cause in checked.rejected.items()]
-                rows += len(numbers)
-                if file.seekable():
-                    progress(file.tell())
-    except UnicodeDecodeError:
-        raise LogError(f"{path}: is not UTF-8 text; save it as CSV or NDJSON in UTF-8") from None
-    except EOFError:
-        raise LogError(f"{path}: is truncated: its compressed data ends early") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise LogError(f"{path}: is damaged: {error}") from None
-    except OSError as error:
-        raise LogError(f"{path}: {error.strerror}") from None
-    except ValueError as error:
-        raise LogError(f"{path}: {error}") from None
+@contextmanager
+def _rereadable(path: Path) -> Iterator[tuple[Path, Path]]:
+    """What to call the source, and a file that holds it."""
+    if str(path) != "-" and (path.is_file() or not path.exists()):
+        yield path, path
+        return
+    name = STANDARD_INPUT if str(path) == "-" else path
+    with tempfile.NamedTemporaryFile(prefix="stream-recs-") as copy:
+        with (
+            faults_of(name),
+            open(sys.stdin.fileno(), "rb", closefd=False) if name is STANDARD_INPUT else path.open("rb") as pipe,
+        ):
+            shutil.copyfileobj(pipe, copy)
+            copy.flush()
+        os.utime(copy.name, (0, 0))  # it has stopped growing
+        yield name, Path(copy.name)
+
+
+def read_log(
+    name: Path, file: Path, types: Collection[str], reading: Reading, progress: Callable[[int, int], object]
+) -> Log:
+    translator = Translator(reading.mapping, types, reading.span, guessing=True)
+    gathered, bad_rows, doubts = _Gathered(), BadRows(), Doubts(translator)
+    rows = last_row = 0
+    for block in read_blocks(file, reading.mapping, header_names(reading.mapping), progress):
+        if block.lines:
+            block, checked = check_block(block, translator)
+            doubts.see(block, checked)
+            gathered.add(checked.events, np.asarray(block.lines, np.uint32)[checked.places])
+            bad_rows.add(block, checked.rejected, rows)
+            if (last := max(checked.places.max(initial=-1), max(checked.rejected, default=-1))) >= 0:
+                last_row = rows + int(last) + 1
+            rows += len(block.lines)
     if not rows:
-        raise LogError(f"{path}: is empty: it has no rows of events")
-    return Log(path, Events.join(batches), np.concatenate(good_lines), bad_rows, layout.unused if layout else [])
+        raise ValueError("is empty: it has no rows of events")
+    if corrections := translator.conventions.corrections():
+        del gathered
+        mapping = msgspec.structs.replace(reading.mapping, **corrections)
+        return read_log(name, file, types, Reading(mapping, reading.span), progress)
+    events, lines = gathered.joined()
+    skipped, first_row = rows - len(events) - len(bad_rows), xxh3_64_hexdigest(ascii(doubts.first_row).encode())
+    return Log(
+        name,
+        events,
+        lines,
+        bad_rows,
+        skipped,
+        last_row,
+        first_row,
+        doubts.of_rejects,
+        reading.span,
+        doubts.notes(),
+        doubts.obstacle(events, rows),
+    )
+
+
+def report_bad_rows(log: Log, reading: Reading, watcher: Watcher, since: int = 0) -> int:
+    """Tells of those from the row `since` on, saves them, and counts them."""
+    found = 0
+    for bad in log.bad_rows.since(since):
+        watcher.rejected(log.path, bad.line, bad.cause)
+        found += 1
+    if found and reading.rejects:
+        try:
+            saved = log.bad_rows.save(log.path, reading.rejects, reading.mapping.encoding, since)
+            watcher.noted(
+                f"The rejected rows are in {saved}: correct them there, and pass that file with the same flags."
+            )
+        except OSError as error:
+            watcher.noted(f"The rejected rows cannot be saved in {reading.rejects}: {error.strerror}. See --rejects.")
+    return found
+
+
+def header_names(options: MappingOptions) -> set[str]:
+    given = {plain(str(source)) for name in FIELDS if (source := getattr(options, name))}
+    shapes = {name for shape in SHAPES for names in shape.needs for name in names.split()}
+    return {*COLUMNS, *SECOND_CHOICES, *shapes, *(name for name in given if not name.isdecimal())}
+
+
+def check_block(block: Block, translator: Translator) -> tuple[Block, Checked]:
+    """The events in a block, and the block with one row for each."""
+    if isinstance(block, RecordBlock):
+        records, origins = translator.expanded(block.records)
+        return RecordBlock(records, [block.lines[origin] for origin in origins]), translator.records(records)
+    check_complete(plan := plan_for(block.names, translator.options, translator.types, keyed=False), block.names)
+    return block, translator.rows(block, plan, block.rejected)
 
 
 def time_order(times: Array) -> Array:
@@ -82,63 +189,28 @@ def time_order(times: Array) -> Array:
     return np.argsort(times, kind="stable")
 
 
-def _whole_lines(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
-    while line := text.readline(MAX_LINE):
-        if line[-1] not in "\r\n":
-            if len(line) == MAX_LINE:
-                raise ValueError(f"has a line of more than {MAX_LINE:,} characters; JSON must have one event per line")
-            if path.is_file():
-                time.sleep(min(max(path.stat().st_mtime + _QUIET_SECONDS - time.time(), 0), _QUIET_SECONDS))
-                if text.read(1):
-                    return  # it is still being written, and the next replay will take it
-        yield line
+class _Gathered:
+    """Holds a large log in little memory: a column of one value takes none, and event ids are packed."""
 
+    def __init__(self) -> None:
+        self._parts: dict[str, list[Array]] = {column.name: [] for column in fields(Events)}
+        self._lines: list[Array] = []
 
-def layout_of(head: Sequence[str]) -> Layout | None:
-    """How a log that starts with these lines is laid out, or None if it is NDJSON."""
-    filled = [line.strip() for line in head if line.strip()]
-    if 2 * sum(line.startswith("{") and line != "{" for line in filled) >= len(filled) and filled[:1] != ["["]:
-        return None
-    return find_layout(head)
+    def add(self, events: Events, lines: Array) -> None:
+        self._lines.append(lines)
+        for name, parts in self._parts.items():
+            column = getattr(events, name)
+            if name == "id" and column.any():
+                column = column.astype(np.dtypes.StringDType(na_object=None))
+            elif len(column) and column.tobytes() == column[:1].tobytes() * len(column):
+                column = np.broadcast_to(column[:1].copy(), len(column))
+            parts.append(column)
 
+    def joined(self) -> tuple[Events, Array]:
+        def join(parts: list[Array]) -> Array:
+            parts = [part for part in parts if len(part)] or parts
+            if not any(part.strides[0] for part in parts) and len({part[:1].tobytes() for part in parts}) == 1:
+                return np.broadcast_to(parts[0][:1], sum(map(len, parts)))
+            return np.concatenate(parts)
 
-def check_lines(
-    lines: Iterator[str], first: int, layout: Layout | None, types: Collection[str]
-) -> Iterator[tuple[Checked, Sequence[int]]]:
-    """Chunk by chunk, the events and the line of each row. `first` is the number of the first of the `lines`."""
-    if layout:
-        header = max(layout.skipped + 1 - first, 0)
-        chunks = read_rows(islice(lines, header, None), layout, first + header, _LINES_PER_CHUNK)
-    else:
-        chunks = _json_chunks(lines, first)
-    for chunk in chunks:
-        yield check_columns(_typed(chunk), len(chunk.lines), types, chunk.rejected), chunk.lines
-
-
-def _json_chunks(lines: Iterator[str], first: int) -> Iterator[Chunk]:
-    filled = ((number, line) for number, line in enumerate(lines, first) if line.strip())
-    while block := list(islice(filled, _LINES_PER_CHUNK)):
-        objects, rejected = as_objects(decode_lines(line for _, line in block))
-        columns: dict[str, list[object]] = {}
-        for key in dict.fromkeys(chain.from_iterable(objects)):
-            if field := field_named(key):
-                values = [record.get(key) for record in objects]
-                columns[field] = _either(columns[field], values, key == field) if field in columns else values
-        yield Chunk(dict(columns), [number for number, _ in block], rejected)
-
-
-def _either(found: list[object], values: list[object], preferred: bool) -> list[object]:
-    first, second = (values, found) if preferred else (found, values)
-    return [other if one is None else one for one, other in zip(first, second, strict=True)]
-
-
-def _typed(chunk: Chunk) -> dict[str, Sequence[object]]:
-    """A row with a rating and no type is a `rate`."""
-    if "value" not in chunk.columns:
-        return chunk.columns
-    if "type" not in chunk.columns:
-        return chunk.columns | {"type": ["rate"] * len(chunk.lines)}
-    rows = zip(chunk.columns["type"], chunk.columns["value"], strict=True)
-    return chunk.columns | {
-        "type": ["rate" if is_absent(kind) and not is_absent(value) else kind for kind, value in rows]
-    }
+        return Events(*(join(self._parts.pop(name)) for name in list(self._parts))), np.concatenate(self._lines)

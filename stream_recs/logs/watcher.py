@@ -1,21 +1,23 @@
-"""How `replay` and `publish` report progress, without knowing to whom."""
+"""How the commands that read logs report progress, without knowing to whom."""
 
+from collections.abc import Sequence
 from pathlib import Path
-
-from stream_recs.logs.reader import Log
 
 
 class Watcher:
     """Is told how the work is going. This one says nothing."""
 
-    def reading(self, path: Path, done: int) -> None:
-        """`done` bytes of the file have been read."""
+    def reading(self, path: Path, done: int, total: int) -> None:
+        """`done` of the file's bytes have been read."""
 
-    def read(self, log: Log) -> None:
-        """The file has been read, and is about to be applied."""
+    def read(self, path: Path, notes: Sequence[str]) -> None:
+        """The file has been read, in the way that the notes tell."""
 
     def applying(self, path: Path, done: int, total: int) -> None:
         """`done` of the events that were left have been applied."""
 
     def rejected(self, path: Path, line: int, cause: str) -> None:
         """A row is left out."""
+
+    def noted(self, message: str) -> None:
+        """Something else that the user should know."""

@@ -1,7 +1,7 @@
 """The settings that shape the tables. They are stored with them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -15,11 +15,11 @@ MAX_DECLARED_TYPES = 64
 _TYPE_NAME = re.compile(r"\w[\w .:-]{0,63}")
 
 
-class AnyType(frozenset[str]):
+class AnyType(tuple[str, ...]):
     """Every name that a type could have, for a sender that leaves it to the receiver to know the declared ones."""
 
-    def __new__(cls) -> "AnyType":
-        return super().__new__(cls, TYPES)
+    def __new__(cls, declared: Iterable[str] = ()) -> "AnyType":
+        return super().__new__(cls, (*TYPES, *declared))
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and bool(_TYPE_NAME.fullmatch(name))

@@ -4,20 +4,31 @@ import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, Unpack
 
 import numpy as np
 
 from stream_recs.arrays import Array
 from stream_recs.errors import BrokerError, InputError, StoreError
 from stream_recs.events import Checked, Events, check_records, times
+from stream_recs.formats.files import faults_of, text_blocks
+from stream_recs.formats.pipe import bursts
+from stream_recs.keywords import ReadingKeywords
 from stream_recs.logs.identity import for_publishing
-from stream_recs.logs.live import read_live
-from stream_recs.logs.reader import read_log, time_order
+from stream_recs.logs.reader import (
+    STANDARD_INPUT,
+    Log,
+    Reading,
+    check_block,
+    header_names,
+    read_logs,
+    report_bad_rows,
+    time_order,
+)
 from stream_recs.logs.watcher import Watcher
+from stream_recs.mapping.translator import Translator
 from stream_recs.model.rule import AnyType, Rule
 from stream_recs.outcomes import Outcome, Outcomes, Tally
 from stream_recs.publishing.server import ServerSink
@@ -38,7 +49,8 @@ class Sink(Protocol):
 class Publisher:
     """Threads may share it."""
 
-    def __init__(self, sink: Sink, types: Collection[str]) -> None:
+    def __init__(self, sink: Sink, types: Collection[str], mapping: Mapping[str, Any] = {}) -> None:
+        self._mapping = mapping
         self._sink, self.types, self._sending = sink, types, threading.Lock()
 
     @classmethod
@@ -49,7 +61,11 @@ class Publisher:
     @classmethod
     def from_settings(cls, settings: Settings, url: str | None = None) -> Self:
         if url:
-            return cls(ServerSink(url, settings.events_key or settings.api_key), AnyType())
+            return cls(
+                ServerSink(url, settings.events_key or settings.api_key),
+                AnyType(settings.ratings.get("types", ())),
+                settings.mapping,
+            )
         from stream_recs.kafka.producer import Producer
 
         producer, rule = (
@@ -59,7 +75,7 @@ class Publisher:
         if settings.redis:
             with Recommender.from_settings(settings) as recs, suppress(StoreError):
                 rule = recs.writer().rule()
-        return cls(producer, rule.event_types)
+        return cls(producer, rule.event_types, settings.mapping)
 
     def close(self) -> None:
         self._sink.close()
@@ -73,11 +89,12 @@ class Publisher:
     def publish(self, events: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> Receipt:
         """Sends live events. Bad ones are listed in the receipt, and their neighbours go."""
         records = [events] if isinstance(events, Mapping) else list(events)
-        return self.send(check_records(records, self.types)).receipt_or_raise()
+        return self.send(check_records(records, self.types), len(records)).receipt_or_raise()
 
-    def send(self, checked: Checked) -> Outcomes:
-        outcome, causes = np.full(len(checked.events) + len(checked.rejected), Outcome.UNSENT), dict(checked.rejected)
-        outcome[list(causes)] = Outcome.REJECTED
+    def send(self, checked: Checked, size: int) -> Outcomes:
+        """`size` is that of the input that was checked."""
+        outcome, causes = np.full(size, Outcome.SKIPPED), dict(checked.rejected)
+        outcome[checked.places], outcome[list(causes)] = Outcome.UNSENT, Outcome.REJECTED
         for at in range(0, len(checked.events), _EVENTS_PER_SEND):
             places = checked.places[at : at + _EVENTS_PER_SEND]
             with self._sending:
@@ -88,42 +105,50 @@ class Publisher:
                 return Outcomes(outcome, causes, sent.failure)
         return Outcomes(outcome, causes)
 
-    def publish_file(self, path: str | Path, *, speed: float | None = None, watcher: Watcher | None = None) -> Tally:
-        """Sends a log in time order, at `speed` times real time if given. Sent again, its rows still count once."""
+    def publish_file(self, *paths: str | Path, speed: float | None = None, **options: Unpack[ReadingKeywords]) -> Tally:
+        """Sends logs in time order, at `speed` times real time if given. Sent again, their rows still count once."""
+        return self.publish_logs(list(map(Path, paths)), Reading.of(self._mapping, options), Watcher(), speed)
+
+    def publish_logs(self, paths: Sequence[Path], reading: Reading, watcher: Watcher, speed: float | None) -> Tally:
         if speed is not None and not speed > 0:
             raise InputError("speed: must be more than 0")
-        path, watcher = Path(path), watcher or Watcher()
-        watcher.read(log := read_log(path, self.types, partial(watcher.reading, path)))
-        for bad in log.bad_rows:
-            watcher.rejected(path, bad.line, bad.cause)
-        tally, done = Tally(rejected=len(log.bad_rows)), 0
-        if not len(log.events):
-            return tally
+        tally = Tally()
+        for log in read_logs(paths, self.types, reading, watcher):
+            tally.rejected += report_bad_rows(log, reading, watcher)
+            tally.skip(log.skipped)
+            if len(log.events):
+                self._send_log(log, speed, tally, watcher)
+        return tally
+
+    def _send_log(self, log: Log, speed: float | None, tally: Tally, watcher: Watcher) -> None:
+        path, done = log.path, 0
         events = for_publishing(log.events)
         order = time_order(np.where(events.time, events.time, times.now()))
         for end in _paced(events.time[order], speed):
-            sent = self.send(Checked(events[order[done:end]], np.arange(end - done), {}))
+            sent = self.send(Checked(events[order[done:end]], np.arange(end - done), {}), end - done)
             self._count(sent, log.lines[order[done:end]].tolist(), path, tally, watcher)
             if sent.failure:
-                arrived = tally.accepted + tally.duplicates + tally.ignored
+                arrived = done + np.count_nonzero(sent.outcome < Outcome.REJECTED)
                 raise BrokerError(
                     f"{sent.failure}. {arrived:,} of the {len(events):,} events in {path} were acknowledged; "
                     "publish it again to send the rest, and none will count twice"
                 )
             watcher.applying(path, done := end, len(events))
-        return tally
 
-    def publish_lines(self, stream: BufferedIOBase, *, watcher: Watcher | None = None) -> Tally:
+    def publish_lines(self, stream: BufferedIOBase, reading: Reading, watcher: Watcher) -> Tally:
         """Sends the live events in a pipe's lines as they arrive, until it closes."""
-        tally, watcher = Tally(), watcher or Watcher()
-        for checked, lines in read_live(stream, self.types):
-            self._count(sent := self.send(checked), lines, Path("standard input"), tally, watcher)
-            if sent.failure:
-                first = lines[int(np.argmax(sent.outcome >= Outcome.UNSENT))]
-                raise BrokerError(
-                    f"{sent.failure}. {tally.accepted:,} events were acknowledged, "
-                    f"among them every good one before line {first:,}"
-                )
+        tally, options = Tally(), reading.mapping
+        translator = Translator(options, self.types, reading.span)
+        with faults_of(STANDARD_INPUT):
+            for block in text_blocks(bursts(stream, options.encoding), options, header_names(options), live=True):
+                block, checked = check_block(block, translator)
+                self._count(sent := self.send(checked, len(block.lines)), block.lines, STANDARD_INPUT, tally, watcher)
+                if sent.failure:
+                    first = block.lines[int(np.argmax(sent.outcome >= Outcome.UNSENT))]
+                    raise BrokerError(
+                        f"{sent.failure}. {tally.accepted:,} events were acknowledged, "
+                        f"among them every good one before line {first:,}"
+                    )
         return tally
 
     @staticmethod

@@ -117,9 +117,11 @@ class Shard:
         """The keys of users' profiles, by their numbers. That of a user who is gone is "", which no profile has."""
         return [(key or b"").decode() for key in self.connection.command("HMGET", self.keys.users, *numbers.tolist())]
 
-    def sources(self) -> dict[str, str]:
-        """Every source's position, by name."""
-        found: Any = self.connection.call(lambda client: dict(client.hscan_iter(self.keys.sources, count=1000)))
+    def sources(self, prefix: str) -> dict[str, str]:
+        """The positions of the sources whose names start so."""
+        found: Any = self.connection.call(
+            lambda client: dict(client.hscan_iter(self.keys.sources, prefix + "*", count=1000))
+        )
         return {source.decode(): position.decode() for source, position in found.items()}
 
     def positions(self, sources: Sequence[str]) -> list[str]:

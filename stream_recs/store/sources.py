@@ -6,6 +6,7 @@ import msgspec
 
 FILE = "file:"  # then the digest of the first event, and a number among the files that start with it
 PUBLISHED = "published:"  # then the same digest; it holds the time of the file's undated rows
+SAMPLE = "sample:"  # then a file's source; it holds a sample of the file's rows
 HEAD_EVENTS = 16
 DIGEST_LENGTH = 16
 
@@ -16,6 +17,7 @@ class FilePosition(msgspec.Struct, frozen=True):
     name: str  # what the file was called, for messages
     head: list[str]  # a digest of each of its first events
     digest: str  # of its first `end` events
+    first_row: str  # a digest of its first row, before any mapping
     rows: int  # the rows, good or bad, that those came from
     start: int
     end: int

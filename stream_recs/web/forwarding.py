@@ -28,4 +28,4 @@ class Forwarder:
                 self._writer.apply(checked.events[:0], left_out={"rejected": len(checked.rejected)})
             except (StoreError, SettingsError):
                 self._ask_after = time.monotonic() + _SPARE_REDIS_SECONDS
-        return self._publisher.send(checked)
+        return self._publisher.send(checked, len(records))

@@ -39,8 +39,11 @@ def test_rejected_rows_are_shown_and_give_status_3(tmp_path, store):
     write_csv(tmp_path / "log.csv", [rate("amy", "a", 3), *[rate("amy", "b", 9)] * 50])
     done = run("replay", "log.csv", "--json", **store)
     assert (done.returncode, json.loads(done.stdout)["rejected"]) == (3, 50)
-    assert done.stderr.startswith("log.csv, line 3: value: '9' must be from 0 to 5\n")
-    assert done.stderr.endswith("30 more rows rejected for: value\n")
+    assert done.stderr.splitlines()[1:] == [
+        *(f"log.csv, line {line}: value: '9' must be from 0 to 5" for line in (3, 4, 5)),
+        "... and 47 more rows rejected for value: '9' must be from 0 to 5",
+        "The rejected rows are in log.rejects.csv: correct them there, and pass that file with the same flags.",
+    ]
     assert run("replay", "log.csv", **store).returncode == 0
 
 
@@ -48,7 +51,7 @@ def test_rejected_rows_are_shown_and_give_status_3(tmp_path, store):
     ("arguments", "status", "message"),
     [
         (["replay", "absent.csv"], 1, "stream-recs: absent.csv: No such file or directory\n"),
-        (["replay", "."], 1, "stream-recs: .: Is a directory\n"),
+        (["replay", "."], 1, "stream-recs: .: is a folder with no data files in it\n"),
         (["recommend", "amy", "--n", "0"], 2, "stream-recs: n: Expected int >= 1\n"),
         (["stats", "--config", "absent.toml"], 1, "stream-recs: absent.toml: No such file or directory\n"),
     ],

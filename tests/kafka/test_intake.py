@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from stream_recs.kafka import intake
 from stream_recs.kafka.intake import Fetch, Intake
 from stream_recs.kafka.positions import Extent
+from stream_recs.mapping.options import MappingOptions
 from tests.support.logs import simulated
 from tests.support.reference import Reference
 
@@ -38,7 +39,7 @@ def test_any_fetches_by_any_worker(open_new, monkeypatch, markers, deliveries):
         return Fetch(partition, start, end, records)
 
     with open_new() as recs:
-        workers = [Intake(recs.writer(), "events", NO_REJECTS, None, False) for _ in range(2)]
+        workers = [Intake(recs.writer(), "events", NO_REJECTS, MappingOptions(), None, False) for _ in range(2)]
         extents = dict.fromkeys((0, 1), Extent(0, END))
         workers[0].starts(extents, workers[0].positions([0, 1]), [0, 1])
         for worker, batch in deliveries:

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from stream_recs import Recommender
+from stream_recs import Publisher, Recommender
 from tests.support.kafka import Worker, packed
 from tests.support.logs import START, counts, pair_table, rate, simulated, write_csv
 from tests.support.processes import RedisServer, free_port, run, wait_until
@@ -58,6 +58,18 @@ def test_any_producer_works(broker, stack, recs):
         wait_until(lambda: broker.committed(f"stream-recs.{stack['namespace']}", "events") == 161)
     assert worker.process.returncode == 0
     assert len(worker.log.splitlines()) == 1
+
+
+def test_an_existing_topic_is_mapped_and_published_events_are_not(broker, stack, recs):
+    order = {"who": {"id": 7}, "what": "Paid", "lines": [{"sku": "a"}, {"sku": "b"}], "stars": None}
+    broker.produce("events", [order, order | {"what": "ping"}, {"who": {"id": 7}, "sku": "c", "stars": 10}])
+    with Publisher.open(kafka=broker.address) as publisher:
+        publisher.publish(rate("7", "d", 4))
+    flags = "--user who.id --type what --each lines --rename-type paid=purchase --skip-type ping --rating-scale 1-10"
+    with Worker(*flags.split(), **stack):
+        applied(recs, 4)
+    assert {one.item: one.rating for one in recs.user(7).items} == {"a": 4.33, "b": 4.33, "c": 5, "d": 4}
+    assert (recs.stats().skipped, recs.stats().rejected) == (2, 0)
 
 
 def test_bad_records_are_set_aside_and_counted(broker, stack, recs):

@@ -80,7 +80,7 @@ def test_a_second_replay_of_one_file_is_refused(recs, tmp_path, monkeypatch):
                 assert recs.replay(path) == Tally(accepted=200, duplicates=100)
 
     with pytest.raises(LogError, match="another replay"):
-        replay.replay(recs.writer(), [write_csv(tmp_path / "a.csv", LOG)], Overtaken())
+        replay.replay(recs.writer(), [write_csv(tmp_path / "a.csv", LOG)], replay.Reading(), Overtaken())
     Reference(LOG).assert_matches(recs)
 
 

@@ -1,6 +1,7 @@
 """Simulated events, files of them, and a comparable copy of a store's tables."""
 
 import csv
+import json
 import os
 import random
 from contextlib import suppress
@@ -10,6 +11,8 @@ import msgspec
 import numpy as np
 import pytest
 
+from stream_recs.events.encoding import encode_lines
+from stream_recs.events.times import write_time
 from stream_recs.model.sparse import unpack
 from stream_recs.model.tables import Table
 from stream_recs.store.state import Moved
@@ -62,3 +65,13 @@ def pair_table(recs):
         rows.row_of_cell.tolist(), rows.columns.tolist(), *(lane.tolist() for lane in unpack(rows.cells)), strict=True
     )
     return {(names[row], names[column]): (count, total) for row, column, count, total in cells}
+
+
+def events_of(log):
+    """As dictionaries, with times in ISO 8601."""
+    found = zip(map(json.loads, encode_lines(log.events)), log.events.time.tolist(), strict=True)
+    return [event | ({"time": write_time(time)} if time else {}) for event, time in found]
+
+
+def causes_of(log):
+    return [(bad.line, bad.cause) for bad in log.bad_rows.since()]

@@ -15,6 +15,8 @@ WHO_MAY = {
     ("GET", "/v1/recommend?%75ser=amy"): {"all"},
     ("POST", "/v1/recommend"): {"all", "page"},
     ("POST", "/v1/recommend?user=amy"): {"all"},
+    ("GET", "/v1/similar?item=x"): {"all", "page"},
+    ("GET", "/v1/neighbours?user=amy"): {"all"},
     ("GET", "/v1/predict?user=amy&item=x"): {"all"},
     ("GET", "/v1/pair?item=x&other=y"): {"all"},
     ("GET", "/v1/user?user=amy"): {"all"},

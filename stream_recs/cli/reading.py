@@ -1,0 +1,133 @@
+"""The commands that read logs. What they import late is slow to import, and queries do without it."""
+
+import os
+import sys
+from argparse import Namespace
+from io import BufferedIOBase
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import msgspec
+
+from stream_recs.cli.commands import opened, settings_of
+from stream_recs.cli.flags import mapping_of
+from stream_recs.cli.output import Status, printable, show, table
+from stream_recs.cli.progress import Progress
+from stream_recs.errors import InputError
+from stream_recs.keywords import ReadingKeywords
+from stream_recs.model.rule import Rule
+from stream_recs.outcomes import Tally
+from stream_recs.settings import Settings
+
+if TYPE_CHECKING:
+    from stream_recs.logs.preview import Preview
+    from stream_recs.logs.reader import Reading
+
+
+def replay(arguments: Namespace) -> Status:
+    """Apply log files. Each row counts once, however often this is run or killed."""
+    from stream_recs.logs.replay import replay
+
+    reading = _reading(arguments, settings_of(arguments), Path())
+    if arguments.dry_run:
+        return _dry_run(arguments)
+    with opened(arguments) as recs, Progress("Applying") as progress:
+        counts = replay(recs.writer(), arguments.files, reading, progress, as_new=arguments.as_new)
+    return _show_tally(counts, arguments)
+
+
+def publish(arguments: Namespace) -> Status:
+    """Send logs, or lines as they arrive, to Kafka or to a server."""
+    from stream_recs.publishing.publisher import Publisher
+
+    settings, live = settings_of(arguments), arguments.files == [Path("-")]
+    reading = _reading(arguments, settings, Path())
+    if live and arguments.speed is not None:
+        raise InputError("--speed paces a file; lines from standard input are sent as they arrive")
+    with Publisher.from_settings(settings, arguments.url) as publisher, Progress("Publishing") as progress:
+        if live:
+            counts = publisher.publish_lines(cast(BufferedIOBase, sys.stdin.buffer), reading, progress)
+        else:
+            counts = publisher.publish_logs(arguments.files, reading, progress, arguments.speed)
+    return _show_tally(counts, arguments)
+
+
+def evaluate(arguments: Namespace) -> Status:
+    """Score the strategies on a log, in a throwaway store."""
+    from stream_recs.evaluation import report
+    from stream_recs.evaluation.evaluate import evaluate
+
+    if arguments.questions < 100:
+        raise InputError("--questions: must be at least 100")
+    if arguments.html and (arguments.html.is_dir() or not os.access(arguments.html.parent, os.W_OK)):
+        raise InputError(f"--html: cannot write {arguments.html}")
+    if arguments.html and arguments.html.resolve() in map(Path.resolve, arguments.files):
+        raise InputError("--html: would overwrite the log")
+    with Progress("Asking", " questions") as progress:
+        settings = settings_of(arguments)
+        result = evaluate(
+            arguments.files, _reading(arguments, settings), settings.ratings, arguments.questions, progress
+        )
+    if arguments.html:
+        arguments.html.write_text(report.html(result), "utf-8")
+    tables = [f"{title}\n{table(header, rows)}" for title, header, rows in report.tables(result)]
+    text = "\n\n".join([report.summary(result), *tables, "\n".join(result.notes)]).rstrip()
+    show(result, text, as_json=arguments.json)
+    return Status.SOME_REJECTED if result.rejected else Status.DONE
+
+
+def _reading(arguments: Namespace, settings: Settings, rejects: Path | None = None) -> "Reading":
+    from stream_recs.logs.reader import Reading
+
+    given = {name: value for name, value in vars(arguments).items() if name in ("since", "until", "rejects")}
+    given = ({"rejects": rejects} if rejects else {}) | given | {"mapping": mapping_of(arguments)}
+    return Reading.of(settings.mapping, cast(ReadingKeywords, given))
+
+
+def _dry_run(arguments: Namespace) -> Status:
+    from stream_recs.logs.preview import preview
+    from stream_recs.logs.reader import read_logs, report_bad_rows
+
+    settings, previews = settings_of(arguments), []
+    reading, rule = _reading(arguments, settings), Rule().changed(settings.ratings)
+    if settings.redis or Path(settings.data).expanduser().exists():  # it may have declared types
+        with opened(arguments) as recs:
+            rule = recs.writer().rule()
+    with Progress("", show_notes=False) as progress:
+        for log in read_logs(arguments.files, rule.event_types, reading, progress, storing=False):
+            report_bad_rows(log, reading, progress)
+            previews.append(preview(log))
+    counts = {
+        "accepted": sum(one.events for one in previews),
+        "duplicates": 0,
+        "ignored": 0,
+        "rejected": sum(one.rejected for one in previews),
+    }
+    text = "\n\n".join([*map(_described, previews), "This was a dry run: nothing was stored."])
+    show(counts | {"dry_run": True, "files": previews}, text, as_json=arguments.json)
+    if any(one.obstacle for one in previews):
+        return Status.FAILED
+    return Status.SOME_REJECTED if counts["rejected"] else Status.DONE
+
+
+def _described(found: "Preview") -> str:
+    def counted(counts: dict[str, int]) -> str:
+        return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+
+    rows = [
+        *(("mapping" * (not at), note) for at, note in enumerate(found.mapping) if note != found.obstacle),
+        ("events", f"{found.events:,}, from {found.users:,} users on {found.items:,} items"),
+        ("types", counted(found.types)),
+        ("times", f"{found.earliest} to {found.latest}" if found.earliest else "none"),
+        *(("samples" * (not at), msgspec.json.encode(event).decode()) for at, event in enumerate(found.samples)),
+        ("rejected", f"{found.rejected:,}" + f", for: {counted(found.causes)}" * bool(found.causes)),
+        *[("skipped", f"{found.skipped:,}")] * bool(found.skipped),
+        *[("would stop", found.obstacle)] * bool(found.obstacle),
+    ]
+    return f"{printable(found.file)}\n{table((), rows)}"
+
+
+def _show_tally(counts: Tally, arguments: Namespace) -> Status:
+    text = ", ".join(f"{count:,} {name}" for name, count in msgspec.to_builtins(counts).items())
+    show(counts, text, as_json=arguments.json)
+    return Status.SOME_REJECTED if counts.rejected else Status.DONE

@@ -1,0 +1,60 @@
+"""JSON: one value a line, or values over any lines, within an array or one after another."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from stream_recs.events.decoding import decode_lines
+from stream_recs.formats.blocks import RecordBlock
+
+_LONGEST_VALUE = 64 << 20
+_BETWEEN = re.compile(r"[\s,\[\]]*")
+
+
+def is_lines(head: Sequence[str]) -> bool:
+    filled = [line.strip() for line in head if line.strip()]
+    objects = sum(line.startswith("{") and line != "{" and not line.endswith((",", "[")) for line in filled)
+    return 2 * objects >= len(filled) and not (filled and re.match(r"\[\s*(\{|$)", filled[0]))
+
+
+def is_document(head: Sequence[str]) -> bool:
+    return bool(re.match(r'\s*(\[\s*[{\]]|\{\s*")', "".join(line[:1000] for line in head)))
+
+
+def line_blocks(texts: Iterable[str]) -> Iterator[RecordBlock]:
+    first = 1
+    for text in texts:
+        lines = text.split("\n")
+        numbers = [number for number, line in enumerate(lines, first) if line and not line.isspace()]
+        yield RecordBlock(decode_lines([lines[number - first] for number in numbers]), numbers)
+        first += len(lines) - 1
+
+
+def document_blocks(texts: Iterable[str]) -> Iterator[RecordBlock]:
+    """A value at a time, so that a large array is never held whole. Past a fault, values cannot be told apart."""
+    decode, rest, line, depth = json.JSONDecoder().raw_decode, "", 1, 0
+    fault = ""
+    for text in texts:
+        rest, at, block = rest + text, 0, RecordBlock([], lines := list[int]())
+        while True:
+            between = _BETWEEN.match(rest, at)
+            assert between
+            at, line, fault = between.end(), line + between[0].count("\n"), ""
+            depth += between[0].count("[") - between[0].count("]")
+            if at == len(rest):
+                break
+            try:
+                value, end = decode(rest, at)
+            except json.JSONDecodeError as error:
+                fault = f"is not valid JSON at line {line + rest.count(chr(10), at, error.pos)}: {error.msg.lower()}"
+                break
+            except RecursionError:
+                raise ValueError(f"has JSON nested too deeply at line {line}") from None
+            block.records.append(value)
+            lines.append(line)
+            at, line = end, line + rest.count("\n", at, end)
+        if len(rest := rest[at:]) > _LONGEST_VALUE:
+            raise ValueError(f"{fault}, or has one value of more than {_LONGEST_VALUE >> 20} MiB")
+        yield block
+    if fault or depth:
+        raise ValueError(fault or "is truncated: its JSON array is not closed")

@@ -1,0 +1,1 @@
+"""From a source's own fields to events: the one mapping that files, pipes and Kafka records all go through."""
