@@ -31,7 +31,11 @@ def test_any_fetches_by_any_worker(open_new, monkeypatch, markers, deliveries):
         start, end = sorted((one, other))
         records = [
             SimpleNamespace(
-                partition=partition, offset=offset, timestamp=1, value=json.dumps(topic[partition, offset]).encode()
+                headers=(),
+                partition=partition,
+                offset=offset,
+                timestamp=1,
+                value=json.dumps(topic[partition, offset]).encode(),
             )
             for offset in range(start, end)
             if offset not in markers
