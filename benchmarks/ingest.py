@@ -23,7 +23,7 @@ def http_rate(redis: RedisServer, events: Sequence[Event], batch: int, connectio
         async def post_all() -> None:
             await asyncio.gather(*(_post(server.port, bodies) for _ in range(connections)))
 
-        seconds = timed(lambda: uvloop.run(post_all())) + timed(lambda: settle(recs.writer().shard))
+        seconds = timed(lambda: uvloop.run(post_all())) + timed(lambda: settle(recs.namespace().home))
         assert recs.stats().events == len(events) and recs.verify().ok
     return len(events) / seconds
 

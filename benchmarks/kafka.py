@@ -24,7 +24,7 @@ def worker_rate(redis: RedisServer, broker: Broker, fill: Callable[[str], object
     settings = {"redis": redis.url, "kafka": broker.address, "namespace": uuid.uuid4().hex}
     fill(f"{settings['namespace']}.events")
     with Recommender.open(**settings) as recs, Worker(**settings):
-        shard = recs.writer().shard
+        shard = recs.namespace().home
         while not shard.state().position:
             time.sleep(0.001)
         seconds = timed(lambda: wait_until(lambda: shard.state().events == total, 300)) + timed(lambda: settle(shard))

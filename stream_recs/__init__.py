@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from stream_recs.errors import (
+    BackupError,
     BrokerError,
     IngestInterrupted,
     InputError,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "BackupError",
     "BrokerError",
     "IngestInterrupted",
     "InputError",

@@ -1,22 +1,25 @@
 """The read path: each query sees the tables and its user's profile as of one commit."""
 
-from collections.abc import Callable, Mapping
-from functools import wraps
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
 from stream_recs import replies
+from stream_recs.catalogue.live import details
 from stream_recs.errors import InputError, StoreError
 from stream_recs.events import fields
+from stream_recs.events.times import write_time
 from stream_recs.explanations import Explainer
-from stream_recs.filters import allowed_items, best, ranked_candidates, seen_items
+from stream_recs.filters import page, page_of_candidates, seen_items
 from stream_recs.guests import with_visit
-from stream_recs.model.description import describe
+from stream_recs.model.description import describe, list_facts
 from stream_recs.model.evidence import Evidence
-from stream_recs.model.facts import Facts
-from stream_recs.model.profiles import UNNUMBERED
+from stream_recs.model.profiles import UNNUMBERED, Profiles
 from stream_recs.model.ratings import SCALE, UNRATED, rate
+from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import unpack
 from stream_recs.model.tables import Table
 from stream_recs.model.totals import Total
@@ -29,6 +32,8 @@ from stream_recs.queries import (
     SimilarQuery,
     UserQuery,
 )
+from stream_recs.store.combined_view import view_of
+from stream_recs.store.namespace import Namespace
 from stream_recs.store.state import Moved
 from stream_recs.store.view import View
 from stream_recs.strategies import IMPERSONAL, PREDICTORS, RANKERS, REPEATING
@@ -43,7 +48,7 @@ T = TypeVar("T")
 _ATTEMPTS = 20
 
 
-def _consistent(answer: Callable[Concatenate["Reader", P], T]) -> Callable[Concatenate["Reader", P], T]:
+def consistent(answer: Callable[Concatenate["Reader", P], T]) -> Callable[Concatenate["Reader", P], T]:
     """Starts a query again if the journal was settled under it."""
 
     @wraps(answer)
@@ -63,61 +68,61 @@ def _consistent(answer: Callable[Concatenate["Reader", P], T]) -> Callable[Conca
 class Reader:
     """For one thread at a time."""
 
-    def __init__(self, view: View) -> None:
-        self.view = view
+    def __init__(self, namespace: Namespace, first_rule: Rule) -> None:
+        self.namespace, self._first_rule = namespace, first_rule
 
-    @_consistent
+    @cached_property
+    def view(self) -> View:
+        return view_of(self.namespace, self._first_rule)
+
+    @consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
         rank = _chosen("strategy", RANKERS, query.strategy)
         guest = query if isinstance(query, GuestQuery) else GuestQuery()
         if query.strategy not in IMPERSONAL and not (query.user or guest.events or guest.items or guest.candidates):
             raise InputError(f"user: is missing; the strategy {query.strategy} needs one, or a visit")
-        facts, context = self._context(query.user, guest)
-        items, ranking = self.view.items, rank(context, query)
+        profile, context = self._context(query.user, guest)
+        view, ranking, unscored = self.view, rank(context, query), set[str]()
         if guest.candidates is None:
-            allowed, seen = allowed_items(query, items), seen_items(query, facts, self.view.rule)
-            allowed[seen] &= query.strategy in REPEATING
-            numbers = np.flatnonzero(allowed & ~np.isnan(ranking.scores))
-            ranked = best(numbers, ranking.scores[numbers], query.offset + query.n, items.names)
+            seen = seen_items(query, profile.facts, view.rule)
+            ranked = page(view, query, ranking.tiers, seen[:0] if query.strategy in REPEATING else seen)
         else:
-            ranked = ranked_candidates(guest.candidates, query, ranking.scores, items)
-        page = ranked[query.offset : query.offset + query.n]
-        if not query.explain:
-            return replies.Recommendations(
-                query.strategy, [replies.Recommendation(item, score) for score, item in page]
+            ranked, unscored = page_of_candidates(view, query, ranking.tiers, guest.candidates)
+        names = [name for _, name in ranked]
+        reasons: Sequence[list[replies.Reason] | None] = [None] * len(names)
+        if query.explain:
+            reasons = Explainer(context).reasons(
+                [[] if name in unscored else ranking.causes(view.items.numbers[name]) for name in names]
             )
-
-        def reasons(name: str) -> list[replies.Reason]:
-            number = items.numbers.get(name)
-            return explainer.reasons(
-                [] if number is None or np.isnan(ranking.scores[number]) else ranking.causes(number)
-            )
-
-        explainer = Explainer(context)
-        explained = [replies.Recommendation(item, score, reasons(item)) for score, item in page]
-        return replies.Recommendations(query.strategy, explained)
-
-    @_consistent
-    def similar(self, query: SimilarQuery) -> replies.SimilarItems:
-        measure, items = _chosen("by", MEASURES, query.by), self.view.items
-        self.view.refresh()
-        if (item := items.numbers.get(query.item)) is None:
-            return replies.SimilarItems([])
-        scores, support = measure(self.view, item)
-        allowed = allowed_items(query, items) & ~np.isnan(scores) & (support >= query.min_support)
-        allowed[item] = False
-        page = best(np.flatnonzero(allowed), scores[allowed], query.offset + query.n, items.names)[query.offset :]
-        return replies.SimilarItems(
-            [replies.SimilarItem(name, score, int(support[items.numbers[name]])) for score, name in page]
+        entries = zip(ranked, reasons, details(view, names), strict=True)
+        return replies.Recommendations(
+            query.strategy, [replies.Recommendation(name, score, why, **more) for (score, name), why, more in entries]
         )
 
-    @_consistent
+    @consistent
+    def similar(self, query: SimilarQuery) -> replies.SimilarItems:
+        measure, view = _chosen("by", MEASURES, query.by), self.view
+        view.refresh()
+        if (item := view.items.numbers.get(query.item)) is None:
+            return replies.SimilarItems([])
+        scores, support = measure(view, item)
+        listed = np.flatnonzero(~np.isnan(scores) & (support >= query.min_support))
+        ranked = page(view, query, [(listed, scores[listed])], np.array([item]))
+        entries = zip(ranked, details(view, [name for _, name in ranked]), strict=True)
+        return replies.SimilarItems(
+            [
+                replies.SimilarItem(name, score, int(support[view.items.numbers[name]]), **more)
+                for (score, name), more in entries
+            ]
+        )
+
+    @consistent
     def neighbours(self, query: NeighboursQuery) -> replies.Neighbours:
         users, *measures = (column[: query.n] for column in neighbourhood(self._context(query.user)[1], query))
         names = group_of(self.view, users).names
         return replies.Neighbours(list(map(replies.Neighbour, names, *(column.tolist() for column in measures))))
 
-    @_consistent
+    @consistent
     def predict(self, query: PredictQuery) -> replies.Prediction:
         predict = _chosen("strategy", PREDICTORS, query.strategy)
         _, context = self._context(query.user)
@@ -136,7 +141,7 @@ class Reader:
                 return _prediction(int(total) / (int(count) * SCALE), 0, name)
         return replies.Prediction(None, None, 0, None)
 
-    @_consistent
+    @consistent
     def pair(self, query: PairQuery) -> replies.Pair:
         self.view.refresh()
         numbers = self.view.items.numbers
@@ -149,36 +154,64 @@ class Reader:
                 return replies.Pair(count, total / SCALE, total / (count * SCALE), cosine)
         return replies.Pair(0, 0.0, None, None)
 
-    @_consistent
+    @consistent
     def user(self, query: UserQuery) -> replies.Profile:
-        _, context = self._context(query.user)
-        ratings, names = context.ratings, self.view.items.names
-        columns = (ratings.time, ratings.item, ratings.rating, ratings.in_window)
-        entries = zip(*(column.tolist() for column in columns), describe(context.evidence, self.view.rule), strict=True)
-        return replies.Profile(
-            [
-                replies.RatedItem(names[item], None if rating == UNRATED else rating / SCALE, in_window, evidence)
-                for _, item, rating, in_window, evidence in sorted(entries, key=lambda one: (-one[0], names[one[1]]))
-            ]
+        return replies.Profile(self._rated_items(self._context(query.user)[1]))
+
+    @consistent
+    def export(self, query: UserQuery) -> replies.Export:
+        profile, context = self._context(query.user)
+        (person,), names = profile.people, self.view.items.names
+        facts = [
+            replies.Fact(names[item], kind, time, amount)
+            for item, kind, time, amount in list_facts(profile.facts, self.view.rule)
+        ]
+        erased = write_time(person.erased) if person.erased else None
+        return replies.Export(
+            query.user,
+            person.name or query.user,
+            list(person.guests),
+            erased,
+            self._rated_items(context),
+            facts,
+            len(profile.event_ids.owner),
         )
 
-    @_consistent
+    @consistent
     def stats(self) -> replies.Stats:
         self.view.refresh()
         state, (seen, _), (raters, _) = self.view.state, totals(self.view, Total.SEEN), totals(self.view, Total.RATED)
         items, ratings = int(np.count_nonzero(seen)), int(raters.sum())
-        return replies.Stats(
-            state.events, state.users, items, ratings, state.duplicates, state.rejected, state.lessons, state.skipped
-        )
+        counts = (state.duplicates, state.ignored, state.rejected, state.lessons, state.skipped)
+        return replies.Stats(state.events, state.users, items, ratings, *counts)
 
-    def _context(self, user: str | None, guest: GuestQuery | None = None) -> tuple[Facts, Context]:
-        view = self.view
-        profiles = view.refresh([] if user is None else [user])
-        facts, number = profiles.facts, UNNUMBERED if user is None else profiles.people[0].number
+    def _rated_items(self, context: Context) -> list[replies.RatedItem]:
+        ratings, evidence = context.ratings, describe(context.evidence, self.view.rule)
+        names = [self.view.items.names[item] for item in ratings.item.tolist()]
+        columns = (
+            (-ratings.time).tolist(),
+            names,
+            ratings.rating.tolist(),
+            ratings.in_window.tolist(),
+            evidence,
+            details(self.view, names),
+        )
+        return [
+            replies.RatedItem(name, None if rating == UNRATED else rating / SCALE, in_window, measures, **more)
+            for _, name, rating, in_window, measures, more in sorted(zip(*columns, strict=True))
+        ]
+
+    def _context(self, user: str | None, guest: GuestQuery | None = None) -> tuple[Profiles, Context]:
+        """A guest who has been merged stands for their account."""
+        view, passed = self.view, {user}
+        profile = view.refresh(user)
+        while profile.people and (into := profile.people[0].into) and into not in passed:
+            profile = view.refresh(into)
+            passed.add(into)
         if guest and (guest.events or guest.items):
-            facts = with_visit(facts, guest, view.rule, view.items)
-        evidence = Evidence(facts)
-        return facts, Context(view, evidence, rate(evidence, view.rule, view.items.names), number)
+            profile = replace(profile, facts=with_visit(profile.facts, guest, view.rule, view.items))
+        evidence, number = Evidence(profile.facts), UNNUMBERED if user is None else profile.people[0].number
+        return profile, Context(view, evidence, rate(evidence, view.rule, view.items.names), number)
 
 
 def _chosen(option: str, choices: Mapping[str, T], name: str) -> T:

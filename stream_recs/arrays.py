@@ -59,3 +59,22 @@ class Growing:
             self._room[:used] = self.array
         self._room[used:needed] = more
         self.array = self._room[:needed]
+
+
+class Compactor:
+    """Renumbers values from 0 with no gaps, in time that goes by how many are given and not by how large they are."""
+
+    def __init__(self) -> None:
+        self._place = np.empty(0, np.intp)
+
+    def compact(self, arrays: Sequence[Array], limit: int) -> tuple[Array, list[Array]]:
+        """The distinct values, all below `limit`, in rising order; and each array as places among them."""
+        values = np.concatenate(arrays, dtype=np.intp)
+        if limit <= len(values):  # then leaving the gaps in is quicker
+            return np.arange(limit), np.split(values, offsets(list(map(len, arrays)))[1:-1])
+        if len(self._place) < limit:
+            self._place = np.empty(2 * limit, np.intp)
+        self._place[values] = order = np.arange(len(values))
+        distinct = np.sort(values[self._place[values] == order])
+        self._place[distinct] = np.arange(len(distinct))
+        return distinct, np.split(self._place[values], offsets(list(map(len, arrays)))[1:-1])

@@ -19,6 +19,10 @@ class LogError(StreamRecsError):
     """A file cannot be read as a log, or would count events twice."""
 
 
+class BackupError(StreamRecsError):
+    """A backup cannot be written, or cannot be restored as asked."""
+
+
 class StoreError(StreamRecsError):
     """Redis cannot serve the call now. It may later."""
 

@@ -1,9 +1,10 @@
 """A score's causes, in words that a site can show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from stream_recs.catalogue.live import details
 from stream_recs.model.facts import Kind, Word
 from stream_recs.replies import Reason
 from stream_recs.strategies.base import Cause, Context
@@ -26,15 +27,24 @@ class Explainer:
             "skipped": evidence.skips > 0,
         }
         self._verbs = np.select(list(deeds.values()), list(deeds), "chose")
-        self._items, self._names = evidence.item, context.view.items.names
+        self._items, self._view = evidence.item, context.view
 
-    def reasons(self, causes: Sequence[Cause]) -> list[Reason]:
-        """The largest causes that raise the score."""
-        largest = sorted((cause for cause in causes if cause.amount > 0), key=lambda cause: -cause.amount)[:_REASONS]
-        return list(map(self._reason, largest)) or [Reason("fills the list", 0)]
+    def reasons(self, causes: Sequence[Sequence[Cause]]) -> list[list[Reason]]:
+        """For each of some items, the largest causes that raise its score."""
+        largest = [
+            sorted((one for one in own if one.amount > 0), key=lambda one: -one.amount)[:_REASONS] for own in causes
+        ]
+        names = list({self._name(one.source) for own in largest for one in own if isinstance(one.source, int)})
+        titles = {
+            name: found.get("title") or name for name, found in zip(names, details(self._view, names), strict=True)
+        }
+        return [[self._reason(one, titles) for one in own] or [Reason("fills the list", 0)] for own in largest]
 
-    def _reason(self, cause: Cause) -> Reason:
+    def _name(self, entry: int) -> str:
+        return self._view.items.names[int(self._items[entry])]
+
+    def _reason(self, cause: Cause, titles: Mapping[str, str]) -> Reason:
         if isinstance(cause.source, str):
             return Reason(cause.source, cause.amount)
-        item = self._names[self._items[cause.source]]
-        return Reason(f"because you {self._verbs[cause.source]} {item}", cause.amount, item)
+        item = self._name(cause.source)
+        return Reason(f"because you {self._verbs[cause.source]} {titles[item]}", cause.amount, item)

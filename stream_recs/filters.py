@@ -1,22 +1,65 @@
 """Which items a list may hold, and its order. The one place where that is decided, for every strategy."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, among
+from stream_recs.catalogue.live import catalogue_of
 from stream_recs.errors import InputError
 from stream_recs.events import fields, times
 from stream_recs.model.facts import Facts, of_types
 from stream_recs.model.rule import Rule
 from stream_recs.queries import RecommendQuery, SimilarQuery
-from stream_recs.store.items import Items
+from stream_recs.store.items import NEVER
+from stream_recs.store.view import View
+
+Tiers = Iterable[tuple[Array, Array]]
+Ranked = list[tuple[float, str]]
 
 
-def allowed_items(query: RecommendQuery | SimilarQuery, items: Items) -> Array:
-    allowed = np.ones(len(items), bool)
-    allowed[[items.numbers[name] for name in query.exclude if name in items.numbers]] = False
+def page(view: View, query: RecommendQuery | SimilarQuery, tiers: Tiers, left_out: Array) -> Ranked:
+    """`left_out` is sorted. The filters apply before the list is cut."""
+    ranked: Ranked = []
+    for items, scores in tiers:
+        allowed = _allowed(view, query, items) & ~among(items, left_out)
+        ranked += best(items[allowed], scores[allowed], query.offset + query.n - len(ranked), view.items.names)
+        if len(ranked) == query.offset + query.n:
+            break
+    return ranked[query.offset :]
+
+
+def page_of_candidates(
+    view: View, query: RecommendQuery, tiers: Tiers, names: Sequence[str]
+) -> tuple[Ranked, set[str]]:
+    """Also those that the strategy cannot score, which come last, below zero and below the others."""
+    names = list(set(names) - set(query.exclude))
+    numbers = np.array([view.items.numbers.get(name, -1) for name in names], np.int64)
+    allowed = np.full(len(names), not (query.category or query.max_age))
+    allowed[numbers >= 0] = _allowed(view, query, numbers[numbers >= 0])
+    found = np.full(len(view.items) + 1, np.nan)
+    for items, scores in tiers:
+        found[items] = scores
+        if not np.isnan(found[numbers[numbers >= 0]]).any():
+            break
+    scores = found[numbers]
+    unscored = set(compress(names, np.isnan(scores)))
+    scores[np.isnan(scores)] = np.nanmin(scores, initial=0) - 1
+    return best(np.flatnonzero(allowed), scores[allowed], query.offset + query.n, names)[query.offset :], unscored
+
+
+def _allowed(view: View, query: RecommendQuery | SimilarQuery, items: Array) -> Array:
+    catalogue, now, numbers = catalogue_of(view), times.now(), view.items.numbers
+    allowed = catalogue.on_offer(items, now)
+    if query.exclude:
+        allowed &= ~among(items, np.sort([numbers.get(name, -1) for name in query.exclude]))
+    if query.category:
+        allowed &= catalogue.in_any(items, query.category)
+    if query.max_age:
+        births = catalogue.births(items, view.first_times())
+        allowed &= (births >= now - times.read_span(query.max_age)) & (births != NEVER)
     return allowed
 
 
@@ -36,17 +79,7 @@ def _type(name: str, rule: Rule) -> str:
         raise InputError(fields.complaint("seen_types", name, cause)) from None
 
 
-def ranked_candidates(
-    names: Sequence[str], query: RecommendQuery, scores: Array, items: Items
-) -> list[tuple[float, str]]:
-    """All but the excluded ones. Those that the strategy cannot score come last, below zero and below the others."""
-    kept = list(set(names) - set(query.exclude))
-    found = np.append(scores, np.nan)[np.array([items.numbers.get(name, -1) for name in kept], np.int64)]
-    found[np.isnan(found)] = np.nanmin(found, initial=0) - 1
-    return best(np.arange(len(kept)), found, len(kept), kept)
-
-
-def best(items: Array, scores: Array, count: int, names: Sequence[str]) -> list[tuple[float, str]]:
+def best(items: Array, scores: Array, count: int, names: Sequence[str]) -> Ranked:
     """The `count` best as (score, id), ties by id. However many tie for the last place, only they are compared."""
     edge = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
     above = scores > edge

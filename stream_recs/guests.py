@@ -7,10 +7,10 @@ from stream_recs.events import check_records, times
 from stream_recs.model.facts import Facts, learn
 from stream_recs.model.rule import Rule
 from stream_recs.queries import GuestQuery
-from stream_recs.store.items import Items
+from stream_recs.store.view import ItemNumbers
 
 
-def with_visit(facts: Facts, query: GuestQuery, rule: Rule, items: Items) -> Facts:
+def with_visit(facts: Facts, query: GuestQuery, rule: Rule, items: ItemNumbers) -> Facts:
     """A cart's items count as saved, in their order. Items that the store has never seen are related to nothing."""
     visit = [event | {"user": "guest"} for event in query.events]
     visit += [{"user": "guest", "item": item, "type": "save"} for item in query.items]

@@ -1,167 +1,192 @@
-"""The write path: events change profiles, changed profiles give table deltas, and one commit stores both."""
+"""The write path for events: each goes to its user's shard, and into that user's profile unless it is a repeat."""
 
 import math
-import secrets
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
-from itertools import count
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from stream_recs.arrays import Array, numbered
 from stream_recs.errors import SettingsError, StoreError
 from stream_recs.events import Events, check_records, times
-from stream_recs.learning import Learner
-from stream_recs.model.evidence import Evidence
+from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import learn
-from stream_recs.model.profiles import UNNUMBERED, Person, Profiles, key_of_user
-from stream_recs.model.ratings import rate
+from stream_recs.model.profiles import Profiles, key_of_user
 from stream_recs.model.rule import Rule
-from stream_recs.model.tables import deltas
-from stream_recs.model.trends import latest_users
-from stream_recs.outcomes import Outcome, Outcomes, Tally
+from stream_recs.outcomes import Outcome, Outcomes
 from stream_recs.published import place_published
-from stream_recs.store.numbering import Numbering
-from stream_recs.store.settling import settle_unless_busy
-from stream_recs.store.shard import Commit, CommitInDoubt, Loaded, Move, Paused, Shard
-from stream_recs.store.state import Moved, State
-from stream_recs.store.view import View
+from stream_recs.rewriting import JOURNAL_BYTES, Rewriter, Rules
+from stream_recs.store.namespace import Namespace
+from stream_recs.store.shard import CommitInDoubt, Move, Shard, SourceMoved
 
 EVENTS_PER_COMMIT = 20_000
-JOURNAL_BYTES = 16 << 20  # past this it is settled: a longer one makes writes cheaper and cold reads dearer
 MAX_PROFILE_RECORDS = 250_000
 PROFILE_FULL = f"user: the profile has reached its limit of {MAX_PROFILE_RECORDS:,} facts and recent event ids"
-_CONFLICTS_BEFORE_PAUSING = 3
+_COUNTERS = {
+    Outcome.ACCEPTED: "events",
+    Outcome.DUPLICATE: "duplicates",
+    Outcome.IGNORED: "ignored",
+    Outcome.REJECTED: "rejected",
+}
 
-# Gives the new profiles, and what to add to the store's counters.
-Edit = Callable[[Profiles, Rule], tuple[Profiles, Counter[str]]]
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What is committed together with some events."""
+
+    moves: Sequence[Move] = ()  # of their source
+    left_out: Mapping[str, int] = field(default_factory=dict)  # counts of what was rejected or skipped
+    name: Callable[[int], str] | None = None  # an event's place in its source, by its place in the batch
+    journal_bytes: int = JOURNAL_BYTES
+    in_time_order: bool = True  # only then can `auto` learn from them
+
+
+class _Merged(Exception):
+    """Some of the events are from guests who have been merged. It carries each event's account, or ""."""
 
 
 class Writer:
     """For one thread at a time. Any number of writers may share a store."""
 
-    def __init__(self, shard: Shard, given_rule: Mapping[str, Any], patience: float = math.inf) -> None:
-        """`patience` is how many seconds to wait while `verify` or `rebuild` has paused writers."""
-        self.shard, self._given_rule, self._patience = shard, given_rule, patience
-        self._rule = Rule().changed(given_rule)
-        self._learner, self._numbering = Learner(View(shard, self._rule)), Numbering(shard.connection, shard.keys)
+    def __init__(self, namespace: Namespace, given_rule: Mapping[str, Any], patience: float = math.inf) -> None:
+        """`patience` is how many seconds to wait while `verify`, `rebuild` or `backup` has paused writers."""
+        self.namespace, self._rules, self._patience = namespace, Rules(given_rule), patience
+
+    @cached_property
+    def rewriters(self) -> list[Rewriter]:
+        return [Rewriter(shard, self._rules, self._patience) for shard in self.namespace.shards]
 
     def rule(self) -> Rule:
         """The stored rule, or the given one where none is stored yet."""
-        return self._adopt(self.shard.state())
+        for shard in self.namespace.shards:
+            if (state := shard.state()).rule:
+                break
+        return self._rules.adopt(state)
 
     def ingest(self, records: Sequence[object]) -> Outcomes:
         """Validates and applies live events. If the store fails, the outcomes say which are left to send."""
         outcome, causes = np.full(len(records), Outcome.UNSENT), {}
-        places = np.empty(0, np.int64)
+        failure = None
         try:
             checked = check_records(records, self.rule().event_types)
             causes.update(checked.rejected)
             outcome[list(causes)] = Outcome.REJECTED
             events = checked.events.timed(times.now())
             for at in range(0, max(len(events), bool(causes)), EVENTS_PER_COMMIT):
-                some = slice(at, at + EVENTS_PER_COMMIT)
-                places = checked.places[some]
-                outcome[places] = self.apply(events[some], left_out={} if at else {"rejected": len(causes)})
-                causes.update(dict.fromkeys(places[outcome[places] == Outcome.REJECTED].tolist(), PROFILE_FULL))
+                some, origin = (
+                    slice(at, at + EVENTS_PER_COMMIT),
+                    Origin(left_out={} if at else {"rejected": len(causes)}),
+                )
+                self._spread(events[some], origin, outcome, checked.places[some])
         except (StoreError, SettingsError) as error:
-            if isinstance(error, CommitInDoubt):
-                outcome[places] = Outcome.IN_DOUBT
-            return Outcomes(outcome, causes, error)
-        return Outcomes(outcome, causes)
+            failure = error
+        full = dict.fromkeys(np.flatnonzero(outcome == Outcome.REJECTED).tolist(), PROFILE_FULL)
+        return Outcomes(outcome, full | causes, failure)
 
-    def apply(
-        self,
-        events: Events,
-        moves: Sequence[Move] = (),
-        left_out: Mapping[str, int] = {},
-        journal_bytes: int = JOURNAL_BYTES,
-    ) -> Array:
-        """Commits timed events, their sources' `moves` and counts of what was `left_out` as one. Gives each `Outcome`.
+    def apply(self, events: Events, origin: Origin | None = None, shard: Shard | None = None) -> Array:
+        """Commits timed events and gives each one's `Outcome`; one is rejected here only for `PROFILE_FULL`.
 
-        An event is rejected here only for `PROFILE_FULL`.
+        A source that has a position applies each `shard`'s events by themselves, with that shard's own position.
         """
-        events, replayed = place_published(self.shard, events)
-        outcome = np.full(len(replayed), Outcome.DUPLICATE)
-        users, owner = numbered(events.user)
-
-        def add_events(old: Profiles, rule: Rule) -> tuple[Profiles, Counter[str]]:
-            new, outcome[~replayed] = self._with_events(old, users, events, owner, rule)
-            return new, _counts(outcome) + Counter(left_out)
-
-        self.rewrite(users, add_events, moves, journal_bytes)
+        outcome, places = np.full(len(events), Outcome.UNSENT), np.arange(len(events))
+        if shard:
+            self._commit(self.rewriters[shard.place], events, origin or Origin(), outcome, places)
+        else:
+            self._spread(events, origin or Origin(), outcome, places)
         return outcome
 
-    def rewrite(
-        self, users: Sequence[str], edit: Edit, moves: Sequence[Move] = (), journal_bytes: int = JOURNAL_BYTES
-    ) -> None:
-        """Commits an edit of some profiles with its effect on the tables. After a conflict, the edit is made again."""
-        token, deadline, keys = secrets.token_bytes(8), time.monotonic() + self._patience, list(map(key_of_user, users))
-        with ExitStack() as turn:
-            for attempt in count():
-                if attempt == _CONFLICTS_BEFORE_PAUSING:  # or a large batch could lose to small ones for ever
-                    turn.enter_context(self.shard.pausing_other_writers())
-                loaded = self.shard.load(keys)
-                if loaded.state.backlog > journal_bytes:
-                    settle_unless_busy(self.shard)
+    def _spread(self, events: Events, origin: Origin, outcome: Array, places: Array) -> None:
+        """Nothing can send these events again after a failover, so each commit waits for a replica."""
+        shard_of = self.namespace.places(events.user)
+        for place, rewriter in enumerate(self.rewriters):
+            own = shard_of == place
+            if own.any() or (not place and any(origin.left_out.values())):
+                own_origin = replace(origin, left_out={}) if place else origin
                 try:
-                    self.shard.commit(self._prepared(token, loaded, edit, moves))
-                    break
-                except Paused:
-                    self._wait_for_turn(deadline)
-                except Moved:
-                    self._numbering.start_afresh()
+                    self._commit(rewriter, events if own.all() else events[own], own_origin, outcome, places[own])
+                    rewriter.shard.await_replica()
+                except CommitInDoubt:
+                    outcome[places[own]] = Outcome.IN_DOUBT
+                    raise
 
-    def _prepared(self, token: bytes, loaded: Loaded, edit: Edit, moves: Sequence[Move]) -> Commit:
-        old, rule = loaded.profiles, self._adopt(loaded.state)
-        new, counts = edit(old, rule)
-        new = replace(new, people=self._numbering.assigned(new))
-        before, after = (rate(Evidence(side.facts), rule, self.shard.items.names) for side in (old, new))
-        blend, counts["lessons"] = self._learner.learn(loaded.state, new.keys, before, after)
-        had, has = (np.array([person.number for person in side.people], np.int64) for side in (old, new))
-        counts["users"] = int(np.count_nonzero(has != UNNUMBERED)) - int(np.count_nonzero(had != UNNUMBERED))
-        changes = deltas(before, after, np.maximum(had, has))
-        return Commit(token, rule, loaded, new, changes, moves, counts, latest_users(new.keys, after), blend)
+    def _commit(self, rewriter: Rewriter, events: Events, origin: Origin, outcome: Array, places: Array) -> None:
+        events, replayed = place_published(self.namespace.home, events)
+        outcome[places[replayed]] = Outcome.DUPLICATE
+        places, left_out = places[~replayed], Counter(origin.left_out) + Counter(duplicates=int(replayed.sum()))
 
-    def _with_events(
-        self, old: Profiles, users: Sequence[str], events: Events, owner: Array, rule: Rule
-    ) -> tuple[Profiles, Array]:
-        now = times.now()
-        event_ids = old.event_ids.recent(now)
-        sizes = np.bincount(np.concatenate([old.facts.owner, event_ids.owner]), minlength=len(old.keys))
-        outcome = np.where(sizes[owner] < MAX_PROFILE_RECORDS, Outcome.ACCEPTED, Outcome.REJECTED)
-        if len(named := np.flatnonzero((outcome == Outcome.ACCEPTED) & events.id.astype(bool))):
-            event_ids, repeats = event_ids.admit(events[named], owner[named], now)
-            outcome[named[repeats]] = Outcome.DUPLICATE
-        if outcome.any():
-            events, owner = events[outcome == Outcome.ACCEPTED], owner[outcome == Outcome.ACCEPTED]
-        names, codes = numbered(events.item)
-        facts = learn(old.facts, events, owner, self.shard.items.number(names)[codes], rule)
-        people = [person if person.name else Person(name) for person, name in zip(old.people, users, strict=True)]
-        return Profiles(old.keys, people, facts, event_ids), outcome
+        result = np.empty(0, np.int64)
 
-    def _adopt(self, state: State) -> Rule:
-        if (stored := state.stored_rule) and stored != self._rule:
-            if stored.changed(self._given_rule) != stored:
-                raise SettingsError(
-                    "the [ratings] settings differ from those stored with the tables: "
-                    "run `stream-recs rebuild` to apply them, or leave them out to use the stored ones"
+        def add_events(old: Profiles, rule: Rule) -> tuple[Profiles, Counter[str]]:
+            nonlocal result
+            result, event_ids = _screened(old, events, owner)
+            accounts = np.array([person.into for person in old.people], object)[owner]
+            if (forwarded := accounts.astype(bool) & (result == Outcome.ACCEPTED)).any():
+                raise _Merged(np.where(forwarded, accounts, ""))
+            taken = result == Outcome.ACCEPTED
+            new = _with_events(old, users, events if taken.all() else events[taken], owner[taken], rewriter.shard, rule)
+            counts = np.bincount(result, minlength=len(Outcome)).tolist()
+            return replace(new, event_ids=event_ids), Counter(
+                {name: counts[one] for one, name in _COUNTERS.items()}
+            ) + left_out
+
+        while True:
+            users, owner = numbered(events.user)
+            try:
+                rewriter.rewrite(
+                    list(map(key_of_user, users)),
+                    add_events,
+                    origin.moves,
+                    origin.journal_bytes,
+                    teaches=origin.in_time_order,
                 )
-            self._rule = stored
-        return self._rule
+                break
+            except _Merged as merged:
+                theirs = (accounts := merged.args[0]).astype(bool)
+                self._forward(replace(events, user=accounts)[theirs], rewriter.shard, origin, outcome, places[theirs])
+                events, places = events[~theirs], places[~theirs]
+        outcome[places] = result
 
-    def _wait_for_turn(self, deadline: float) -> None:
-        while self.shard.is_paused():
-            if time.monotonic() > deadline:
-                raise StoreError("writes are paused while `verify` or `rebuild` runs")
-            time.sleep(0.01)
+    def _forward(self, events: Events, guests_shard: Shard, origin: Origin, outcome: Array, places: Array) -> None:
+        """The account may be in another shard, so its events cannot be in the commit that moves their source.
+
+        They go first, with ids from their places in the source: after a crash between the two, they are repeats.
+        """
+        if origin.moves and guests_shard.positions([move.source for move in origin.moves]) != [
+            move.before for move in origin.moves
+        ]:
+            raise SourceMoved("another process is applying the same source")
+        if origin.name:
+            ids = [own or origin.name(place) for own, place in zip(events.id, places.tolist(), strict=True)]
+            events = replace(events, id=np.array(ids, object))
+        self._spread(events, replace(origin, moves=(), left_out={}, name=None), outcome, places)
 
 
-def _counts(outcome: Array) -> Counter[str]:
-    tally = Tally()
-    tally.add(outcome)
-    return Counter(events=tally.accepted, duplicates=tally.duplicates, rejected=tally.rejected)
+def _screened(old: Profiles, events: Events, owner: Array) -> tuple[Array, EventIds]:
+    """What is to become of each event, and the ids to remember from now on."""
+    now = times.now()
+    event_ids = old.event_ids.recent(now)
+    sizes = np.bincount(np.concatenate([old.facts.owner, event_ids.owner]), minlength=len(old.keys))
+    outcome = np.where(sizes[owner] < MAX_PROFILE_RECORDS, Outcome.ACCEPTED, Outcome.REJECTED)
+    erased = np.array([person.erased for person in old.people], np.int64)[owner]
+    outcome[(erased > 0) & (events.undated | (events.time <= erased))] = Outcome.IGNORED
+    if len(named := np.flatnonzero((outcome == Outcome.ACCEPTED) & events.id.astype(bool))):
+        event_ids, repeats = event_ids.admit(events[named], owner[named], now)
+        outcome[named[repeats]] = Outcome.DUPLICATE
+    return outcome, event_ids
+
+
+def _with_events(
+    old: Profiles, users: Sequence[str], events: Events, owner: Array, shard: Shard, rule: Rule
+) -> Profiles:
+    names, codes = numbered(events.item)
+    shard.items.note_times(item := shard.items.number(names)[codes], events.time)
+    active = np.bincount(owner, minlength=len(users)).astype(bool).tolist()
+    people = [
+        msgspec.structs.replace(person, name=name) if is_active and not person.name else person
+        for person, name, is_active in zip(old.people, users, active, strict=True)
+    ]
+    return replace(old, people=people, facts=learn(old.facts, events, owner, item, rule))

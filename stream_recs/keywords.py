@@ -21,6 +21,8 @@ class ListKeywords(TypedDict, total=False):
     offset: int
     min_support: int
     exclude: Sequence[Id]
+    category: Sequence[str] | str
+    max_age: str
 
 
 class RecommendKeywords(ListKeywords, NeighbourKeywords, total=False):

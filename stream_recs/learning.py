@@ -7,11 +7,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from stream_recs.arrays import among
 from stream_recs.events.times import HOUR
 from stream_recs.model.blend import Blend
 from stream_recs.model.ratings import NEUTRAL, Ratings, differences
+from stream_recs.store.shard_view import ShardView
 from stream_recs.store.state import Moved, State
-from stream_recs.store.view import View
 from stream_recs.strategies.auto import Blended, weights_of
 from stream_recs.strategies.trending import clock_of
 
@@ -21,32 +22,36 @@ _SAVED_SECONDS = 0.1
 _FRESH_EVENTS = 50  # later ones in a batch would be ranked from staler trends than a real query has
 _LESSONS_PER_COMMIT = 8
 _LESSONS_PER_USER, _LESSONS_REMEMBERED = 20, 400  # so that no one user or bot can steer the weights
+_TOP = 10
 _RIVALS = 300  # a choice is learned against this many of the best, since only the top of a list matters
 
 
 class Learner:
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: ShardView) -> None:
         self._view = view
         self._teachers: deque[str] = deque(maxlen=_LESSONS_REMEMBERED)
         self._seconds, self._counted_at = _SAVED_SECONDS, time.monotonic()
 
-    def learn(self, state: State, users: Sequence[str], old: Ratings, new: Ratings) -> tuple[Blend | None, int]:
-        """The blend to commit with a batch, if it has changed, and the lessons taken. `state` is from before it."""
+    def learn(self, state: State, users: Sequence[str], old: Ratings, new: Ratings) -> tuple[Blend | None, int, int]:
+        """The blend to commit with a batch, if it has changed; the lessons taken; and how many of them were hits.
+
+        `state` is from before the batch.
+        """
         share = _EARLY_SHARE if state.lessons < _EARLY_LESSONS else _LATE_SHARE
         start = time.monotonic()
         self._seconds = min(self._seconds + share * (start - self._counted_at), _SAVED_SECONDS)
         self._counted_at = start
-        blend, lessons = None, 0
+        blend, lessons, hits = None, 0, 0
         if self._seconds > 0 and state.events:
             with suppress(Moved):
-                for blend in self._lessons(state, users, old, new):  # noqa: B007
-                    lessons += 1
+                for blend, hit in self._lessons(state, users, old, new):  # noqa: B007
+                    lessons, hits = lessons + 1, hits + hit
                     if lessons == _LESSONS_PER_COMMIT or time.monotonic() - start > self._seconds:
                         break
             self._seconds -= time.monotonic() - start
-        return blend, lessons
+        return blend, lessons, hits
 
-    def _lessons(self, state: State, users: Sequence[str], old: Ratings, new: Ratings) -> Iterator[Blend]:
+    def _lessons(self, state: State, users: Sequence[str], old: Ratings, new: Ratings) -> Iterator[tuple[Blend, bool]]:
         view, blend, taught = self._view, None, set()
         for entry in _first_likes(old, new):
             user, item, when = users[new.owner[entry]], new.item[entry], new.time[entry]
@@ -61,16 +66,18 @@ class Learner:
                 continue  # it has come late, so the tables already know what followed it
             blend = blend or self._stored()
             blended = Blended(view, earlier, blend.weights)
-            blended.chosen[earlier.item] = False
-            rivals = np.flatnonzero(blended.chosen)
+            rivals = np.flatnonzero(blended.chosen & ~among(blended.items, earlier.item))
             if len(rivals) > _RIVALS:
                 rivals = rivals[np.argpartition(blended.scores[rivals], -_RIVALS)[-_RIVALS:]]
             self._teachers.append(user)
             taught.add(user)
-            if len(found := np.flatnonzero(rivals == item)):
+            if len(found := np.flatnonzero(blended.items[rivals] == item)):
                 signals = blended.signals
                 blend = blend.taught(signals.state, signals.values[:, rivals], blended.scores[rivals], int(found[0]))
-            yield blend
+            yield (
+                blend,
+                bool(len(found) and np.count_nonzero(blended.scores[rivals] > blended.scores[rivals[found[0]]]) < _TOP),
+            )
 
     def _stored(self) -> Blend:
         weights, certainty = weights_of(self._view), self._view.shard.certainty()

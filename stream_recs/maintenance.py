@@ -1,6 +1,7 @@
 """`verify` and `rebuild`: the write path's own function, summed over every profile from zero."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,24 +14,34 @@ from stream_recs.model.ratings import rate
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Delta, Expansion, Rows
 from stream_recs.model.tables import Table, deltas
+from stream_recs.people import Progress
 from stream_recs.replies import Difference, Verification
 from stream_recs.store import journal
+from stream_recs.store.namespace import Namespace
 from stream_recs.store.rebuilding import replace_tables
 from stream_recs.store.rows import blocks
-from stream_recs.store.settling import settle_all
+from stream_recs.store.settling import settle_so_far
 from stream_recs.store.shard import Shard
 from stream_recs.store.state import Moved, State
 
-_USERS_PER_READ = 2000
 _EXAMPLES = 10
 _OVERTAKEN = "this process stalled and writers went on, so nothing was done: run it again"
 
 
-def verify(shard: Shard) -> Verification:
-    """Writers wait meanwhile, and queries go on."""
+def verify(namespace: Namespace, progress: Progress) -> Verification:
+    """Shard by shard. Its writers wait meanwhile, and queries go on."""
+    found = [_verify(shard, progress) for shard in namespace.shards]
+    users, cells, differences = (sum(getattr(one, name) for one in found) for name in ("users", "cells", "differences"))
+    return Verification(
+        not differences, users, cells, differences, [one for part in found for one in part.examples][:_EXAMPLES]
+    )
+
+
+def _verify(shard: Shard, progress: Progress) -> Verification:
     with shard.pausing_other_writers():
-        state = settle_all(shard)
-        expected, users = _tables_of(shard, state.stored_rule or Rule())
+        settle_so_far(shard)
+        state = shard.state()
+        expected, users = _tables_of(shard, state.stored_rule or Rule(), progress)
         cells = differences = 0
         examples: list[Difference] = []
         try:
@@ -39,7 +50,7 @@ def verify(shard: Shard) -> Verification:
                 examples += _described(table, rows, excess, shard.items.names)[: _EXAMPLES - len(examples)]
         except Moved:
             raise StoreError(_OVERTAKEN) from None
-        if shard.state().commit != state.commit:
+        if shard.state().commit != state.commit or state.settled != state.position:
             raise StoreError(_OVERTAKEN)
     if users != state.users:
         differences += 1
@@ -47,38 +58,40 @@ def verify(shard: Shard) -> Verification:
     return Verification(not differences, users, cells, differences, examples)
 
 
-def rebuild(shard: Shard, given_rule: Mapping[str, Any]) -> None:
+def rebuild(namespace: Namespace, given_rule: Mapping[str, Any], progress: Progress) -> None:
     """Recomputes the tables under the stored rule with the given changes. Writers wait, and queries go on."""
-    with shard.pausing_other_writers():
-        state = shard.state()
-        if not state.stored_rule:
-            return
-        rule = state.stored_rule.changed(given_rule)
-        tables, users = _tables_of(shard, rule)
-        try:
-            replace_tables(shard, state, tables, rule, users)
-        except Moved:
-            raise StoreError(_OVERTAKEN) from None
+    with namespace.pausing_other_writers():
+        rule = None
+        for shard in namespace.shards:
+            if stored := (state := shard.state()).stored_rule:
+                rule = rule or stored.changed(given_rule)
+                tables, users = _tables_of(shard, rule, progress)
+                try:
+                    replace_tables(shard, state, tables, rule, users)
+                except Moved:
+                    raise StoreError(_OVERTAKEN) from None
 
 
-def _tables_of(shard: Shard, rule: Rule) -> tuple[dict[Table, Delta], int]:
+def _tables_of(shard: Shard, rule: Rule, progress: Progress) -> tuple[Callable[[Table], Delta], int]:
     """The tables that the profiles give, and the number of users."""
     nobody, keys = rate(Evidence(shard.load().profiles.facts), rule, ()), shard.profile_keys()
-    entries, users = [], 0
-    for at in range(0, len(keys), _USERS_PER_READ):
-        profiles = shard.load(keys[at : at + _USERS_PER_READ]).profiles
+    entries, users, done = [], 0, 0
+    for profiles in shard.all_profiles(keys):
         numbers = np.array([person.number for person in profiles.people])
         ratings = rate(Evidence(profiles.facts), rule, shard.items.names)
         entries.append(journal.entry_of(deltas(nobody, ratings, numbers)))
         users += int(np.count_nonzero(numbers != UNNUMBERED))
-    return journal.total(entries), users
+        progress(done := done + len(numbers), len(keys))
+    return partial(journal.total, entries), users
 
 
-def _compared(shard: Shard, state: State, expected: Mapping[Table, Delta]) -> Iterator[tuple[Table, Array, int, Rows]]:
+def _compared(
+    shard: Shard, state: State, expected: Callable[[Table], Delta]
+) -> Iterator[tuple[Table, Array, int, Rows]]:
     """Block by block: the table, its rows, how many cells they should have, and stored less expected."""
-    for table, delta in expected.items():
+    for table in Table:
         stored, width = shard.table(state, table), shard.width(state, table)
-        expansion = Expansion(delta, width, also=stored.row_numbers())
+        expansion = Expansion(expected(table), width, also=stored.row_numbers())
         for start, end in blocks(expansion.most_cells):
             rows, right = expansion.rows[start:end], expansion.change(start, end)
             excess = stored.read(rows)[0].plus(Rows(right.starts, right.columns, -right.cells), width)
@@ -92,7 +105,7 @@ def _described(table: Table, rows: Array, excess: Rows, names: list[str]) -> lis
     return [
         Difference(
             table,
-            names[row] if table in (Table.PAIRS, Table.SEQUENCES, Table.RATERS) else str(row),
+            names[row] if table.has_a_row_per_item else str(row),
             f"user number {column}" if table is Table.RATERS else names[column],
             count := int(cell.astype(np.int32)),
             (int(cell) - count) >> 32,

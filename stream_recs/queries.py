@@ -22,6 +22,8 @@ Size = Annotated[int, Meta(ge=1, le=MAX_LIST, description="How many to return.")
 Offset = Annotated[int, Meta(ge=0, le=10**9, description="How many of the best to pass over.")]
 Support = Annotated[int, Meta(ge=0, le=10**12, description="The least support, where a score has one.")]
 Excluded = Annotated[tuple[str, ...], Meta(max_length=MAX_LIST, description="An item to leave out.")]
+Categories = Annotated[tuple[str, ...], Meta(max_length=100, description="List only items in any of these categories.")]
+Age = Annotated[str | None, Meta(description="List only items this young, such as 3d.")]
 
 
 class Query(Struct, frozen=True, kw_only=True):
@@ -48,17 +50,12 @@ class RecommendQuery(NeighbourOptions, frozen=True):
     strategy: Annotated[str, Meta(description="How to rank.")] = "auto"
     min_support: Support = 1
     exclude: Excluded = ()
+    category: Categories = ()
+    max_age: Age = None
     include_seen: Annotated[bool, Meta(description="Also list items that the user has seen.")] = False
     seen_types: Annotated[tuple[str, ...], Meta(description="A type that counts as seen; by default, all.")] = ()
     seen_within: Annotated[str | None, Meta(description="Count only this recent past as seen, such as 30d.")] = None
     explain: Annotated[bool, Meta(description="Say why each item is there.")] = False
-
-    def __post_init__(self) -> None:
-        if self.seen_within is not None:
-            try:
-                read_span(self.seen_within)
-            except ValueError as cause:
-                raise ValueError(fields.complaint("seen_within", self.seen_within, cause)) from None
 
 
 class GuestQuery(RecommendQuery, frozen=True):
@@ -71,7 +68,6 @@ class GuestQuery(RecommendQuery, frozen=True):
     candidates: Annotated[tuple[str, ...] | None, Meta(description="Rank exactly these, seen or not.")] = None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if len(self.candidates or ()) > MAX_LIST:
             raise ValueError(f"candidates: more than {MAX_LIST:,}")
 
@@ -83,6 +79,8 @@ class SimilarQuery(Query, frozen=True):
     offset: Offset = 0
     min_support: Support = 1
     exclude: Excluded = ()
+    category: Categories = ()
+    max_age: Age = None
 
 
 class NeighboursQuery(NeighbourOptions, frozen=True):
@@ -105,13 +103,23 @@ class UserQuery(Query, frozen=True):
     user: User
 
 
+class MergeQuery(Query, frozen=True, rename={"guest": "from"}):
+    guest: Annotated[str, Meta(description="The guest's id.")]
+    into: Annotated[str, Meta(description="The user who the guest turned out to be.")]
+
+
+class SearchQuery(Query, frozen=True):
+    search: Annotated[str, Meta(max_length=256, description="Words of a title or an id.")] = ""
+    n: Size = 10
+
+
 Q = TypeVar("Q", bound=Query)
-_IDS = {"user", "item", "other", "exclude", "items", "candidates"}
+_IDS = {"user", "item", "other", "exclude", "items", "candidates", "category", "from", "into"}
 
 
 @cache
 def options_of(kind: type[Query]) -> dict[str, msgspec.structs.FieldInfo]:
-    return {field.name: field for field in msgspec.structs.fields(kind)}
+    return {field.encode_name: field for field in msgspec.structs.fields(kind)}
 
 
 def repeats(option: msgspec.structs.FieldInfo) -> bool:
@@ -142,6 +150,8 @@ def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, A
 
 def _read_value(name: str, value: object) -> Any:
     try:
+        if name in ("seen_within", "max_age"):
+            read_span(str(value))
         if name == "similarity" and value not in (known := get_args(Similarity)):
             raise ValueError(f"is unknown; the choices are {', '.join(known)}")
         return fields.read_id(value) if name in _IDS else value

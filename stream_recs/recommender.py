@@ -6,21 +6,31 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 
-from stream_recs import maintenance, queries, replies
+from msgspec.structs import replace
+
+from stream_recs import maintenance, people, queries, replies
 from stream_recs.answers import Reader
+from stream_recs.catalogue.loading import put_items
+from stream_recs.errors import BackupError, BrokerError, InputError
+from stream_recs.events import fields, times
 from stream_recs.ingest import Writer
 from stream_recs.keywords import ListKeywords, NeighbourKeywords, ReadingKeywords, RecommendKeywords
 from stream_recs.logs.watcher import Watcher
 from stream_recs.model.rule import Rule
 from stream_recs.outcomes import Tally
+from stream_recs.people import Progress
 from stream_recs.queries import Id
 from stream_recs.settings import Settings, load_settings
+from stream_recs.store import replacing
 from stream_recs.store.connection import Connection
 from stream_recs.store.embedded import EmbeddedServer
-from stream_recs.store.shard import Shard
-from stream_recs.store.view import View
+from stream_recs.store.namespace import Namespace, namespaces_in
 
 T = TypeVar("T")
+
+
+def _quietly(done: int, total: int) -> None:
+    pass
 
 
 class Recommender:
@@ -89,6 +99,35 @@ class Recommender:
         """The user's ratings, each with the evidence behind it."""
         return self._ask(self._reader.user, queries.UserQuery, user=user)
 
+    def export(self, user: Id) -> replies.Export:
+        """All that is held on the user."""
+        return self._ask(self._reader.export, queries.UserQuery, user=user)
+
+    def merge(self, guest: Id, into: Id) -> None:
+        """As if all of the guest's events, later ones too, had been the other user's. Safe to repeat."""
+        query = queries.read_query(queries.MergeQuery, {"from": guest, "into": into})
+        with self._writing:
+            people.merge(self._writer, query.guest, query.into)
+
+    def forget(self, user: Id) -> None:
+        """Erases the user, their merged guests and their share of every table."""
+        query = queries.read_query(queries.UserQuery, {"user": user})
+        with self._writing:
+            people.forget(self._writer, query.user)
+
+    def expire(self, older_than: str, progress: Progress = _quietly) -> int:
+        """Removes each (user, item) whose latest event is older than a span such as "2y", and counts them."""
+        try:
+            before = times.now() - times.read_span(older_than)
+        except ValueError as cause:
+            raise InputError(fields.complaint("older_than", older_than, cause)) from None
+        return people.expire(self.writer(), before, progress)
+
+    def put_items(self, entries: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> replies.ItemsReceipt:
+        """Sets the given fields of items in the catalogue, and leaves their others."""
+        with self._writing:
+            return put_items(self._writer.namespace, [entries] if isinstance(entries, Mapping) else list(entries))
+
     def _ask(self, answer: Callable[[queries.Q], T], kind: type[queries.Q], /, **options: object) -> T:
         query = self.settings.query(kind, options)
         with self._reading:
@@ -103,25 +142,63 @@ class Recommender:
         """Adds how far workers are behind, if there is a topic. That takes a call to Kafka."""
         if not self.settings.kafka:
             return counts
-        from stream_recs.kafka.lag import with_lag
+        from stream_recs.kafka.lag import lag_of
 
-        return with_lag(counts, self.settings, self._shard())
+        try:
+            return replace(counts, lag=lag_of(self.settings, self.namespace()))
+        except BrokerError as error:
+            return replace(counts, lag_error=str(error))
 
-    def verify(self) -> replies.Verification:
+    def verify(self, progress: Progress = _quietly) -> replies.Verification:
         """Checks every sum and count against the profiles."""
-        return maintenance.verify(self._shard())
+        return maintenance.verify(self.namespace(), progress)
 
-    def rebuild(self) -> None:
+    def rebuild(self, progress: Progress = _quietly) -> None:
         """Recomputes the tables from the profiles, under this process's `ratings` settings."""
-        maintenance.rebuild(self._shard(), self.settings.ratings)
+        maintenance.rebuild(self.namespace(), self.settings.ratings, progress)
+
+    def backup(self, path: str | Path, progress: Progress = _quietly) -> None:
+        from stream_recs.backups.backup import backup
+
+        backup(self.namespace(), Path(path), progress)
+
+    def restore(
+        self, path: str | Path, progress: Progress = _quietly, *, overwrite: bool = False, carry_from: str | None = None
+    ) -> None:
+        """`carry_from` names a namespace whose erasures, merges and catalogue are to be applied on top."""
+        from stream_recs.backups.restore import restore
+
+        if carry_from and carry_from not in self.namespaces():
+            raise BackupError(f"carry_from: there is no namespace {carry_from!r}")
+        other = self.namespace(carry_from) if carry_from else None
+        with self._writing, self._reading:
+            restore(
+                self.namespace(),
+                Path(path),
+                progress,
+                overwrite=overwrite,
+                shards=self.settings.shards,
+                carry_from=other,
+            )
+            self._writer, self._reader = self.writer(), self.reader()
+
+    def namespaces(self) -> list[str]:
+        """All that the store holds."""
+        return namespaces_in(self._connection)
+
+    def drop(self) -> None:
+        """Deletes this namespace, whole."""
+        with self._writing, self._reading:
+            replacing.drop(self.namespace())
+            self._writer, self._reader = self.writer(), self.reader()
 
     def writer(self, patience: float = math.inf) -> Writer:
         """A write path of its own, for an edge that does its own batching."""
-        return Writer(self._shard(), self.settings.ratings, patience)
+        return Writer(self.namespace(), self.settings.ratings, patience)
 
     def reader(self) -> Reader:
         """A read path of its own, with its own cache."""
-        return Reader(View(self._shard(), Rule().changed(self.settings.ratings)))
+        return Reader(self.namespace(), Rule().changed(self.settings.ratings))
 
-    def _shard(self) -> Shard:
-        return Shard(self._connection, self.settings.namespace)
+    def namespace(self, name: str | None = None) -> Namespace:
+        return Namespace(self._connection, name or self.settings.namespace, self.settings.shards)

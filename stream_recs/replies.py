@@ -1,7 +1,7 @@
 """What calls return. HTTP, `--json` and Python all use these shapes."""
 
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
@@ -47,6 +47,8 @@ class Recommendation(Struct, frozen=True, omit_defaults=True):
     item: str
     score: float
     explanation: list[Reason] | None = None
+    title: str | None = None
+    data: dict[str, Any] | None = None
 
 
 class _Listing(Generic[T]):
@@ -78,6 +80,8 @@ class SimilarItem(Struct, frozen=True, omit_defaults=True):
     item: str
     score: float
     support: int
+    title: str | None = None
+    data: dict[str, Any] | None = None
 
 
 class SimilarItems(Struct, _Listing[SimilarItem], frozen=True):
@@ -119,11 +123,13 @@ class Pair(Struct, frozen=True):
     adjusted_cosine: float | None
 
 
-class RatedItem(Struct, frozen=True):
+class RatedItem(Struct, frozen=True, omit_defaults=True):
     item: str
     rating: float | None
     in_window: bool
     evidence: dict[str, float | str]
+    title: str | None = None
+    data: dict[str, Any] | None = None
 
 
 class Profile(Struct, frozen=True):
@@ -132,12 +138,49 @@ class Profile(Struct, frozen=True):
     items: list[RatedItem]
 
 
+class Fact(Struct, frozen=True):
+    """One stored record: a kind of event on an item, its latest time and its amount."""
+
+    item: str
+    kind: str
+    time: str
+    amount: float
+
+
+class Export(Struct, frozen=True):
+    """All that is held on one user. Event ids are kept only as digests, so they are counted."""
+
+    user: str
+    account: str  # the same, unless the user was merged into another
+    guests: list[str]
+    erased: str | None
+    items: list[RatedItem]
+    facts: list[Fact]
+    event_ids: int
+
+
+class Done(Struct, frozen=True):
+    ok: bool = True
+
+
+class ItemsReceipt(Struct, frozen=True):
+    accepted: int
+    rejected: list[Rejection]
+
+
+class ItemsRefusal(ItemsReceipt, frozen=True):
+    """Every entry was rejected. `error` repeats the first cause."""
+
+    error: str
+
+
 class Stats(Struct, frozen=True, omit_defaults=True):
     events: int
     users: int
     items: int
     ratings: int
     duplicates: int
+    ignored: int
     rejected: int
     lessons: int  # events that `auto` has learned its weights from
     skipped: int  # by a worker's mapping or `--since`

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from stream_recs import queries
+from stream_recs.catalogue.options import CatalogueOptions
 from stream_recs.errors import InputError, SettingsError
 from stream_recs.mapping.options import MappingOptions, read_options
 from stream_recs.model.rule import Rule
@@ -33,8 +34,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     redis: str | None = None
     data: str = ".stream-recs"
     namespace: str = "default"
+    shards: Annotated[int, Meta(ge=1, le=128)] | None = None
     host: str = "127.0.0.1"
     port: Port = 8000
+    processes: Annotated[int, Meta(ge=1, le=64)] = 1
     api_key: str | None = None
     events_key: str | None = None
     browser_key: str | None = None
@@ -53,6 +56,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     health_port: Port | None = None
     ratings: dict[str, Any] = {}  # changes to the `Rule`
     mapping: dict[str, Any] = {}  # `MappingOptions` for logs and topics
+    catalogue: dict[str, Any] = {}  # `CatalogueOptions` for `items`
     # Defaults for the options of each query:
     recommend: dict[str, Any] = {}
     similar: dict[str, Any] = {}
@@ -71,10 +75,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             Rule().changed(self.ratings)
         except msgspec.ValidationError as error:
             raise ValueError(f"ratings: {explained(error)}") from None
-        try:
-            read_options(MappingOptions, self.mapping)
-        except InputError as error:
-            raise ValueError(f"mapping: {error}") from None
+        for options, table in ((MappingOptions, "mapping"), (CatalogueOptions, "catalogue")):
+            try:
+                read_options(options, getattr(self, table))
+            except InputError as error:
+                raise ValueError(f"{table}: {error}") from None
         for kind, table in _QUERY_TABLES.items():
             defaults, subjects = getattr(self, table), {"user", "item"} & set(queries.options_of(kind))
             try:

@@ -36,6 +36,13 @@ def store(redis_server):
     return {"redis": redis_server.url, "namespace": uuid.uuid4().hex}
 
 
+@pytest.fixture(params=[1, 3], ids=["one shard", "three shards"])
+def shards(request, store):
+    """Runs a test with `store` and `recs` in both layouts, if it is named before them."""
+    store["shards"] = request.param
+    return request.param
+
+
 @pytest.fixture
 def open_new(redis_server):
     """Opens another empty namespace at each call."""

@@ -35,15 +35,15 @@ batches = st.lists(st.tuples(st.lists(events, max_size=12), st.booleans(), st.bo
 
 
 @given(batches, st.integers(1, 5))
-@settings(max_examples=150)
-def test_any_batching_window_and_settling(open_new, batches, window):
-    with open_new(ratings={"window": window}) as recs:
+@settings(max_examples=80)
+def test_any_batching_window_and_settling(open_new, shards, batches, window):
+    with open_new(shards=shards, ratings={"window": window}) as recs:
         sent = []
         for batch, then_settle, then_look in batches:
             assert recs.ingest(batch).accepted == len(batch)
             sent += batch
             if then_settle:
-                settle(recs.writer().shard)
+                settle(recs.namespace().home)
             if then_look:
                 Reference(sent, window).assert_matches(recs)
         Reference(sent, window).assert_matches(recs)
@@ -91,7 +91,7 @@ def test_concurrent_writers_settlers_and_readers(open_new, monkeypatch, seed, wi
                 for at in range(0, len(share), 7):
                     own.ingest(share[at : at + 7])
                     if at % 3 == 0:
-                        settle(own.writer().shard)
+                        settle(own.namespace().home)
                     table = pair_table(own)  # as of one commit, so it is its own mirror image
                     assert all(table[i, j] == (count, -total) for (j, i), (count, total) in table.items())
 
@@ -111,7 +111,7 @@ def test_rows_stay_exact_through_appends_and_folds(recs):
     log = simulated(3000, users=6, items=120)
     for at in range(0, len(log), 40):
         recs.ingest(log[at : at + 40])
-        settle(recs.writer().shard)
+        settle(recs.namespace().home)
     reference = Reference(log)
     assert pair_table(recs) == {pair: (count, reference.sum[pair]) for pair, count in reference.count.items()}
 
@@ -123,8 +123,8 @@ def test_a_user_with_ten_thousand_items(recs):
     assert (recs.pair("i9000", "i9999").count, recs.pair("i8999", "i9999").count) == (1, 0)
     assert recs.predict("collector", "unknown").raw == pytest.approx(1.4)
 
-    before = recs.writer().shard.state().backlog
+    before = recs.namespace().home.state().backlog
     recs.ingest({"user": "collector", "item": "i0", "type": "click"})
-    assert recs.writer().shard.state().backlog - before < 30_000  # in proportion to the window
+    assert recs.namespace().home.state().backlog - before < 30_000  # in proportion to the window
     assert (recs.pair("i0", "i9999").sum, recs.pair("i9000", "i9999").count) == (-4, 0)
     assert recs.verify().ok

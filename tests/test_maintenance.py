@@ -17,15 +17,15 @@ from tests.support.reference import Reference
 def first_row(recs):
     """The key of row `a` in a settled table of two items."""
     recs.ingest([rate("amy", "a", 4), rate("amy", "b", 3)])
-    settle(shard := recs.writer().shard)
+    settle(shard := recs.namespace().home)
     assert recs.verify().ok
     return shard.keys.table(0, Table.PAIRS) + ":0"
 
 
 def test_verify_catches_one_corrupted_cell_and_rebuild_mends_it(redis_server, store, recs, first_row):
     chunk = bytearray(redis_server.client.lindex(first_row, 0))
-    (cell,) = (at for at in range(0, len(chunk), 12) if chunk[at] == 1)
-    chunk[cell + 8] += 1
+    (cell,) = (at for at in range(0, len(chunk), 7) if chunk[at] == 1)
+    chunk[cell + 5] += 1
     redis_server.client.lset(first_row, 0, bytes(chunk))
 
     assert recs.verify().examples == [Difference("pairs", "a", "b", count=0, sum=1)]
@@ -40,7 +40,7 @@ def test_verify_catches_a_lost_row_or_profile(redis_server, recs, first_row):
     redis_server.client.delete(first_row)
     assert recs.verify().differences == 2
     recs.rebuild()
-    redis_server.client.delete(recs.writer().shard.keys.profile(key_of_user("amy")))
+    redis_server.client.delete(recs.namespace().home.keys.profile(key_of_user("amy")))
     assert not recs.verify().ok
 
 

@@ -1,5 +1,6 @@
 """What each command does. Its docstring is its line in `--help`."""
 
+import re
 from argparse import Namespace
 from contextlib import suppress
 
@@ -34,24 +35,26 @@ def demo(arguments: Namespace) -> Status:
 
 def worker(arguments: Namespace) -> Status:
     """Apply the events in a Kafka topic, exactly once. Run several for more throughput."""
-    import logging
-
+    from stream_recs.kafka.intake import Choices
+    from stream_recs.kafka.positions import Offsets
     from stream_recs.kafka.worker import Worker
+    from stream_recs.monitoring.logs import start_logging
 
     try:
         since = None if arguments.since is None else times.read_time(arguments.since)
     except ValueError as cause:
         raise InputError(fields.complaint("--since", arguments.since, cause)) from None
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
-    logging.getLogger("stream_recs.worker").setLevel(logging.INFO)
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry; lasting trouble is reported here
+    skipped = []
+    for text in arguments.skip_offsets:
+        if not (match := re.fullmatch(r"(\d+):(\d+)-(\d+)", text)) or int(match[2]) > int(match[3]):
+            raise InputError(
+                fields.complaint("--skip-offsets", text, "is not a partition and a range, such as 2:100-250")
+            )
+        skipped.append(Offsets(*map(int, match.groups())))
+    start_logging()
     with opened(arguments) as recs:
-        Worker(
-            recs,
-            read_options(MappingOptions, recs.settings.mapping, mapping_of(arguments)),
-            since,
-            arguments.accept_gap,
-        ).run()
+        mapping = read_options(MappingOptions, recs.settings.mapping, mapping_of(arguments))
+        Worker(recs, Choices(mapping, since, skipped, arguments.accept_gap)).run()
     return Status.DONE
 
 
@@ -71,7 +74,7 @@ def recommend(arguments: Namespace) -> Status:
         reply = recs.reader().recommend(query)
     header = ("#", "item", "score", "why")[: 3 + query.explain]
     rows = [
-        (rank, entry.item, entry.score, "; ".join(reason.text for reason in entry.explanation or ()))[: len(header)]
+        (rank, _named(entry), entry.score, "; ".join(reason.text for reason in entry.explanation or ()))[: len(header)]
         for rank, entry in enumerate(reply, query.offset + 1)
     ]
     return show(reply, table(header, rows) if rows else "Nothing to recommend.", as_json=arguments.json)
@@ -81,7 +84,7 @@ def similar(arguments: Namespace) -> Status:
     """List the items most like an item."""
     with opened(arguments) as recs:
         reply = recs.similar(**query_of(arguments, queries.SimilarQuery))
-    rows = [(entry.item, entry.score, entry.support) for entry in reply]
+    rows = [(_named(entry), entry.score, entry.support) for entry in reply]
     return show(
         reply, table(("item", "score", "support"), rows) if rows else "Nothing is like it.", as_json=arguments.json
     )
@@ -110,7 +113,7 @@ def user(arguments: Namespace) -> Status:
     """Show a user's ratings and the evidence behind them."""
     with opened(arguments) as recs:
         reply = recs.user(arguments.user)
-    rows = [(entry.item, entry.rating, *_evidence(entry)) for entry in reply.items]
+    rows = [(_named(entry), entry.rating, *_evidence(entry)) for entry in reply.items]
     text = table(("item", "rating", "last event", "evidence"), rows) if rows else "No events from this user."
     return show(reply, text, as_json=arguments.json)
 
@@ -126,24 +129,8 @@ def stats(arguments: Namespace) -> Status:
     return show(reply, table((), rows), as_json=arguments.json)
 
 
-def verify(arguments: Namespace) -> Status:
-    """Check every sum and count against the profiles."""
-    with opened(arguments) as recs:
-        reply = recs.verify()
-    text = f"All {reply.cells:,} cells match the profiles of {reply.users:,} users."
-    if not reply.ok:
-        examples = table(("table", "row", "item", "count off by", "hundredths off by"), map(astuple, reply.examples))
-        text = f"{examples}\nCells that differ: {reply.differences:,}. `stream-recs rebuild` recomputes the tables."
-    show(reply, text, as_json=arguments.json)
-    return Status.DONE if reply.ok else Status.FAILED
-
-
-def rebuild(arguments: Namespace) -> Status:
-    """Recompute the tables from the profiles, as after a change to the [ratings] settings."""
-    with opened(arguments) as recs:
-        recs.rebuild()
-        reply = recs.stats()
-    return show(reply, f"Rebuilt the tables from the profiles of {reply.users:,} users.", as_json=arguments.json)
+def _named(entry: replies.Recommendation | replies.SimilarItem | replies.RatedItem) -> str:
+    return f"{entry.item}  {entry.title[:60]}" if entry.title else entry.item
 
 
 def _evidence(entry: replies.RatedItem) -> tuple[str, str]:

@@ -1,7 +1,11 @@
 """The demo: a simulated crowd, then two newcomers whose lists follow each thing that they do."""
 
+import os
+import random
+import sys
 import tempfile
 import threading
+import webbrowser
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -9,7 +13,7 @@ from itertools import chain, islice
 import msgspec
 
 from stream_recs.cli.output import show, table
-from stream_recs.cli.simulation import Event, visits
+from stream_recs.cli.simulation import Event, catalogue, visits
 from stream_recs.errors import StoreError
 from stream_recs.recommender import Recommender
 from stream_recs.settings import Settings
@@ -29,6 +33,7 @@ def run_demo(settings: Settings, *, as_json: bool, then_serve: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="stream-recs-demo-") as folder:
         access = {name: getattr(settings, name) for name in ("host", "port", "api_key", "events_key", "browser_key")}
         with Recommender.from_settings(Settings(data=folder, **access)) as recs:
+            recs.put_items(catalogue())
             crowd = visits(_PEOPLE)
             _tell(recs, crowd, as_json=as_json)
             if then_serve:
@@ -66,7 +71,8 @@ def _serve(recs: Recommender, crowd: Iterator[list[Event]]) -> None:
     from stream_recs.web.server import serve
 
     def keep_visiting() -> None:
-        while not stopped.wait(0.1):
+        chance = random.Random(0)
+        while not stopped.wait(chance.expovariate(20)):
             with suppress(StoreError):
                 recs.ingest(next(crowd))
 
@@ -74,7 +80,14 @@ def _serve(recs: Recommender, crowd: Iterator[list[Event]]) -> None:
     visiting.start()
     try:
         with suppress(KeyboardInterrupt):
-            serve(recs)
+            serve(recs, _open_dashboard)
     finally:
         stopped.set()
         visiting.join()
+
+
+def _open_dashboard(url: str) -> None:
+    if sys.stdout.isatty():
+        print(f"\nThe dashboard is at {url}, with simulated traffic. Ctrl-C ends the demo.")
+        if sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

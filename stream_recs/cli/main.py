@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stream_recs import __version__, queries
-from stream_recs.cli import commands, output, reading
+from stream_recs.catalogue.options import CatalogueOptions
+from stream_recs.cli import commands, output, reading, upkeep
 from stream_recs.cli.flags import add_query, mapping_flags
 from stream_recs.errors import InputError, StreamRecsError
 from stream_recs.mapping.options import MappingOptions
@@ -43,6 +44,7 @@ def _parser() -> ArgumentParser:
     group.add_argument("--redis", metavar="URL", help="a Redis or Valkey server (default: an embedded one)")
     group.add_argument("--data", metavar="FOLDER", help="the embedded store's folder (default: .stream-recs)")
     group.add_argument("--namespace", metavar="NAME", help="an independent model in the same store")
+    group.add_argument("--shards", type=int, metavar="N", help="of a new namespace (default: one on each master)")
     group.add_argument("--config", metavar="FILE", help="the settings file (default: stream-recs.toml)")
     address = ArgumentParser(add_help=False, argument_default=SUPPRESS)
     address.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
@@ -79,12 +81,18 @@ def _parser() -> ArgumentParser:
     publish = command(reading.publish, json, logs, mapping, kafka, store)
     publish.add_argument("--url", help="send to this server, not to Kafka")
     publish.add_argument("--speed", type=float, metavar="N", help="pace the log at N times real time")
-    command(commands.serve, address, kafka, store)
+    serve = command(commands.serve, address, kafka, store)
+    serve.add_argument("--processes", type=int, default=SUPPRESS, metavar="N", help="share the port among N processes")
     worker = command(commands.worker, mapping, kafka, store)
     worker.add_argument("--since", metavar="TIME", help="skip older events; 0 accepts them all")
+    worker.add_argument(
+        "--skip-offsets", action="append", default=[], metavar="PARTITION:FIRST-LAST", help="pass over these records"
+    )
     worker.add_argument("--accept-gap", action="store_true", help="go on although records are gone from the topic")
     worker.add_argument("--host", default=SUPPRESS, help="the address for health checks (default: 127.0.0.1)")
-    worker.add_argument("--port", type=int, dest="health_port", metavar="PORT", help="offer health checks on this port")
+    worker.add_argument(
+        "--port", type=int, dest="health_port", metavar="PORT", help="offer health checks and metrics on this port"
+    )
     add_query(command(commands.recommend, json, store), queries.RecommendQuery, list(RANKERS))
     add_query(command(commands.similar, json, store), queries.SimilarQuery, list(MEASURES))
     add_query(command(commands.neighbours, json, store), queries.NeighboursQuery)
@@ -96,6 +104,29 @@ def _parser() -> ArgumentParser:
     evaluate.add_argument(
         "--questions", type=int, default=2000, metavar="N", help="more narrow the error bars (default: 2000)"
     )
-    command(commands.verify, json, store)
-    command(commands.rebuild, json, store)
+    items = command(upkeep.items, json, mapping_flags(CatalogueOptions), store)
+    items.add_argument("files", nargs="+", type=Path, metavar="FILE", help="in any format that replay reads")
+    merge = command(upkeep.merge, json, store)
+    merge.add_argument("guest", metavar="GUEST")
+    merge.add_argument("user", metavar="USER")
+    for run in (upkeep.forget, upkeep.export):
+        add_query(command(run, json, store), queries.UserQuery)
+    command(upkeep.expire, json, store).add_argument(
+        "--older-than", required=True, metavar="SPAN", help="such as 2y or 90d"
+    )
+    command(upkeep.verify, json, store)
+    command(upkeep.rebuild, json, store)
+    command(upkeep.backup, json, store).add_argument("file", metavar="FILE")
+    restore = command(upkeep.restore, json, store)
+    restore.add_argument("file", metavar="FILE")
+    restore.add_argument(
+        "--overwrite", "--force", action="store_true", help="replace the data that the namespace holds"
+    )
+    restore.add_argument(
+        "--carry-from", metavar="NAME", help="apply this namespace's erasures, merges and catalogue too"
+    )
+    command(upkeep.namespaces, json, store)
+    drop = command(upkeep.drop, json, store)
+    drop.add_argument("namespace", metavar="NAME")
+    drop.add_argument("--yes", action="store_true", help="confirm it")
     return parser

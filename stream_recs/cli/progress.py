@@ -38,9 +38,13 @@ class Progress(Watcher):
                 note(f"{path}: {text}")
 
     def applying(self, path: Path, done: int, total: int) -> None:
-        self._show(f"{self._verb} {path.name}", done, total, self._unit)
+        self._show(f"{self._verb} {path.name}".strip(), done, total, self._unit)
         if done == total:
             self._close_bar()
+
+    def step(self, done: int, total: int) -> None:
+        """For work that is not on a file."""
+        self.applying(Path(), done, total)
 
     def rejected(self, path: Path, line: int, cause: str) -> None:
         if self._shown[cause] < _ROWS_SHOWN_ALIKE and self._shown.total() < _ROWS_SHOWN:

@@ -26,6 +26,14 @@ GOODS = {
 }
 
 
+def catalogue() -> list[dict[str, Any]]:
+    return [
+        {"item": item, "title": item.partition("/")[2].replace("-", " ").capitalize(), "categories": [shelf]}
+        for shelf, items in (MUSIC | GOODS).items()
+        for item in items
+    ]
+
+
 def visits(people: int, seed: int = 0) -> Iterator[list[Event]]:
     """Endless visits. Each person has one or two tastes, and now and then strays from them."""
     chance = random.Random(seed)

@@ -8,7 +8,12 @@ from collections.abc import Collection
 from stream_recs.events.times import DAY, read_time
 
 MAX_ID_LENGTH = 256
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False} | {
+    "y": True,
+    "t": True,
+    "n": False,
+    "f": False,
+}
 
 
 def is_absent(value: object) -> bool:
@@ -102,8 +107,10 @@ def read_rating(value: object) -> float:
 
 
 def read_gift(value: object) -> bool:
-    if is_absent(value):
-        return False
+    return not is_absent(value) and read_truth(value)
+
+
+def read_truth(value: object) -> bool:
     if (truth := _TRUTHS.get(str(value).strip().lower().removesuffix(".0"))) is None:
         raise ValueError("must be true or false")
     return truth

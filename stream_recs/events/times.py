@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
+LATEST = 253_402_300_799 * SECOND  # the end of the year 9999
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

@@ -1,12 +1,17 @@
 """Opening a file: its format and compression are told by its content, never by its name."""
 
 import io
+import os
 import re
+import shutil
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -17,6 +22,8 @@ from stream_recs.formats.layout import HEAD_LINES, find_layout
 from stream_recs.formats.separated import table_blocks
 from stream_recs.mapping.options import FormatOptions
 
+T = TypeVar("T")
+STANDARD_INPUT = Path("standard input")
 MAX_LINE = 64 << 20
 _BLOCK_CHARACTERS = 4 << 20
 _HEAD_CHARACTERS = 1 << 20
@@ -62,7 +69,35 @@ def faults_of(name: object) -> Iterator[None]:
         raise LogError(f"{name}: {error}") from None
 
 
-def files_in(path: Path) -> list[Path]:
+def each_file(paths: Sequence[Path], read: Callable[[Path, Path], T]) -> Iterator[tuple[Path, T]]:
+    """Reads files, the files in folders, and `-` for standard input. `read` is given a name for messages and a file."""
+
+    def one(path: Path) -> tuple[Path, T]:
+        with _rereadable(path) as (name, file), faults_of(name):
+            return name, read(name, file)
+
+    return map(one, [file for path in paths for file in _files_in(path)])
+
+
+@contextmanager
+def _rereadable(path: Path) -> Iterator[tuple[Path, Path]]:
+    """What to call the source, and a file that holds it."""
+    if str(path) != "-" and (path.is_file() or not path.exists()):
+        yield path, path
+        return
+    name = STANDARD_INPUT if str(path) == "-" else path
+    with tempfile.NamedTemporaryFile(prefix="stream-recs-") as copy:
+        with (
+            faults_of(name),
+            open(sys.stdin.fileno(), "rb", closefd=False) if name is STANDARD_INPUT else path.open("rb") as pipe,
+        ):
+            shutil.copyfileobj(pipe, copy)
+            copy.flush()
+        os.utime(copy.name, (0, 0))  # it has stopped growing
+        yield name, Path(copy.name)
+
+
+def _files_in(path: Path) -> list[Path]:
     """A file, or the data files in and below a folder, with numbers in their names in order."""
     if not path.is_dir():
         return [path]

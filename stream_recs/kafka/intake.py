@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 
 import msgspec
 import numpy as np
@@ -12,12 +12,13 @@ from aiokafka import ConsumerRecord
 from stream_recs.arrays import Array
 from stream_recs.errors import TopicError
 from stream_recs.events import Events, check_records, times
-from stream_recs.ingest import EVENTS_PER_COMMIT, PROFILE_FULL, Writer
-from stream_recs.kafka.positions import Extent, FirstStart, Position, Positions, print_of
+from stream_recs.ingest import EVENTS_PER_COMMIT, PROFILE_FULL, Origin, Writer
+from stream_recs.kafka.positions import Extent, FirstStart, Offsets, Position, Positions, print_of
 from stream_recs.kafka.records import Rejects, Unpacked
 from stream_recs.mapping.options import MappingOptions
 from stream_recs.mapping.translator import Translator
 from stream_recs.outcomes import Outcome
+from stream_recs.store.shard import Shard
 
 log = logging.getLogger("stream_recs.worker")
 
@@ -32,22 +33,59 @@ class Fetch:
     records: Sequence[ConsumerRecord]
 
 
-class Intake:
-    """For one thread at a time. A call that raises `SourceMoved` or a `StoreError` can simply be made again."""
+@dataclass(frozen=True, slots=True)
+class Choices:
+    """How the operator wants the topic read."""
 
-    def __init__(
-        self, writer: Writer, topic: str, rejects: Rejects, mapping: MappingOptions, since: int | None, accept_gap: bool
-    ) -> None:
-        self._writer, self._topic, self._rejects = writer, topic, rejects
-        self._since, self._accept_gap = since, accept_gap
-        self._translator = lru_cache(1)(partial(Translator, mapping))  # by the types that are declared
+    mapping: MappingOptions = field(default_factory=MappingOptions)
+    since: int | None = None
+    skipped: Sequence[Offsets] = ()
+    accept_gap: bool = False
+
+
+class Intake:
+    """For one thread at a time. A call that raises `SourceMoved` or a `StoreError` can simply be made again.
+
+    Each shard has its own offsets. The topic is read from the lowest, and each shard passes over what it has.
+    """
+
+    def __init__(self, writer: Writer, topic: str, rejects: Rejects, choices: Choices) -> None:
+        self._writer, self._shard_intake = writer, partial(_ShardIntake, writer, topic, rejects, choices)
         self.applied: dict[int, int] = {}  # each partition's next offset, as last seen
 
-    def starts(self, extents: Mapping[int, Extent], positions: Positions, wanted: Sequence[int]) -> dict[int, int]:
+    @cached_property
+    def _shards(self) -> list["_ShardIntake"]:
+        return list(map(self._shard_intake, self._writer.namespace.shards))
+
+    def positions(self, partitions: Sequence[int]) -> list[Positions]:
+        return [shard.positions(partitions) for shard in self._shards]
+
+    def starts(
+        self, extents: Mapping[int, Extent], positions: list[Positions], wanted: Sequence[int]
+    ) -> dict[int, int]:
         """Where to read the `wanted` partitions from. `positions` must have been read before `extents`."""
+        starts = [shard.starts(extents, own, wanted) for shard, own in zip(self._shards, positions, strict=True)]
+        return {partition: min(own[partition] for own in starts) for partition in wanted}
+
+    def apply(self, fetches: Sequence[Fetch]) -> set[int]:
+        """Returns the partitions that must be read again, from their stored positions."""
+        behind = set().union(*(shard.apply(fetches) for shard in self._shards))
+        self.applied = self._shards[-1].applied
+        return behind
+
+
+class _ShardIntake:
+    def __init__(self, writer: Writer, topic: str, rejects: Rejects, choices: Choices, shard: Shard) -> None:
+        self._writer, self._topic, self._rejects, self._shard = writer, topic, rejects, shard
+        self._since, self._accept_gap, self._offsets_to_skip = choices.since, choices.accept_gap, choices.skipped
+        self._translator = lru_cache(1)(partial(Translator, choices.mapping))  # by the types that are declared
+        self.applied: dict[int, int] = {}
+
+    def starts(self, extents: Mapping[int, Extent], positions: Positions, wanted: Sequence[int]) -> dict[int, int]:
         first_start = positions.first_start or positions.begin(extents)
-        if self._since is not None:
-            positions.first_start = msgspec.structs.replace(first_start, since=self._since)
+        since = first_start.since if self._since is None else self._since
+        skipped = sorted({*first_start.skipped, *self._offsets_to_skip})
+        positions.first_start = msgspec.structs.replace(first_start, since=since, skipped=skipped)
         starts = {}
         for partition in wanted:
             offset, (start, end) = positions[partition].offset, extents[partition]
@@ -64,14 +102,13 @@ class Intake:
                 position.last if position.last is not None and position.last >= start else position.offset
             )
         if moves := positions.take_moves():
-            self._writer.apply(check_records([], ()).events, moves)
+            self._writer.apply(check_records([], ()).events, Origin(moves), self._shard)
         return starts
 
     def positions(self, partitions: Sequence[int]) -> Positions:
-        return Positions(self._writer.shard, self._topic, partitions)
+        return Positions(self._shard, self._topic, partitions)
 
     def apply(self, fetches: Sequence[Fetch]) -> set[int]:
-        """Returns the partitions that must be read again, from their stored positions."""
         partitions = list({fetch.partition for fetch in fetches})
         translator = self._translator(self._writer.rule().event_types)
         positions, unpacked, behind = self.positions(partitions), Unpacked(translator), set()
@@ -109,13 +146,19 @@ class Intake:
         partition, offset, arrival = unpacked.origins(checked.places)
         events = checked.events.timed(arrival)
         wanted = ~self._skipped(events, partition, offset, first_start)
-        # Before the commit, so that a crash between the two repeats a rejection and cannot lose it.
-        self._rejects.send(unpacked, checked.rejected)
-        skipped = len(unpacked.events) - len(checked.rejected) - int(np.count_nonzero(wanted))
-        left_out = {"rejected": len(checked.rejected), "skipped": skipped}
-        outcome = self._writer.apply(events[wanted], moves, left_out)
-        refused = checked.places[wanted][outcome == Outcome.REJECTED]
-        self._rejects.send(unpacked, dict.fromkeys(refused.tolist(), PROFILE_FULL))
+        for one in first_start.skipped:
+            wanted &= (partition != one.partition) | (offset < one.first) | (offset > one.last)
+        left_out = {}
+        if not self._shard.place:
+            # Before the commit, so that a crash between the two repeats a rejection and cannot lose it.
+            self._rejects.send(unpacked, checked.rejected)
+            skipped = len(unpacked.events) - len(checked.rejected) - int(np.count_nonzero(wanted))
+            left_out = {"rejected": len(checked.rejected), "skipped": skipped}
+        wanted &= self._writer.namespace.places(events.user) == self._shard.place
+        places = checked.places[wanted]
+        origin = Origin(moves, left_out, lambda at: unpacked.name_of(int(places[at])))
+        outcome = self._writer.apply(events[wanted], origin, self._shard)
+        self._rejects.send(unpacked, dict.fromkeys(places[outcome == Outcome.REJECTED].tolist(), PROFILE_FULL))
 
     def _skipped(self, events: Events, partition: Array, offset: Array, first_start: FirstStart) -> Array:
         """Marks the events from before `--since`. Without one, stops at an event that a replayed file may hold."""

@@ -4,15 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from stream_recs.errors import BrokerError
 from stream_recs.kafka.client import client_options, in_time
 from stream_recs.kafka.positions import Extent, Positions
-from stream_recs.replies import Stats
 from stream_recs.settings import Settings
-from stream_recs.store.shard import Shard
+from stream_recs.store.namespace import Namespace
 
 _STATS_SECONDS = 2
 
@@ -24,19 +21,14 @@ async def extents_of(consumer: AIOKafkaConsumer, settings: Settings, partitions:
     return {tp.partition: Extent(starts[tp], ends[tp]) for tp in wanted}
 
 
-def with_lag(counts: Stats, settings: Settings, shard: Shard) -> Stats:
-    try:
-        with ThreadPoolExecutor(1) as thread:  # the caller's may be running an event loop
-            extents = thread.submit(asyncio.run, _extents(settings)).result()
-    except BrokerError as error:
-        return msgspec.structs.replace(counts, lag_error=str(error))
-    positions = Positions(shard, settings.events_topic, list(extents))
-    begun = positions.first_start is not None
-    lag = {
-        str(partition): max(end - (positions[partition].offset if begun else start), 0)
+def lag_of(settings: Settings, namespace: Namespace) -> dict[str, int]:
+    with ThreadPoolExecutor(1) as thread:  # the caller's may be running an event loop
+        extents = thread.submit(asyncio.run, _extents(settings)).result()
+    positions = [Positions(shard, settings.events_topic, list(extents)) for shard in namespace.shards]
+    return {
+        str(partition): max(end - min(own[partition].offset if own.first_start else start for own in positions), 0)
         for partition, (start, end) in extents.items()
     }
-    return msgspec.structs.replace(counts, lag=lag)
 
 
 async def _extents(settings: Settings) -> dict[int, Extent]:

@@ -26,6 +26,12 @@ class Extent(NamedTuple):
     end: int
 
 
+class Offsets(NamedTuple):
+    partition: int
+    first: int
+    last: int
+
+
 class Replayed(NamedTuple):
     name: str
     earliest: int
@@ -38,6 +44,7 @@ class FirstStart(msgspec.Struct, frozen=True):
     ends: dict[int, int]
     files: list[Replayed]
     since: int | None = None
+    skipped: list[Offsets] = []
 
 
 def print_of(record: ConsumerRecord) -> int:

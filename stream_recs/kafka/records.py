@@ -59,6 +59,11 @@ class Unpacked:
         now = times.now()
         return partition, offset, np.where((stamp > 0) & (stamp <= (now + times.DAY) // 1000), stamp * 1000, now)
 
+    def name_of(self, place: int) -> str:
+        """It is the same however the records are batched, and another in a topic that was recreated."""
+        record = self._records[number := bisect_right(self._starts, place) - 1]
+        return f"{record.partition}:{record.offset}:{place - self._starts[number]}:{record.timestamp}"
+
     def rejection(self, place: int, cause: str) -> Record:
         number, event = bisect_right(self._starts, place) - 1, self.events[place]
         record, index = self._records[number], place - self._starts[number]

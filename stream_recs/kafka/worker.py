@@ -15,11 +15,11 @@ from aiokafka import AIOKafkaConsumer
 from stream_recs.errors import BrokerError, StoreError
 from stream_recs.kafka.client import ensure_topic
 from stream_recs.kafka.health import health_checks
-from stream_recs.kafka.intake import Fetch, Intake, log
+from stream_recs.kafka.intake import Choices, Fetch, Intake, log
 from stream_recs.kafka.lag import extents_of
 from stream_recs.kafka.records import Rejects
 from stream_recs.kafka.transport import Steering, transport_for
-from stream_recs.mapping.options import MappingOptions
+from stream_recs.monitoring.metrics import BATCH_SECONDS, Metrics
 from stream_recs.recommender import Recommender
 from stream_recs.store.shard import SourceMoved
 
@@ -30,12 +30,11 @@ _LEAVE_SECONDS = 10
 
 
 class Worker:
-    def __init__(
-        self, recs: Recommender, mapping: MappingOptions, since: int | None = None, accept_gap: bool = False
-    ) -> None:
+    def __init__(self, recs: Recommender, choices: Choices) -> None:
         self._settings, self._topic = recs.settings, recs.settings.events_topic
         self._writer, self._rejects = recs.writer(patience=5), Rejects(recs.settings)
-        self._intake = Intake(self._writer, self._topic, self._rejects, mapping, since, accept_gap)
+        self._intake = Intake(self._writer, self._topic, self._rejects, choices)
+        self._metrics = Metrics(recs)
         self._writing = ThreadPoolExecutor(1, "writer")
         self._steering = Steering(recs.settings, self._starts, lambda: self._intake.applied)
         self._trouble: str | None = "starting"
@@ -57,7 +56,7 @@ class Worker:
         await ensure_topic(self._settings, self._topic, self._settings.partitions)
         async with AsyncExitStack() as stack:
             if self._settings.health_port is not None:
-                await stack.enter_async_context(health_checks(self._settings, lambda: self._trouble))
+                await stack.enter_async_context(health_checks(self._settings, lambda: self._trouble, self._metrics))
             app = self._application(stack.enter_context(tempfile.TemporaryDirectory(prefix="stream-recs-faust-")))
             running = asyncio.create_task(self._keep_running(app))
             error = await self._ended
@@ -100,7 +99,7 @@ class Worker:
                 if cast(faust.ChannelT[Any], stream.channel).empty() or len(fetches) >= _FETCHES_WAITING:
                     behind = None
                     while behind is None:
-                        behind = await self._attempt(partial(self._in_turn, self._intake.apply, fetches))
+                        behind = await self._attempt(partial(self._in_turn, self._apply, fetches))
                     self._steering.rewind.update(behind)
                     fetches = []
 
@@ -110,6 +109,10 @@ class Worker:
             self._trouble = None
 
         return app
+
+    def _apply(self, fetches: Sequence[Fetch]) -> set[int]:
+        with BATCH_SECONDS.time():
+            return self._intake.apply(fetches)
 
     async def _keep_running(self, app: faust.App) -> None:
         try:

@@ -5,7 +5,7 @@ export of the same events holds most, and another server's log next to none.
 """
 
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def sample_of(events: Events) -> str:
     return b64encode(np.stack([events.time[chosen], _digests(events[chosen])]).astype("<i8").data).decode()
 
 
-def refuse_overlap(log: Log, new: Events, others: Mapping[str, FilePosition], shard: Shard) -> None:
+def refuse_overlap(log: Log, new: Events, others: Mapping[str, FilePosition], shards: Sequence[Shard]) -> None:
     """`new` is the part of the log that is about to be applied."""
     if log.of_rejects or not len(dated := new.time[new.time != 0]):
         return
@@ -40,7 +40,8 @@ def refuse_overlap(log: Log, new: Events, others: Mapping[str, FilePosition], sh
             continue
         if times.now() - other.undated_time < REMEMBERED_FOR - times.DAY and new.id.astype(bool).all():
             continue  # the ids still tell the repeats
-        time, digest = np.frombuffer(b64decode(shard.positions([SAMPLE + source])[0]), "<i8").reshape(2, -1)
+        sample = max((shard.positions([SAMPLE + source])[0] for shard in shards), key=len)
+        time, digest = np.frombuffer(b64decode(sample), "<i8").reshape(2, -1)
         expected = digest[(time >= first) & (time <= last)]
         found, places = np.zeros(len(expected), bool), np.flatnonzero(np.isin(new.time, time))
         for at in range(0, len(places), EVENTS_PER_STEP):

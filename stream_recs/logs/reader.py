@@ -1,13 +1,9 @@
 """Reads a log, whole, into valid events and the rows that are not."""
 
-import os
-import shutil
-import sys
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +16,7 @@ from stream_recs.errors import InputError
 from stream_recs.events import FIELDS, Checked, Events
 from stream_recs.events.fields import complaint
 from stream_recs.formats.blocks import Block, RecordBlock
-from stream_recs.formats.files import faults_of, files_in, read_blocks
+from stream_recs.formats.files import each_file, read_blocks
 from stream_recs.keywords import ReadingKeywords
 from stream_recs.logs.doubts import Doubts
 from stream_recs.logs.rejects import BadRows
@@ -30,8 +26,6 @@ from stream_recs.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES, plain
 from stream_recs.mapping.options import FormatOptions, MappingOptions, read_options
 from stream_recs.mapping.plan import check_complete, plan_for
 from stream_recs.mapping.translator import Span, Translator
-
-STANDARD_INPUT = Path("standard input")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,33 +77,16 @@ class Log:
 def read_logs(
     paths: Sequence[Path], types: Collection[str], reading: Reading, watcher: Watcher, *, storing: bool = True
 ) -> Iterator[Log]:
-    """Files, the files in folders, and `-` for standard input, one at a time."""
-    for one in [file for path in paths for file in files_in(path)]:
-        with _rereadable(one) as (name, file), faults_of(name):
-            log = read_log(name, file, types, reading, partial(watcher.reading, name))
-            if log.obstacle and storing:
-                raise ValueError(f"{log.obstacle}. Nothing of it was stored")
+    """One at a time. Unless `storing`, an obstacle is left in the log and not raised."""
+
+    def read(name: Path, file: Path) -> Log:
+        log = read_log(name, file, types, reading, partial(watcher.reading, name))
+        if log.obstacle and storing:
+            raise ValueError(f"{log.obstacle}. Nothing of it was stored")
         watcher.read(name, log.notes)
-        yield log
-        del log
+        return log
 
-
-@contextmanager
-def _rereadable(path: Path) -> Iterator[tuple[Path, Path]]:
-    """What to call the source, and a file that holds it."""
-    if str(path) != "-" and (path.is_file() or not path.exists()):
-        yield path, path
-        return
-    name = STANDARD_INPUT if str(path) == "-" else path
-    with tempfile.NamedTemporaryFile(prefix="stream-recs-") as copy:
-        with (
-            faults_of(name),
-            open(sys.stdin.fileno(), "rb", closefd=False) if name is STANDARD_INPUT else path.open("rb") as pipe,
-        ):
-            shutil.copyfileobj(pipe, copy)
-            copy.flush()
-        os.utime(copy.name, (0, 0))  # it has stopped growing
-        yield name, Path(copy.name)
+    return map(itemgetter(1), each_file(paths, read))
 
 
 def read_log(

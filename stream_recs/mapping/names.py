@@ -142,3 +142,12 @@ SHAPES = (
 
 # Files with no header: what their rows look like, and the names of their columns.
 HEADERLESS = ((r"\d+(\t|::)\d+\1[0-5](\.\d+)?\1\d+", ("user", "item", "rating", "timestamp")),)
+
+CATALOGUE_COLUMNS = {name: "item" for name, field in COLUMNS.items() if field == "item"} | _table(
+    title="title name productname itemname",
+    categories="categories category genres genre",
+    available="available instock",
+    published="published publishedat releasedate",
+    expires="expires expiresat",
+)
+CATALOGUE_SECOND_CHOICES = _table(item="id isbn asin", title="description", categories="tags")

@@ -21,7 +21,7 @@ TIME_FORMATS = ("day-first", "month-first", "unix", "excel")
 _SCALE = re.compile(r"(-?\d+(?:\.\d+)?) *(?:-|\.\.|to) *(-?\d+(?:\.\d+)?)")
 
 
-def _column(meaning: str) -> Meta:
+def column_for(meaning: str) -> Meta:
     return Meta(description=f"The column of {meaning}.", title="COLUMN")
 
 
@@ -77,16 +77,16 @@ class MappingOptions(FormatOptions, frozen=True):
     two, and "" is no column.
     """
 
-    user: Annotated[Source, _column("the user")] = None
-    item: Annotated[Source, _column("the item")] = None
-    type: Annotated[Source, _column("the type; or one type for every row, such as purchase")] = None
-    time: Annotated[Source, _column("the time")] = None
-    id: Annotated[Source, _column("the event's id")] = None
-    seconds: Annotated[Source, _column("the time spent")] = None
-    duration: Annotated[Source, _column("the item's length")] = None
-    quantity: Annotated[Source, _column("the plays, visits or units")] = None
-    value: Annotated[Source, _column("the rating")] = None
-    gift: Annotated[Source, _column("the gift mark")] = None
+    user: Annotated[Source, column_for("the user")] = None
+    item: Annotated[Source, column_for("the item")] = None
+    type: Annotated[Source, column_for("the type; or one type for every row, such as purchase")] = None
+    time: Annotated[Source, column_for("the time")] = None
+    id: Annotated[Source, column_for("the event's id")] = None
+    seconds: Annotated[Source, column_for("the time spent")] = None
+    duration: Annotated[Source, column_for("the item's length")] = None
+    quantity: Annotated[Source, column_for("the plays, visits or units")] = None
+    value: Annotated[Source, column_for("the rating")] = None
+    gift: Annotated[Source, column_for("the gift mark")] = None
     constant: Annotated[
         dict[str, str | float],
         Meta(description="A value for a field that is empty or has no column.", title="FIELD=VALUE"),
@@ -127,7 +127,7 @@ def read_options(kind: type[Options], *layers: Mapping[str, Any]) -> Options:
     for name, value in chain.from_iterable(layer.items() for layer in layers):
         if isinstance(value, dict) and isinstance(values.get(name), dict):
             value = values[name] | value
-        elif name == "skip_type":
+        elif name in ("skip_type", "keep"):
             value = (*values.get(name, ()), *(value if isinstance(value, list | tuple) else [value]))
         values[name] = value
     try:

@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_recs.events.times import write_time
 from stream_recs.model.evidence import Evidence
-from stream_recs.model.facts import Kind, Word
+from stream_recs.model.facts import UNIT, Facts, Kind, Word
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.rule import Rule
 
@@ -18,7 +18,7 @@ def describe(evidence: Evidence, rule: Rule) -> list[dict[str, float | str]]:
         "saves": evidence.total(Kind.SAVE),
         "shares": evidence.total(Kind.SHARE),
         "purchases": evidence.purchases,
-        "gifts": evidence.occasions(Kind.GIFT),
+        "gifts": evidence.gifts,
         "units_bought": evidence.total(Kind.PURCHASE) + evidence.total(Kind.GIFT),
         "units_refunded": evidence.total(Kind.REFUND),
     } | {f"type:{name}": evidence.total(kind) for kind, name in enumerate(rule.types, Kind.DECLARED)}
@@ -39,3 +39,24 @@ def describe(evidence: Evidence, rule: Rule) -> list[dict[str, float | str]]:
     for description, time in zip(described, evidence.time.tolist(), strict=True):
         description["last"] = write_time(time)
     return described
+
+
+def list_facts(facts: Facts, rule: Rule) -> list[tuple[int, str, str, float]]:
+    """Each fact's item, kind, time and amount."""
+    kinds = {kind.value: kind.name.lower() for kind in Kind} | dict(enumerate(rule.types, Kind.DECLARED))
+    found = []
+    for item, kind, time, amount in zip(
+        facts.item.tolist(), facts.kind.tolist(), facts.time.tolist(), facts.amount.tolist(), strict=True
+    ):
+        if kind != Kind.WORD:
+            found.append((item, kinds[kind], write_time(time), amount / UNIT))
+        else:
+            found.append(
+                (
+                    item,
+                    "rate" if amount >= 0 else Word(int(amount)).name.lower(),
+                    write_time(time),
+                    amount / SCALE if amount >= 0 else 1,
+                )
+            )
+    return found

@@ -23,20 +23,23 @@ class EventIds:
     digest: Array
     arrived: Array  # in seconds since 1970
 
+    def __getitem__(self, which: Array) -> Self:
+        return type(self)(self.owner[which], self.digest[which], self.arrived[which])
+
     def recent(self, now: int) -> Self:
-        kept = self.arrived >= (now - REMEMBERED_FOR) // SECOND
-        return type(self)(self.owner[kept], self.digest[kept], self.arrived[kept])
+        return self[self.arrived >= (now - REMEMBERED_FOR) // SECOND]
 
     def admit(self, events: Events, owner: Array, now: int) -> tuple[Self, Array]:
         """For events that all have ids: what to remember from now on, and a mark on each event that is a repeat."""
         fields = zip(events.item, events.type, events.id, strict=True)
         digests = b"".join(blake2b(msgpack.encode(event), digest_size=8).digest() for event in fields)
-        owners = np.concatenate([self.owner, owner])
-        digest = np.concatenate([self.digest, np.frombuffer(digests, "<i8")])
-        arrived = np.concatenate([self.arrived, np.where(events.log_key.astype(bool), _NEVER_OLD, now // SECOND)])
+        arrived = np.where(events.log_key.astype(bool), _NEVER_OLD, now // SECOND)
+        return self.joined(type(self)(owner, np.frombuffer(digests, "<i8"), arrived))
 
-        first = np.zeros(len(owners), bool)
-        first[np.unique(digest ^ owners, return_index=True)[1]] = True
+    def joined(self, other: Self) -> tuple[Self, Array]:
+        """Each id once, and a mark on those of `other` that are repeats."""
+        both = type(self)(*(np.append(getattr(self, column), getattr(other, column)) for column in self.__slots__))
+        first = np.zeros(len(both.owner), bool)
+        first[np.unique(both.digest ^ both.owner, return_index=True)[1]] = True
         kept = np.flatnonzero(first)
-        kept = kept[np.argsort(owners[kept], kind="stable")]
-        return type(self)(owners[kept], digest[kept], arrived[kept]), ~first[len(self.owner) :]
+        return both[kept[np.argsort(both.owner[kept], kind="stable")]], ~first[len(self.owner) :]

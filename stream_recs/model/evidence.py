@@ -36,9 +36,6 @@ class Evidence:
     def total(self, kind: int) -> Array:
         return self._sum(self._kind == kind, self._facts.amount) / UNIT
 
-    def occasions(self, kind: int) -> Array:
-        return np.minimum(self._sum(self._kind == kind, 1), OCCASIONS_KEPT)
-
     def latest(self, kind: int) -> Array:
         return np.maximum.reduceat(np.where(self._kind == kind, self._facts.time, NEVER), self._heads)
 
@@ -55,6 +52,24 @@ class Evidence:
     def purchases(self) -> Array:
         """The occasions of purchase that no refund has cancelled."""
         return np.minimum(self._sum((self._kind == Kind.PURCHASE) & ~self._cancelled, 1), OCCASIONS_KEPT)
+
+    @property
+    def gifts(self) -> Array:
+        return np.minimum(self._sum((self._kind == Kind.GIFT) & ~self._cancelled, 1), OCCASIONS_KEPT)
+
+    def shelved(self, span: int) -> Array:
+        """Marks what was saved or bought this long before its owner's latest event, and hardly played since.
+
+        Only for owners who play things at all: nobody plays a kettle.
+        """
+        owners = np.cumsum(heads := run_heads(self.owner)) - 1
+        latest, last_play = (
+            np.maximum.reduceat(one, np.flatnonzero(heads))[owners] for one in (self.time, self.latest(Kind.PLAY))
+        )
+        acquired = np.maximum(self.latest(Kind.SAVE), self.latest(Kind.PURCHASE))
+        hardly_played = (self.total(Kind.PLAY) < 2) | (self.latest(Kind.PLAY) < acquired)
+        shelved: Array = (last_play != NEVER) & (acquired < latest - span) & hardly_played
+        return shelved
 
     @property
     def word(self) -> Array:

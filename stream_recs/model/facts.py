@@ -74,6 +74,11 @@ class Facts:
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, column) for part in parts]) for column in cls.__slots__))
 
+    def renumbered(self, item: Array) -> Self:
+        """With this number for each fact's item."""
+        key = key_of(self.owner, item, self.key & 0xFF)
+        return type(self)(key, self.time, self.turn, self.amount)[np.argsort(key, kind="stable")]
+
     @property
     def owner(self) -> Array:
         return self.key >> 40
@@ -112,6 +117,13 @@ def learn(known: Facts, events: Events, owner: Array, item: Array, rule: Rule) -
     touched = among(known.key, np.sort(new.key))
     facts = Facts.join([known[~touched], _added_up(Facts.join([known[touched], new]))])
     return facts[np.argsort(facts.key, kind="stable")]
+
+
+def merged(own: Facts, other: Facts) -> Facts:
+    """Two sets of one user's facts as one, as if the `other` events had arrived later."""
+    return _added_up(
+        Facts.join([own, Facts(other.key, other.time, other.turn + own.turn.max(initial=0), other.amount)])
+    )
 
 
 def _turns(known: Facts, owner: Array) -> Array:

@@ -1,12 +1,16 @@
 """Profiles: all that is kept of users. Every table is computed from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
+from itertools import compress
+from typing import Self
 
+import numpy as np
 from msgspec import Struct
 
+from stream_recs.arrays import Array
 from stream_recs.model.event_ids import EventIds
-from stream_recs.model.facts import Facts
+from stream_recs.model.facts import Facts, key_of
 
 UNNUMBERED = -1
 
@@ -16,6 +20,10 @@ class Person(Struct, frozen=True, array_like=True, gc=False):
 
     name: str = ""
     number: int = UNNUMBERED  # stands for the user in the raters table, for as long as the profile has facts
+    erased: int = 0  # when; events up to then are ignored. An erased profile is this alone.
+    into: str = ""  # the account that this guest was merged into
+    guests: tuple[str, ...] = ()  # those merged into this account
+    awaited: tuple[str, ...] = ()  # those among them whose evidence has not been added yet
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +34,19 @@ class Profiles:
     people: list[Person]
     facts: Facts
     event_ids: EventIds
+
+    def emptied(self, owners: Array) -> Self:
+        """Without the facts and event ids of the marked users."""
+        return replace(
+            self, facts=self.facts[~owners[self.facts.owner]], event_ids=self.event_ids[~owners[self.event_ids.owner]]
+        )
+
+    def __getitem__(self, owners: Array) -> Self:
+        """Only the marked users."""
+        kept, place = self.emptied(~owners), np.cumsum(owners) - 1
+        facts = replace(kept.facts, key=key_of(place[kept.facts.owner], kept.facts.item, kept.facts.key & 0xFF))
+        event_ids = replace(kept.event_ids, owner=place[kept.event_ids.owner])
+        return type(self)(list(compress(self.keys, owners)), list(compress(self.people, owners)), facts, event_ids)
 
 
 def key_of_user(name: str) -> str:

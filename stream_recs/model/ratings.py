@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from stream_recs.arrays import Array
+from stream_recs.events.times import DAY
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Kind, Word
 from stream_recs.model.rule import Rule
@@ -101,15 +102,18 @@ def _from_behaviour(evidence: Evidence, rule: Rule) -> Array:
         ((Kind.SAVE,), rule.save, lambda: np.minimum(evidence.total(Kind.SAVE), 1)),
         ((Kind.SHARE,), rule.share, lambda: evidence.total(Kind.SHARE)),
         ((Kind.PURCHASE,), rule.purchase, lambda: evidence.purchases),
+        ((Kind.GIFT,), rule.gift, lambda: np.maximum(evidence.gifts - 1, 0)),
     ]
     for kind, weight in enumerate(rule.types.values(), Kind.DECLARED):
         behaviours.append(((kind,), weight, lambda kind=kind: evidence.total(kind)))  # type: ignore[misc]
 
     score, speaks = np.zeros(len(evidence)), np.zeros(len(evidence), bool)
+    can_go_stale = evidence.any(Kind.PLAY) and evidence.any(Kind.SAVE, Kind.PURCHASE)
+    freshness = np.where(evidence.shelved(rule.stale_days * DAY), rule.stale, 1) if can_go_stale else 1
     for kinds, weight, measure in behaviours:
         if weight and evidence.any(*kinds):
             amount = measure()
-            score += weight * np.sqrt(amount)
+            score += weight * np.sqrt(amount) * (freshness if kinds[0] in (Kind.SAVE, Kind.PURCHASE) else 1)
             speaks |= amount > 0
     if rule.stay and evidence.any(Kind.STAY):
         stay, timed = evidence.total(Kind.STAY), evidence.has(Kind.STAY)

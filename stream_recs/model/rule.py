@@ -36,6 +36,9 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     save: Weight = 0.75
     share: Weight = 1.0
     purchase: Weight = 2.0
+    gift: Weight = 1.0
+    stale: Annotated[float, Meta(ge=0, le=1)] = 0.25
+    stale_days: Annotated[int, Meta(ge=1, le=100_000)] = 180
     like: Stars = 5.0
     dislike: Stars = 1.0
     types: Annotated[dict[str, Weight], Meta(max_length=MAX_DECLARED_TYPES)] = {}

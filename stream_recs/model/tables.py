@@ -21,6 +21,10 @@ class Table(StrEnum):
     TRENDS = "trends"
     RATERS = "raters"
 
+    @property
+    def has_a_row_per_item(self) -> bool:
+        return self not in (Table.TOTALS, Table.TRENDS)
+
 
 def deltas(old: Ratings, new: Ratings, user_numbers: Array) -> dict[Table, Delta]:
     """What takes the tables from some users' `old` ratings to their `new` ones."""

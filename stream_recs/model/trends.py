@@ -13,7 +13,7 @@ import numpy as np
 from stream_recs.arrays import Array, run_heads
 from stream_recs.events.times import DAY, HOUR, SECOND
 from stream_recs.model.ratings import NEUTRAL, Ratings, differences
-from stream_recs.model.sparse import Delta, Rows, pack
+from stream_recs.model.sparse import Delta, pack
 
 
 class Trend(IntEnum):
@@ -59,17 +59,22 @@ def clock(latest: Sequence[int], now: int) -> int:
     return min(latest[-1 if len(latest) >= WITNESSES else len(latest) // 2] * SECOND, now)
 
 
-def rows_around(time: int, latest: Sequence[int]) -> Array:
+def rows_around(time: int, latest: Sequence[int]) -> tuple[int, ...]:
     """The rows that matter at this time."""
     times = np.array([*(one * SECOND for one in latest)], np.int64)[:, None]
     periods = np.vstack([time // _SPANS + np.arange(-_ROWS_BACK, 1)[:, None], times // _SPANS])
-    return np.unique(np.maximum(periods, 0) * len(Trend) + _TRENDS)
+    return tuple(sorted(set((np.maximum(periods, 0) * len(Trend) + _TRENDS).ravel().tolist())))
 
 
-def faded(numbers: Array, rows: Rows, time: int, width: int) -> Array:
-    """For each trend and item, its users as of `time`. One whose clock is ahead of it counts no more than one."""
-    period, trend = np.divmod(numbers, len(Trend))
-    factor = 2 ** np.minimum((period * _SPANS[trend] - time) / HALF_LIVES[trend], 0) / _STEPS
-    lanes, row = rows.cells.view(np.uint32), rows.row_of_cell
-    users = np.minimum(lanes[1::2] * factor[row], lanes[0::2])
-    return np.bincount(trend[row] * width + rows.columns, users, len(Trend) * width).reshape(len(Trend), width)
+def faded(numbers: Sequence[int], cells: Array, time: int) -> Array:
+    """From some columns of those rows: for each trend, its users as of `time`.
+
+    One whose clock is ahead of it counts no more than one.
+    """
+    users = np.zeros((len(Trend), cells.shape[1]))
+    for number, row in zip(numbers, cells, strict=True):
+        period, trend = divmod(number, len(Trend))
+        factor = 2 ** min((period * int(_SPANS[trend]) - time) / int(HALF_LIVES[trend]), 0) / _STEPS
+        lanes = row.view(np.uint32)
+        users[trend] += np.minimum(lanes[1::2] * factor, lanes[0::2])
+    return users

@@ -13,12 +13,11 @@ import numpy as np
 from stream_recs.arrays import Array
 from stream_recs.errors import BrokerError, InputError, StoreError
 from stream_recs.events import Checked, Events, check_records, times
-from stream_recs.formats.files import faults_of, text_blocks
+from stream_recs.formats.files import STANDARD_INPUT, faults_of, text_blocks
 from stream_recs.formats.pipe import bursts
 from stream_recs.keywords import ReadingKeywords
 from stream_recs.logs.identity import for_publishing
 from stream_recs.logs.reader import (
-    STANDARD_INPUT,
     Log,
     Reading,
     check_block,

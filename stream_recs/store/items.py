@@ -6,13 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import msgpack
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, Growing
 from stream_recs.store.connection import Connection
 from stream_recs.store.keys import Keys
 
 _NAMES_PER_ENTRY = 1000
 _ENTRIES_PER_CALL = 1000
+_TIMES_PER_CALL = 5000
 _TOKEN_LENGTH = 16
+NEVER = np.iinfo(np.int64).max
 
 
 class Items:
@@ -26,6 +28,7 @@ class Items:
         self.names: list[str] = []
         self.numbers: dict[str, int] = {}
         self.entries, self.token = 0, ""
+        self._sent_times = Growing(np.empty(0, np.int64))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -57,6 +60,25 @@ class Items:
             else:
                 self.catch_up()
         return np.fromiter(map(self.numbers.__getitem__, names), np.int64, len(names))
+
+    def note_times(self, numbers: Array, times: Array) -> None:
+        """Keeps the time of each item's first event."""
+        self._sent_times.extend(np.full(len(self) - len(self._sent_times.array), NEVER))
+        sent, milliseconds = self._sent_times.array, np.maximum(times // 1000, 1)
+        earlier = np.flatnonzero(milliseconds < sent[numbers])
+        earlier = earlier[np.argsort(milliseconds[earlier])]
+        earlier = earlier[np.unique(numbers[earlier], return_index=True)[1]]
+        for at in range(0, len(earlier), _TIMES_PER_CALL):
+            pairs = np.stack([numbers, milliseconds], axis=1)[earlier[at : at + _TIMES_PER_CALL]]
+            keys = [self._keys.meta, self._keys.first_events]
+            self._connection.script("first_events", keys, [secrets.token_hex(8), *pairs.ravel().tolist()])
+            sent[pairs[:, 0]] = pairs[:, 1]
+
+    def first_times(self) -> Array:
+        """By item, in microseconds; `NEVER` for one that has had no event."""
+        packed = self._connection.command("GET", self._keys.first_events) or b""
+        stored = np.frombuffer(packed.ljust(8 * len(self), b"\0"), ">i8", len(self))
+        return np.where(stored, stored * 1000, NEVER)
 
     def _take(self, entry: bytes) -> None:
         names = msgpack.decode(entry[_TOKEN_LENGTH:])

@@ -12,30 +12,32 @@ from stream_recs.store.connection import Connection
 from stream_recs.store.keys import Keys
 from stream_recs.store.state import Moved
 
-_ENTRIES_PER_CALL = 500
 _PARTS = ("<i4", "<i4", "<u8")  # of each side of a delta: its rows' lengths, columns and cells
-Entry = dict[str, list[bytes]]  # by table, the parts of its delta's left side and then of its right
+Entry = dict[str, list[memoryview]]  # by table, the parts of its delta's left side and then of its right
+_decode = msgpack.Decoder(Entry).decode
 
 
 def entry_of(deltas: Mapping[Table, Delta]) -> Entry:
-    def parts(rows: Rows) -> list[bytes]:
+    def parts(rows: Rows) -> list[memoryview]:
         arrays = (rows.lengths, rows.columns, rows.cells)
-        return [array.astype(dtype, copy=False).tobytes() for array, dtype in zip(arrays, _PARTS, strict=True)]
+        return [
+            np.ascontiguousarray(array, dtype).view(np.uint8).data for array, dtype in zip(arrays, _PARTS, strict=True)
+        ]
 
     return {table.value: parts(delta.left) + parts(delta.right) for table, delta in deltas.items()}
 
 
-def total(entries: Sequence[Entry]) -> dict[Table, Delta]:
-    """The sum of the entries: for each table, all of their terms in order."""
+def total(entries: Sequence[Entry], table: Table) -> Delta:
+    """The sum of the entries: all of their terms in order."""
 
-    def rows(table: Table, first: int) -> Rows:
+    def rows(first: int) -> Rows:
         lengths, columns, cells = (
             np.frombuffer(b"".join([entry[table.value][part] for entry in entries]), dtype)
             for part, dtype in enumerate(_PARTS, first)
         )
         return Rows(offsets(lengths), columns, cells)
 
-    return {table: Delta(rows(table, 0), rows(table, len(_PARTS))) for table in Table}
+    return Delta(rows(0), rows(len(_PARTS)))
 
 
 def left_cells(entry: Entry, table: Table) -> int:
@@ -46,10 +48,8 @@ def read(connection: Connection, keys: Keys, after: int, until: int, parent: str
     """The entries of the commits past `after`, the first of which must have followed the commit `parent`."""
     entries: list[Entry] = []
     while (first := after + len(entries) + 1) <= until:
-        page = connection.command("XRANGE", keys.journal, f"{first}-0", f"{until}-0", "COUNT", _ENTRIES_PER_CALL)
-        if not page or page[0][0] != b"%d-0" % first:
+        page = connection.script("read_journal", [keys.journal], [first, until])
+        if not page or (not entries and parent not in (None, page[0].decode())):
             raise Moved
-        if not entries and parent is not None and page[0][1][b"parent"].decode() != parent:
-            raise Moved
-        entries += [msgpack.decode(fields[b"deltas"]) for _, fields in page]
+        entries += map(_decode, page[1:])
     return entries

@@ -4,11 +4,13 @@ FORMAT = 1
 
 
 class Keys:
-    def __init__(self, namespace: str, shard: int = 0) -> None:
-        root = f"sr:{{{namespace}:{shard}}}:"
+    def __init__(self, namespace: str, tag: int = 0) -> None:
+        root = f"sr:{{{namespace}:{tag}}}:"
         self.meta = root + "meta"  # the same in every format, so that any version can tell which it has met
-        self._prefix = prefix = f"{root}v{FORMAT}:"
+        self.erasures = root + "erasures"  # kept here while a restore replaces all else
+        self.prefix = prefix = f"{root}v{FORMAT}:"
         self.items = prefix + "items"
+        self.first_events = prefix + "first-events"
         self.users = prefix + "users"
         self.journal = prefix + "journal"
         self.commits = prefix + "commits"
@@ -17,6 +19,8 @@ class Keys:
         self.certainty = prefix + "certainty"
         self.pause = prefix + "pause"
         self.settler = prefix + "settler"
+        self.identities = prefix + "identities"
+        self.catalogue = prefix + "catalogue:"
         self.profile_prefix = prefix + "u:"
 
     def profile(self, key: str) -> str:
@@ -24,4 +28,4 @@ class Keys:
 
     def table(self, generation: int, table: str) -> str:
         """The hash of the table's rows and their sizes. Row r is at this name plus `:r`."""
-        return f"{self._prefix}g{generation}:{table}"
+        return f"{self.prefix}g{generation}:{table}"

@@ -1,7 +1,7 @@
 """Replacing the tables whole: a new generation is filled beside the live one, then switched to in one step."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable
 from itertools import count
 
 import msgspec
@@ -14,7 +14,7 @@ from stream_recs.store.shard import Shard
 from stream_recs.store.state import Moved, State
 
 
-def replace_tables(shard: Shard, state: State, tables: Mapping[Table, Delta], rule: Rule, users: int) -> None:
+def replace_tables(shard: Shard, state: State, tables: Callable[[Table], Delta], rule: Rule, users: int) -> None:
     """Raises `Moved`, with the live tables untouched, if anything was committed since `state`."""
     epoch, steps = secrets.token_hex(8), count()
     mark = epoch
@@ -33,8 +33,8 @@ def replace_tables(shard: Shard, state: State, tables: Mapping[Table, Delta], ru
     drop(state.generation - 1)
     drop(state.generation + 1)
     new = msgspec.structs.replace(state, generation=state.generation + 1)
-    for table, delta in tables.items():
-        shard.table(new, table).add(delta, advance)
+    for table in Table:
+        shard.table(new, table).add(tables(table), advance)
     arguments: list[str | bytes | int] = [mark, state.commit, new.generation, msgspec.json.encode(rule), epoch, users]
     if not shard.connection.script("switch", [shard.keys.meta, shard.keys.journal], arguments):
         raise Moved

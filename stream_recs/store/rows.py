@@ -3,19 +3,22 @@
 import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
+from msgspec import json
 
 from stream_recs.arrays import Array, offsets
 from stream_recs.errors import StoreError
+from stream_recs.model.shortlists import LONG, SHORTLISTED, shortlist
 from stream_recs.model.sparse import Delta, Expansion, Rows
 from stream_recs.model.tables import Table
+from stream_recs.store.cells import pack_rows, unpack_rows
 from stream_recs.store.connection import Connection
 from stream_recs.store.keys import Keys
 from stream_recs.store.state import Moved, State
 
-_CELL = np.dtype([("column", "<i4"), ("cell", "<u8")])
 _ROWS_PER_CALL = 2000
 _CELLS_PER_CALL = 400_000
 _CHUNK_OVERHEAD = 8  # in cells, so that many tiny chunks are folded too
@@ -60,6 +63,7 @@ class StoredTable:
     def __init__(self, connection: Connection, keys: Keys, state: State, table: Table, width: int) -> None:
         self._connection, self._keys, self._state, self._table, self._width = connection, keys, state, table, width
         self._name = keys.table(state.generation, table)
+        self._shortlists = f"{self._name}:short"
 
     def row_numbers(self) -> Array:
         rows = self._connection.call(lambda client: [row for row, _ in client.hscan_iter(self._name, count=5000)])
@@ -74,53 +78,70 @@ class StoredTable:
         ]
         return np.divmod(np.array(sizes, np.int64), 1 << 32)
 
-    def read(self, rows: Array) -> tuple[Rows, Array]:
-        """The rows, and for each the last commit that it holds."""
+    def read(self, rows: Array, *, short: bool = False) -> tuple[Rows, Array]:
+        """The rows, or their shortlists where they have one; and for each the last commit that it holds."""
         chunks: list[list[bytes]] = []
         positions = np.full(len(rows), self._state.settled)
-        # No row is wider than the table, which bounds a call's work with no need to ask for sizes.
-        step = max(16, 4 * _CELLS_PER_CALL // max(self._width, 1))
-        for at in range(0, len(rows), step):
-            some = rows[at : at + step]
-            (epoch, cursor), *found = self._connection.script("read_rows", [self._keys.meta, *self._row_keys(some)], [])
+        if len(rows) * (LONG if short else self._width) <= 4 * _CELLS_PER_CALL:  # short enough with no need to ask
+            calls = [(0, len(rows))]
+        else:
+            calls = list(blocks(np.minimum(sum(self._sizes(rows)), LONG if short else self._width) // 2))
+        for start, end in calls:
+            some = rows[start:end]
+            keys = [self._keys.meta, self._shortlists, *self._row_keys(some)]
+            (epoch, cursor), *found = self._connection.script("read_rows", keys, some.tolist() * short)
             if (epoch or b"").decode() != self._state.epoch:
                 raise Moved
             if cursor:
                 cursor = Cursor.decode(cursor.decode())
-                positions[at : at + step][some < cursor.next_row(self._table)] = cursor.position
+                positions[start:end][some < cursor.next_row(self._table)] = cursor.position
             chunks += found
         if positions.max(initial=0) > self._state.position:
             raise Moved
         return self._decode(chunks), positions
 
-    def add(self, delta: Delta, guard: Callable[[int], Guard], first_row: int = 0) -> None:
+    def add(self, delta: Delta, guard: Callable[[int], Guard], first_row: int = 0, *, fold_all: bool = False) -> None:
         """Adds the delta to the rows from `first_row` on, in order. `guard` is given each step's last row."""
         expansion = Expansion(delta, self._width)
         base, tail = self._sizes(expansion.rows)
-        cells = expansion.most_cells + (base + tail) * _outgrown(base, tail + expansion.most_cells)
+        cells = expansion.most_cells + (base + tail) * (fold_all | _outgrown(base, tail + expansion.most_cells))
         for start, end in blocks(cells, int(expansion.rows.searchsorted(first_row))):
             rows, change = expansion.rows[start:end], expansion.change(start, end)
-            self._write(rows, change, base[start:end], tail[start:end], guard(int(rows[-1])))
+            self._write(rows, change, base[start:end], tail[start:end], guard(int(rows[-1])), fold_all)
 
-    def _write(self, rows: Array, change: Rows, base: Array, tail: Array, guard: Guard) -> None:
+    def _write(self, rows: Array, change: Rows, base: Array, tail: Array, guard: Guard, fold_all: bool = False) -> None:
         """Appends a chunk to each row, or folds the change and the row's chunks into one."""
         tail = tail + (change.lengths > 0) * (change.lengths + _CHUNK_OVERHEAD)
-        fold = _outgrown(base, tail)
-        if (stored := fold & (base > 0)).any():
-            old, _ = self.read(rows[stored])
-            lengths = np.zeros(len(rows), np.int64)
-            lengths[stored] = old.lengths
-            change = change.plus(Rows(offsets(lengths), old.columns, old.cells), self._width)
+        fold = fold_all | _outgrown(base, tail)
+        change = self._plus_stored(change, rows, fold & (base > 0))
         size = np.where(fold, change.lengths.astype(np.int64) << 32, (base << 32) | tail)
 
-        cells = np.empty(len(change.cells), _CELL)
-        cells["column"], cells["cell"] = change.columns, change.cells
-        packed, edges = cells.tobytes(), (change.starts * np.int64(_CELL.itemsize)).tolist()
-        arguments: list[str | bytes | int] = [guard.field, guard.before, guard.after, secrets.token_hex(8)]
-        for place, row in enumerate(zip(rows.tolist(), size.tolist(), fold.astype(int).tolist(), strict=True)):
-            arguments += (*row, packed[edges[place] : edges[place + 1]])
-        if not self._connection.script("write_rows", [self._keys.meta, self._name, *self._row_keys(rows)], arguments):
+        # By row: its number, its size, and whether to fold. Then the number and shortlist of each long row.
+        header = json.encode([list(map(str, rows.tolist())), list(map(str, size.tolist())), fold.tolist()])
+        arguments: list[str | bytes | int] = [
+            guard.field,
+            guard.before,
+            guard.after,
+            secrets.token_hex(8),
+            header,
+            *pack_rows(change),
+        ]
+        if self._table in SHORTLISTED and (long := np.where(fold, change.lengths, base + tail) > LONG).any():
+            whole = self._plus_stored(
+                Rows.stack(list(map(change.row, np.flatnonzero(long).tolist()))), rows[long], ~fold[long], short=True
+            )
+            cut = Rows.stack([shortlist(self._table, *whole.row(at)) for at in range(len(whole))])
+            arguments += chain.from_iterable(zip(rows[long].tolist(), pack_rows(cut), strict=True))
+        keys = [self._keys.meta, self._name, self._shortlists, *self._row_keys(rows)]
+        if not self._connection.script("write_rows", keys, arguments, even_if_full=guard.field == "cursor"):
             raise Moved
+
+    def _plus_stored(self, change: Rows, rows: Array, which: Array, *, short: bool = False) -> Rows:
+        if not which.any():
+            return change
+        old, lengths = self.read(rows[which], short=short)[0], np.zeros(len(rows), np.int64)
+        lengths[which] = old.lengths
+        return change.plus(Rows(offsets(lengths), old.columns, old.cells), self._width)
 
     def drop(self, guard: Callable[[int], Guard]) -> None:
         rows = self.row_numbers()
@@ -133,13 +154,12 @@ class StoredTable:
         return [f"{self._name}:{row}" for row in rows.tolist()]
 
     def _decode(self, chunks: list[list[bytes]]) -> Rows:
-        packed = b"".join([chunk for row in chunks for chunk in row])
-        cells = np.frombuffer(packed, _CELL, len(packed) // _CELL.itemsize)
-        starts = offsets([sum(map(len, row)) for row in chunks]) // _CELL.itemsize
-        rows = Rows(starts, cells["column"].copy(), cells["cell"].copy())
-        # SciPy does not check its indices, and would write out of bounds.
-        if len(packed) % _CELL.itemsize or (rows.columns.view(np.uint32) >= self._width).any():
-            raise StoreError(f"the table {self._table} is damaged: `stream-recs rebuild` recomputes it")
+        try:
+            rows = unpack_rows(chunks)
+            if (rows.columns.view(np.uint32) >= self._width).any():  # SciPy would write out of bounds
+                raise ValueError
+        except ValueError:
+            raise StoreError(f"the table {self._table} is damaged: `stream-recs rebuild` recomputes it") from None
         return rows.plus(Rows.empty(len(rows)), self._width) if max(map(len, chunks), default=0) > 1 else rows
 
 

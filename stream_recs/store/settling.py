@@ -18,19 +18,21 @@ def settle(shard: Shard) -> None:
 
     Every step is a compare-and-set on the cursor, so of two processes at the same step one goes on and one leaves.
     """
-    state = State.decode(shard.connection.script("settle_begin", [shard.keys.meta], [secrets.token_hex(8)]))
+    state = State.decode(
+        shard.connection.script("settle_begin", [shard.keys.meta], [secrets.token_hex(8)], even_if_full=True)
+    )
     if state.cursor:
         with suppress(Moved):
             _run(shard, state, Cursor.decode(state.cursor))
 
 
-def settle_all(shard: Shard) -> State:
-    """Empties the journal, which needs writers to be paused."""
-    while (state := shard.state()).settled < state.position:
+def settle_so_far(shard: Shard) -> None:
+    """Returns once the commits so far have left the journal, whatever others write or settle meanwhile."""
+    goal = shard.state().position
+    while (state := shard.state()).settled < min(goal, state.position):
         settle(shard)
         if shard.state() == state:
             raise StoreError("the journal is damaged: `stream-recs rebuild` recomputes the tables")
-    return state
 
 
 def settle_unless_busy(shard: Shard) -> None:
@@ -41,7 +43,7 @@ def settle_unless_busy(shard: Shard) -> None:
 
 
 def _run(shard: Shard, state: State, cursor: Cursor) -> None:
-    deltas = journal.total(journal.read(shard.connection, shard.keys, state.settled, cursor.position))
+    entries = journal.read(shard.connection, shard.keys, state.settled, cursor.position)
     shard.items.catch_up(state.items)
 
     def advance(table: int, last_row: int) -> Guard:
@@ -49,7 +51,13 @@ def _run(shard: Shard, state: State, cursor: Cursor) -> None:
         before, cursor = cursor, replace(cursor, table=table, row=last_row + 1)
         return Guard("cursor", str(before), str(cursor))
 
+    # Appended cells would cancel a removed user's share, but leave it in the row's bytes.
+    fold = state.last_removal > state.settled
     for place, table in enumerate(Table):
-        shard.table(state, table).add(deltas[table], partial(advance, place), cursor.next_row(table))
+        shard.table(state, table).add(
+            journal.total(entries, table), partial(advance, place), cursor.next_row(table), fold_all=fold
+        )
     keys = [shard.keys.meta, shard.keys.journal]
-    shard.connection.script("settle_end", keys, [str(cursor), cursor.token, cursor.position, cursor.backlog])
+    shard.connection.script(
+        "settle_end", keys, [str(cursor), cursor.token, cursor.position, cursor.backlog], even_if_full=True
+    )

@@ -1,10 +1,7 @@
 """One shard's profiles, sources and atomic commit."""
 
-import secrets
-import threading
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,11 +20,12 @@ from stream_recs.store import journal
 from stream_recs.store.connection import Connection, Unreachable
 from stream_recs.store.items import Items
 from stream_recs.store.keys import FORMAT, Keys
+from stream_recs.store.leases import Leases
 from stream_recs.store.profiles import pack_profiles, unpack_profiles, versions_of
 from stream_recs.store.rows import StoredTable
 from stream_recs.store.state import Moved, State
 
-_LEASE_SECONDS = 5
+_USERS_PER_READ = 2000
 _ENTRY_OVERHEAD = 1000  # in bytes: a reader pays for each journal entry, however small
 
 
@@ -76,10 +74,12 @@ class Commit:
 class Shard:
     """For one thread at a time."""
 
-    def __init__(self, connection: Connection, namespace: str) -> None:
-        self.connection, self.keys = connection, Keys(namespace)
+    def __init__(self, connection: Connection, keys: Keys, place: int, layout: str, replacing: str) -> None:
+        """`replacing` is the token of the restore that this process is doing, if any."""
+        self.connection, self.keys, self.place = connection, keys, place
+        self._layout, self._replacing = layout, replacing
         self.items = Items(connection, self.keys)
-        self._name = secrets.token_hex(8)
+        self._leases = Leases(connection)
         self._last_commit = ""
 
     def load(self, keys: Sequence[str] = ()) -> Loaded:
@@ -92,12 +92,17 @@ class Shard:
         """The same, leaving `items` as it is."""
         return unpack_profiles(keys, self._load(keys)[1])
 
-    def state(self) -> State:
-        return self._load(())[0]
+    def state(self, *, whatever_is_under_way: bool = False) -> State:
+        return self._load((), checked=not whatever_is_under_way)[0]
 
-    def _load(self, keys: Sequence[str]) -> tuple[State, list[bytes]]:
+    def _load(self, keys: Sequence[str], *, checked: bool = True) -> tuple[State, list[bytes]]:
         flat, *packed = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, keys)], [])
-        return State.decode(flat), packed
+        state = State.decode(flat)
+        if checked and state.replacing != self._replacing:
+            raise StoreError("a restore or drop of this namespace is under way; if it was interrupted, run it again")
+        if checked and state.layout != self._layout and (state.layout or state.position):
+            raise StoreError("this namespace now has other shards than when this process began: restart the process")
+        return state, packed
 
     def width(self, state: State, table: Table) -> int:
         return state.numbered if table is Table.RATERS else len(self.items)
@@ -106,12 +111,13 @@ class Shard:
         return StoredTable(self.connection, self.keys, state, table, self.width(state, table))
 
     def profile_keys(self) -> list[str]:
-        found: set[bytes] = set()
-        cursor, prefix = None, self.keys.profile_prefix
-        while cursor != 0:
-            cursor, keys = self.connection.command("SCAN", cursor or 0, "MATCH", prefix + "*", "COUNT", 10_000)
-            found.update(keys)
-        return [key.decode().removeprefix(prefix) for key in found]
+        prefix = self.keys.profile_prefix
+        return [key.removeprefix(prefix) for key in self.connection.scan(prefix + "*", beside=self.keys.meta)]
+
+    def all_profiles(self, keys: Sequence[str]) -> Iterator[Profiles]:
+        """Those with these keys, some at a time."""
+        for at in range(0, len(keys), _USERS_PER_READ):
+            yield self.load(keys[at : at + _USERS_PER_READ]).profiles
 
     def keys_of_numbers(self, numbers: Array) -> list[str]:
         """The keys of users' profiles, by their numbers. That of a user who is gone is "", which no profile has."""
@@ -141,8 +147,10 @@ class Shard:
         header = {
             "token": commit.token.hex(),
             "previous": self._last_commit,
-            "writer": self._name,
+            "writer": self._leases.holder,
             "format": FORMAT,
+            "layout": self._layout,
+            "replacing": self._replacing,
             "rule": msgspec.json.encode(commit.rule).decode(),
             "items": self.items.entries,
             "items_token": self.items.token,
@@ -178,7 +186,7 @@ class Shard:
         arguments.append(commit.blend.certainty.astype("<f8").tobytes() if commit.blend else b"")
         arguments += pack_profiles(commit.profiles, commit.token)
         try:
-            outcome = self.connection.script("commit", names, arguments, patience=2)
+            outcome = self.connection.script("commit", names, arguments, 2, even_if_full="removals" in commit.counts)
         except Unreachable as error:
             raise CommitInDoubt(str(error)) from error
         if outcome == b"source":
@@ -186,6 +194,18 @@ class Shard:
         if outcome != b"stored":
             raise Paused if outcome == b"paused" else Moved
         self._last_commit = commit.token.hex()
+
+    def await_replica(self) -> None:
+        try:
+            self.connection.await_replica(self.keys.meta)
+            if (
+                self._last_commit
+                and self.connection.has_replicas
+                and self.connection.command("ZSCORE", self.keys.commits, self._last_commit) is None
+            ):
+                raise Unreachable(f"{self.connection.name} failed over during the write")
+        except StoreError as error:
+            raise CommitInDoubt(str(error)) from error
 
     def certainty(self) -> Array:
         """Of the learned weights, flat; empty until something has been learned."""
@@ -197,30 +217,5 @@ class Shard:
     def pausing_other_writers(self) -> AbstractContextManager[bool]:
         return self.lease(self.keys.pause, wait=True)
 
-    @contextmanager
-    def lease(self, key: str, *, wait: bool) -> Iterator[bool]:
-        """Holds `key`, and yields whether it does. It lapses in seconds if this process dies or stalls."""
-
-        def hold(seconds: int) -> bool:
-            return bool(self.connection.script("hold", [key], [self._name, seconds * 1000]))
-
-        def renew() -> None:
-            while not finished.wait(_LEASE_SECONDS / 4):
-                with suppress(StoreError):
-                    hold(_LEASE_SECONDS)
-
-        while not hold(_LEASE_SECONDS):
-            if not wait:
-                yield False
-                return
-            time.sleep(0.005)
-        finished = threading.Event()
-        renewing = threading.Thread(target=renew, daemon=True)
-        renewing.start()
-        try:
-            yield True
-        finally:
-            finished.set()
-            renewing.join()
-            with suppress(StoreError):
-                hold(0)
+    def lease(self, key: str, *, wait: bool) -> AbstractContextManager[bool]:
+        return self._leases.hold(key, wait=wait)

@@ -9,13 +9,19 @@ from stream_recs.errors import StoreError
 from stream_recs.model.rule import Rule
 from stream_recs.store.keys import FORMAT
 
+COUNTERS = ("events", "duplicates", "ignored", "rejected", "skipped", "lessons", "hits")
+
 
 class State(msgspec.Struct, frozen=True):
     """Counters can turn back, after a failover for one, so caches go by the random tokens."""
 
     format: int = FORMAT
+    layout: str = ""  # the hash tags of the namespace's shards, where it has several
+    replacing: str = ""  # the token of a restore or drop that has not finished
     rule: str = ""  # as JSON, stored by the first commit
     items: str = ""  # the token of the last addition to the item numbers
+    first_events: str = ""  # a token that changes with any item's first time
+    catalogue: str = ""  # in the first shard: the number and the token of its last change
     numbered: int = 0  # every user number is below this
     position: int = 0  # the number of the last commit
     commit: str = ""  # its token
@@ -27,9 +33,13 @@ class State(msgspec.Struct, frozen=True):
     latest: str = ""  # the times of the last few users to be active, latest first
     weights: bytes = b""  # what `auto` has learned, in Base64
     lessons: int = 0
+    hits: int = 0  # lessons whose item was in the top ten just before
+    removals: int = 0  # commits that erased or expired something
+    last_removal: int = 0  # the position of the last of them
     events: int = 0
     users: int = 0
     duplicates: int = 0
+    ignored: int = 0
     rejected: int = 0
     skipped: int = 0
 

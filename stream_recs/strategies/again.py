@@ -21,10 +21,9 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     items = ratings.item[entries]
     days = np.maximum(view.derived(clock_of) - ratings.time[entries], 0) / DAY
     habit = np.log(times[entries]) - np.log1p(days) / 2
-    scores = np.full(len(view.items), np.nan)
-    scores[items] = habit + np.log1p(view.derived(trends_of)[Trend.WEEKS, items]) / 2
+    scores = habit + np.log1p(trends_of(view, items)[Trend.WEEKS]) / 2
 
     def causes(item: int) -> list[Cause]:
         return [Cause(float(times[entry]), entry) for entry in entries[items == item].tolist()]
 
-    return Ranking(scores, causes)
+    return Ranking([(items, scores)], causes)

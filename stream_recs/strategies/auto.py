@@ -3,11 +3,14 @@
 `signals.py` says what the signals are, `model/blend.py` how their weights are learned, and `learning.py` when.
 """
 
+import time
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
 from stream_recs.arrays import Array
+from stream_recs.catalogue.live import catalogue_of
 from stream_recs.model.ratings import Ratings
 from stream_recs.model.totals import Total
 from stream_recs.queries import RecommendQuery
@@ -16,7 +19,7 @@ from stream_recs.strategies.base import Cause, Context, Ranking, totals
 from stream_recs.strategies.signals import PERSONAL, STATE_SIZE, Signal, Signals
 from stream_recs.strategies.trending import heat_of
 
-_HOT_ITEMS = 200
+_HOT_ITEMS, _LARGE_CATALOGUE = 200, 10_000
 _DISLIKED = -0.7  # not learned: skips and dislikes always push similar items down
 _STARTING = {
     Signal.TOGETHER: 1.0,
@@ -46,19 +49,24 @@ _WORDS = {
 def rank(context: Context, query: RecommendQuery) -> Ranking:
     view = context.view
     blended = Blended(view, context.ratings, weights_of(view))
-    seen, _ = totals(view, Total.SEEN)
-    standing = view.derived(_standing)
-    rest = standing + _DISLIKED * blended.signals.disliked * standing.max(initial=0)
-    if blended.chosen.any():
-        rest += min(blended.scores[blended.chosen].min() - rest.max() - 1, 0)
-    scores = np.where(blended.chosen, blended.scores, rest)
+    items, scores = blended.items[blended.chosen], blended.scores[blended.chosen].astype(float)
+
+    def tiers() -> Iterator[tuple[Array, Array]]:
+        yield items, scores
+        standing, others = view.derived(_standing).copy(), totals(view, Total.SEEN)[0] > 0
+        standing[blended.items] += _DISLIKED * blended.signals.disliked * standing.max(initial=0)
+        if len(scores):
+            standing += min(scores.min() - standing.max() - 1, 0)
+        others |= catalogue_of(view).listed
+        others[items] = False
+        yield np.flatnonzero(others), standing[others]
 
     def causes(item: int) -> list[Cause]:
-        if blended.chosen[item]:
-            return blended.causes(item)
-        return [Cause(float(standing[item]), "popular")] if standing[item] else []
+        if len(place := np.flatnonzero(blended.chosen & (blended.items == item))):
+            return blended.causes(int(place[0]))
+        return [Cause(standing, "popular")] if (standing := float(view.derived(_standing)[item])) else []
 
-    return Ranking(np.where(seen > 0, scores, np.nan), causes)
+    return Ranking(tiers(), causes)
 
 
 def weights_of(view: View) -> Array:
@@ -70,20 +78,21 @@ def weights_of(view: View) -> Array:
 
 
 class Blended:
-    """Every item's score for one user. Only the `chosen` ones are ranked by it, and only they are learned from."""
+    """The scores of some `items` for one user. Only the `chosen` ones are ranked by them, and learned from."""
 
     def __init__(self, view: View, ratings: Ratings, weights: Array) -> None:
-        self.signals = signals = Signals(view, ratings)
+        self.signals = signals = Signals(view, ratings, view.derived(_hot))
         self._weights = (signals.state @ weights).astype(signals.values.dtype)
         # Unlike a matrix product, this gives items with equal signals exactly equal scores.
         self.scores = (self._weights[:, None] * signals.values).sum(axis=0) + _DISLIKED * signals.disliked
-        self.chosen = (signals.related | view.derived(_hot)) & signals.likes_something
+        self.items = signals.items
+        self.chosen = signals.related & signals.likes_something & (totals(view, Total.SEEN)[0][self.items] > 0)
 
-    def causes(self, item: int) -> list[Cause]:
+    def causes(self, place: int) -> list[Cause]:
         amounts: Counter[int | str] = Counter()
-        for signal, amount in zip(Signal, (self._weights * self.signals.values[:, item]).tolist(), strict=True):
+        for signal, amount in zip(Signal, (self._weights * self.signals.values[:, place]).tolist(), strict=True):
             if signal < PERSONAL:
-                amounts.update({entry: amount * share for entry, share in self.signals.shares(signal, item).items()})
+                amounts.update({entry: amount * share for entry, share in self.signals.shares(signal, place).items()})
             else:
                 amounts.update({_WORDS.get(signal, "trending"): amount})
         return [Cause(amount, source) for source, amount in amounts.items()]
@@ -96,7 +105,19 @@ def _standing(view: View) -> Array:
     return standing
 
 
+class _LastHot:
+    names: list[str] | None = None
+    items: Array
+    until = 0.0
+
+
 def _hot(view: View) -> Array:
-    heat = view.derived(heat_of)
-    hot: Array = heat > (np.partition(heat, -_HOT_ITEMS)[-_HOT_ITEMS] if len(heat) > _HOT_ITEMS else 0)
-    return hot
+    """Finding them takes every item's trend, so in a large catalogue the same ones serve for a second."""
+    last = view.kept(_LastHot)
+    if len(view.items) <= _LARGE_CATALOGUE or last.names is not view.items.names or time.monotonic() > last.until:
+        heat = view.derived(heat_of)
+        last.items = np.flatnonzero(
+            heat > (np.partition(heat, -_HOT_ITEMS)[-_HOT_ITEMS] if len(heat) > _HOT_ITEMS else 0)
+        )
+        last.names, last.until = view.items.names, time.monotonic() + 1
+    return last.items

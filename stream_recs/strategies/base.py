@@ -1,12 +1,13 @@
 """The contract of a strategy. Filters, ties and paging are applied outside it, in `answers.py`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, NamedTuple, TypeVar, cast
 
+import numpy as np
 from cachetools import LRUCache
 
 from stream_recs.arrays import Array
@@ -20,6 +21,7 @@ from stream_recs.store.view import View
 
 Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
 _REMEMBERED_BYTES = 64 << 20
+_TOTALS = tuple(Total)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +48,15 @@ class Cause(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    scores: Array  # for every item number: higher is better, and NaN is for an item that cannot be listed
+    # Item numbers and their scores, higher being better. Each tier scores below the one before, and is worked out
+    # only if those before it do not fill the page.
+    tiers: Iterable[tuple[Array, Array]]
     causes: Callable[[int], list[Cause]]  # by item number; called only if an explanation is asked for
+
+    @classmethod
+    def of(cls, scores: Array, listed: Array, causes: Callable[[int], list[Cause]]) -> "Ranking":
+        """From a score for every item, and a mark on those that may be listed."""
+        return cls([(np.flatnonzero(listed), scores[listed].astype(float))], causes)
 
 
 Ranker = Callable[[Context, RecommendQuery], Ranking]
@@ -57,7 +66,7 @@ Predictor = Callable[[Context, int, NeighbourOptions], tuple[float, int] | None]
 
 
 def totals(view: View, total: Total) -> tuple[Array, Array]:
-    return unpack(view.dense(Table.TOTALS, total))
+    return unpack(view.dense(Table.TOTALS, _TOTALS)[total])
 
 
 def remembered(context: Context, options: NeighbourOptions, name: str, work: Callable[[], Arrays]) -> Arrays:

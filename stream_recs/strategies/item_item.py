@@ -48,7 +48,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         return list(map(Cause, terms.tolist(), entries.tolist()))
 
     scores, support = remembered(context, query, "item-item", predictions)
-    return Ranking(np.where(support >= query.min_support, scores, np.nan), causes)
+    return Ranking.of(scores, (support >= query.min_support) & ~np.isnan(scores), causes)
 
 
 def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:

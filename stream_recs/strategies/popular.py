@@ -1,7 +1,5 @@
 """Popular: the number of users who rate the item 3 or more. Each user counts once, however active."""
 
-import numpy as np
-
 from stream_recs.model.totals import Total
 from stream_recs.queries import RecommendQuery
 from stream_recs.strategies.base import Cause, Context, Ranking, totals
@@ -9,4 +7,4 @@ from stream_recs.strategies.base import Cause, Context, Ranking, totals
 
 def rank(context: Context, query: RecommendQuery) -> Ranking:
     _, fans = totals(context.view, Total.SEEN)
-    return Ranking(np.where(fans > 0, fans, np.nan), lambda item: [Cause(float(fans[item]), "popular")])
+    return Ranking.of(fans, fans > 0, lambda item: [Cause(float(fans[item]), "popular")])

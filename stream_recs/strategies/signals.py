@@ -1,10 +1,11 @@
-"""The signals that `auto` blends, for one user and every item, read from the live tables."""
+"""The signals that `auto` blends, from the live tables: for one user, and the items related to theirs or hot."""
 
+from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, Compactor
 from stream_recs.events.times import SECOND
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.ratings import NEUTRAL, SCALE, Ratings
@@ -51,72 +52,81 @@ STATE_SIZE = 4
 
 
 class Signals:
-    def __init__(self, view: View, ratings: Ratings) -> None:
-        self._width = len(view.items)
+    """Each array has a place for each of `items`."""
+
+    def __init__(self, view: View, ratings: Ratings, hot: Array) -> None:
         recent = ratings.in_time_order()[: -RECENT_ITEMS - 1 : -1]
-        items, rating, time = ratings.item[recent], ratings.rating[recent], ratings.time[recent]
+        own, rating, time = ratings.item[recent], ratings.rating[recent], ratings.time[recent]
         liked = rating >= NEUTRAL
         self.likes_something = bool(liked.any())
-        roots = view.derived(_root_counts)
         in_visit = time > time.max(initial=0) - OCCASION
         recency = np.where(in_visit, 1, _EARLIER_VISIT) / np.maximum(np.cumsum(liked), 1)
 
+        pairs, sequences = view.rows(Table.PAIRS, own, short=True), view.rows(Table.SEQUENCES, own[liked], short=True)
+        columns = [pairs.columns, sequences.columns, hot, own, ratings.item]
+        self.items, (pair_places, sequence_places, hot, own, seen) = view.kept(Compactor).compact(
+            columns, len(view.items)
+        )
+        roots, self._width = (
+            np.sqrt(np.maximum(totals(view, Total.RATED)[0][self.items], 1), dtype=Float),
+            len(self.items),
+        )
+
         self._parts: dict[int, _Part] = {}
         self.values = np.zeros((len(Signal), self._width), Float)
-        self.values[Signal.MINUTES :] = view.derived(_shared_signals)
-        self._from_pairs(view.rows(Table.PAIRS, items), recent, items, rating, recency, roots)
+        self.values[Signal.MINUTES :] = _shared_signals(view, self.items)
+        self._from_pairs(replace(pairs, columns=pair_places), recent, own, rating, recency, roots)
         self._from_sequences(
-            view.rows(Table.SEQUENCES, items[liked]), recent[liked], items[liked], recency[liked], roots
+            replace(sequences, columns=sequence_places), recent[liked], own[liked], recency[liked], roots
         )
 
         personal = self.values[:PERSONAL]
-        self.related = personal[Signal.TASTE] > 0
-        own, personal[:, ratings.item] = personal[:, ratings.item], 0
+        self.related = (personal[Signal.TASTE] > 0) | (personal[Signal.NEAR] > 0)
+        self.related[hot] = True
+        of_seen, personal[:, seen] = personal[:, seen], 0
         highest = personal.max(axis=1, keepdims=True, initial=1e-20)
-        personal[:, ratings.item] = np.minimum(own, highest)
+        personal[:, seen] = np.minimum(of_seen, highest)
         personal *= 1 / (_FLOOR * highest)
         np.log1p(personal, out=personal)
 
         minutes_away = max(view.derived(clock_of) - int(time.max(initial=0)), 0) / (60 * SECOND)
-        rarity = 1 / roots[items[liked][0]] if self.likes_something else 1
+        rarity = 1 / roots[own[liked][0]] if self.likes_something else 1
         self.state = np.array([1, np.log1p(minutes_away) / 16, 0.5 / np.sqrt(max(len(ratings), 1)), 0.5 * rarity])
 
-    def shares(self, signal: int, item: int) -> dict[int, float]:
-        """How much of a personal signal's value for the item comes from each entry of the user's ratings."""
-        return self._parts[signal].shares(item)
+    def shares(self, signal: int, place: int) -> dict[int, float]:
+        """How much of a personal signal's value at a place comes from each entry of the user's ratings."""
+        return self._parts[signal].shares(place)
 
-    def _from_pairs(
-        self, rows: Rows, entries: Array, items: Array, rating: Array, recency: Array, roots: Array
-    ) -> None:
+    def _from_pairs(self, rows: Rows, entries: Array, own: Array, rating: Array, recency: Array, roots: Array) -> None:
         count, sums = unpack(rows.cells)
-        columns, lengths = rows.columns.astype(np.intp), rows.lengths
-        count = np.where(columns == np.repeat(items, lengths), 0, count).astype(float)
-        cosine = count / (np.repeat(roots[items], lengths) * roots[columns] + _COSINE_SHRINKAGE)
+        columns, lengths = rows.columns, rows.lengths
+        counted = (columns != np.repeat(own, lengths)) & (count > 0)
+        count = count.astype(Float) * counted
+        cosine = count / (np.repeat(roots[own], lengths) * roots[columns] + _COSINE_SHRINKAGE)
         cosine *= cosine
         liked = rating >= NEUTRAL
-        self._add(Signal.TOGETHER, _Part(entries, lengths, columns, cosine, recency * liked))
-        self._add(Signal.TASTE, _Part(entries, lengths, columns, cosine, 1.0 * liked))
+        self._add(Signal.TOGETHER, _Part(entries, rows, cosine, recency * liked))
+        self._add(Signal.TASTE, _Part(entries, rows, cosine, 1.0 * liked))
 
-        self.disliked = np.zeros(self._width)
+        self.disliked: Array = np.zeros(self._width, Float)
         if not liked.all():
             strength = np.maximum(NEUTRAL - rating, 0) / SCALE / np.arange(1, len(rating) + 1)
-            closeness = _Part(entries, lengths, columns, cosine, strength).total(self._width)
+            closeness = _Part(entries, rows, cosine, strength).total(self._width)
             self.disliked = closeness / max(closeness.max(), self.values[Signal.TOGETHER].max(), 1e-20)
         if len(rating):
-            above_mean = count * np.repeat(rating - rating.mean(), lengths) - sums
+            above_mean = count * np.repeat(rating - rating.mean(), lengths) - sums * counted
             support = np.bincount(columns, count, self._width) + _PREDICTION_SHRINKAGE
             self.values[Signal.PREDICTED] = np.bincount(columns, above_mean, self._width) / (SCALE * support)
 
-    def _from_sequences(self, rows: Rows, entries: Array, items: Array, recency: Array, roots: Array) -> None:
-        after, before = unpack(rows.cells)
-        columns, lengths = rows.columns.astype(np.intp), rows.lengths
-        near = np.sqrt((after + before) / roots[columns])
-        self._add(Signal.NEAR, _Part(entries, lengths, columns, near, np.sqrt(recency / roots[items])))
-        weight = recency / (WHOLE * (roots[items] ** 2 + 2))
+    def _from_sequences(self, rows: Rows, entries: Array, own: Array, recency: Array, roots: Array) -> None:
+        after, before = (np.maximum(lane, 0).astype(Float) for lane in unpack(rows.cells))
+        near = np.sqrt((after + before) / roots[rows.columns])
+        self._add(Signal.NEAR, _Part(entries, rows, near, np.sqrt(recency / roots[own])))
+        weight = recency / (WHOLE * (roots[own] ** 2 + 2))
         for first, count in ((Signal.NEXT, _LEADING_ITEMS), (Signal.NEXT_TO_LAST, 1)):
-            cells = slice(rows.starts[min(count, len(rows))])
+            leading = rows.part(0, min(count, len(rows)))
             for signal, steps in enumerate((after, before), first):
-                self._add(signal, _Part(entries[:count], lengths[:count], columns[cells], steps[cells], weight[:count]))
+                self._add(signal, _Part(entries[:count], leading, steps[: len(leading.cells)], weight[:count]))
 
     def _add(self, signal: int, part: "_Part") -> None:
         self._parts[signal], self.values[signal] = part, part.total(self._width)
@@ -125,27 +135,22 @@ class Signals:
 class _Part:
     """A weighted sum of rows, one for each of some entries of the user's ratings."""
 
-    def __init__(self, entries: Array, lengths: Array, columns: Array, values: Array, weights: Array) -> None:
-        self._entries, self._lengths, self._columns = entries, lengths, columns
-        self._amounts = values * np.repeat(weights, lengths)
+    def __init__(self, entries: Array, rows: Rows, values: Array, weights: Array) -> None:
+        self._entries, self._rows = entries, rows
+        self._amounts = values * np.repeat(weights, rows.lengths)
 
     def total(self, width: int) -> Array:
-        return np.bincount(self._columns, self._amounts, width)
+        return np.bincount(self._rows.columns, self._amounts, width)
 
-    def shares(self, item: int) -> dict[int, float]:
-        cells = np.flatnonzero((self._columns == item) & (self._amounts > 0))
-        entries = self._entries[np.cumsum(self._lengths).searchsorted(cells, "right")]
+    def shares(self, place: int) -> dict[int, float]:
+        cells = np.flatnonzero((self._rows.columns == place) & (self._amounts > 0))
+        entries = self._entries[self._rows.starts.searchsorted(cells, "right") - 1]
         return dict(zip(entries.tolist(), (self._amounts[cells] / self._amounts[cells].sum()).tolist(), strict=True))
 
 
-def _root_counts(view: View) -> Array:
-    raters, _ = totals(view, Total.RATED)
-    return np.sqrt(np.maximum(raters, 1))
-
-
-def _shared_signals(view: View) -> Array:
+def _shared_signals(view: View, items: Array) -> Array:
     """Each is 0 for an item that has none of it."""
-    _, fans = totals(view, Total.SEEN)
-    later_items = np.arange(len(fans), 0, -1, dtype=Float)
-    counts = np.vstack([view.derived(trends_of), fans], dtype=Float, casting="unsafe")
-    return np.vstack([np.log1p(counts / Float(_FLOOR)), np.log(len(fans) / later_items)])
+    counts = np.vstack([trends_of(view, items), totals(view, Total.SEEN)[1][items]], dtype=Float, casting="unsafe")
+    return np.vstack(
+        [np.log1p(counts / Float(_FLOOR)), np.log(len(view.items) / (len(view.items) - items.astype(Float)))]
+    )

@@ -55,7 +55,7 @@ def by_deed(deed: Deed, view: View, item: int) -> tuple[Array, Array]:
     lane, users = list(Deed).index(deed), sampled(raters_of(view, item, deed))
     rows = group_of(view, users).deeds
     both = np.bincount(rows.indices[rows.data & deed.value > 0], minlength=len(view.items))
-    doers, everyone = np.maximum(totals(view, Total.DEEDS)[lane], 1.0), totals(view, Total.DOERS)[lane][0]
+    doers, everyone = np.maximum(totals(view, Total.DEEDS)[lane], 1.0), totals(view, Total.DOERS)[lane].sum()
     excess = both / max(len(users), 1) - doers / (everyone + 1)
     return np.where(both > 0, shrunk(excess * np.sqrt(doers[item] / doers), both, _SHRINKAGE), np.nan), both
 

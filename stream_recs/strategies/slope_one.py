@@ -38,7 +38,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         entries, _, predicted = _predictions(context, item)
         return list(map(Cause, (predicted / (SCALE * support[item])).tolist(), entries.tolist()))
 
-    return Ranking(np.where(enough, total / (np.maximum(support, 1) * SCALE), np.nan), causes)
+    return Ranking.of(total / (np.maximum(support, 1) * SCALE), enough, causes)
 
 
 def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:

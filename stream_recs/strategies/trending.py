@@ -4,8 +4,6 @@ The last two hours or so count in full. The last day and weeks count at the same
 so that a quiet site still has a list.
 """
 
-import numpy as np
-
 from stream_recs.arrays import Array
 from stream_recs.events import times
 from stream_recs.model import trends
@@ -20,7 +18,7 @@ _MIXED = [Trend.HOURS, Trend.DAY, Trend.WEEKS]
 
 def rank(context: Context, query: RecommendQuery) -> Ranking:
     heat = context.view.derived(heat_of)
-    return Ranking(np.where(heat > 0, heat, np.nan), lambda item: [Cause(float(heat[item]), "trending")])
+    return Ranking.of(heat, heat > 0, lambda item: [Cause(float(heat[item]), "trending")])
 
 
 def heat_of(view: View) -> Array:
@@ -34,10 +32,15 @@ def clock_of(view: View) -> int:
     return trends.clock(_latest(view), times.now())
 
 
-def trends_of(view: View) -> Array:
-    clock = view.derived(clock_of)
-    numbers = trends.rows_around(clock, _latest(view))
-    return trends.faded(numbers, view.rows(Table.TRENDS, numbers), clock, len(view.items))
+def trends_of(view: View, items: Array | None = None) -> Array:
+    """By trend, the users of these items, or of all."""
+    numbers = view.derived(_rows)
+    cells = view.dense(Table.TRENDS, numbers)
+    return trends.faded(numbers, cells if items is None else cells[:, items].copy("C"), view.derived(clock_of))
+
+
+def _rows(view: View) -> tuple[int, ...]:
+    return trends.rows_around(view.derived(clock_of), _latest(view))
 
 
 def _latest(view: View) -> list[int]:

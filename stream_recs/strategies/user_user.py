@@ -55,7 +55,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         return [Cause(float(scores[item]), f"from {people} with a taste like yours")]
 
     scores, support = remembered(context, query, "user-user", predictions)
-    return Ranking(np.where(support >= query.min_support, scores, np.nan), causes)
+    return Ranking.of(scores, (support >= query.min_support) & ~np.isnan(scores), causes)
 
 
 def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:

@@ -1,6 +1,10 @@
 """The ASGI application: routes, access checks and errors as JSON."""
 
+import logging
+import time
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from pathlib import Path
 
 import msgspec
 from starlette.applications import Starlette
@@ -8,38 +12,65 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
-from stream_recs.errors import InputError, StoreError
+from stream_recs.errors import InputError, StreamRecsError
+from stream_recs.monitoring.metrics import CONTENT_TYPE, REFUSALS, REQUEST_SECONDS
 from stream_recs.recommender import Recommender
 from stream_recs.web.access import Access
-from stream_recs.web.calls import Call, calls
+from stream_recs.web.calls import calls
 from stream_recs.web.docs_page import docs_page
-from stream_recs.web.openapi import openapi
+from stream_recs.web.openapi import Error, openapi
+
+log = logging.getLogger("stream_recs.server")
+_DASHBOARD = Path(__file__).with_name("dashboard")
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
 
 
 def create_app(recs: Recommender) -> Starlette:
     access, table = Access(recs.settings), calls(recs)
-    document = openapi(table)
+    document, last_trouble = openapi(table), ""
 
-    def route(call: Call) -> Route:
+    def route(path: str) -> Route:
+        by_method = {call.method: call for call in table if call.path == path}
+        timers = {method: REQUEST_SECONDS.labels(f"{method} {path}") for method in by_method}
+
         async def endpoint(request: Request) -> Response:
-            access.check(request, call.need)
-            return _json(*await call.handle(request))
+            nonlocal last_trouble
+            call, start, headers = by_method.get(request.method) or by_method["GET"], time.perf_counter(), None
+            try:
+                access.check(request, call.need)
+                status, reply = await call.handle(request)
+            except HTTPException as error:
+                status, reply, headers = error.status_code, Error(error.detail), error.headers
+            except (StreamRecsError, ClientDisconnect) as error:
+                status, reply = 400 if isinstance(error, InputError | ClientDisconnect) else 503, Error(str(error))
+            timers[call.method].observe(time.perf_counter() - start)
+            if status >= 400:
+                REFUSALS.labels(f"{call.method} {path}", status).inc()
+            if status == 503 and (trouble := getattr(reply, "error", "")) != last_trouble:
+                log.warning("%s %s: %s", call.method, path, last_trouble := trouble)
+            return (
+                Response(reply, media_type=CONTENT_TYPE) if isinstance(reply, bytes) else _json(status, reply, headers)
+            )
 
-        return Route(call.path, endpoint, methods=[call.method])
+        return Route(path, endpoint, methods=list(by_method))
 
+    files = {f"/dashboard/{file.name}": file for file in _DASHBOARD.iterdir()} | {"/": _DASHBOARD / "index.html"}
     routes = [
-        *map(route, table),
+        *map(route, dict.fromkeys(call.path for call in table)),
         Route("/openapi.json", _always(lambda: _json(200, document))),
         Route("/docs", _always(lambda: HTMLResponse(docs_page(document)))),
-        Route("/", _always(lambda: RedirectResponse("/docs"))),
+        *(Route(path, _always(partial(FileResponse, file, headers=_PAGE_HEADERS))) for path, file in files.items()),
     ]
     origins = recs.settings.allowed_origins
     cors = Middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
-    handlers = dict.fromkeys((HTTPException, InputError, StoreError, ClientDisconnect), _error)
-    return Starlette(routes=routes, middleware=[cors] if origins else [], exception_handlers=handlers)
+    return Starlette(routes=routes, middleware=[cors] if origins else [], exception_handlers={HTTPException: _no_route})
 
 
 def _always(respond: Callable[[], Response]) -> Callable[[Request], Awaitable[Response]]:
@@ -55,7 +86,6 @@ def _json(status: int, reply: object, headers: Mapping[str, str] | None = None) 
     )
 
 
-async def _error(_: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return _json(error.status_code, {"error": error.detail}, error.headers)
-    return _json(503 if isinstance(error, StoreError) else 400, {"error": str(error)})
+async def _no_route(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return _json(error.status_code, Error(error.detail), error.headers)

@@ -1,31 +1,27 @@
 """The HTTP calls. Each is one row of a table, from which both the routes and the OpenAPI document are made."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
-from urllib.parse import parse_qs
+from functools import partial
+from typing import TypeVar
 
 import msgspec
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from stream_recs import queries, replies
-from stream_recs.errors import InputError, StoreError
-from stream_recs.events.decoding import TooMany, decode_body
+from stream_recs import people, queries, replies
+from stream_recs.catalogue.loading import put_items
+from stream_recs.monitoring.metrics import Metrics, latency_buckets
+from stream_recs.monitoring.overview import Overview, Search, overview, search
 from stream_recs.outcomes import Outcomes
-from stream_recs.publishing.publisher import Publisher
 from stream_recs.recommender import Recommender
 from stream_recs.web.access import Need, check_user
 from stream_recs.web.batcher import Batcher
-from stream_recs.web.forwarding import Forwarder
+from stream_recs.web.lanes import WAIT_SECONDS, Lane
+from stream_recs.web.requests import options_in, parameters_of, records_in
 
-MAX_BODY_BYTES = 32 << 20
-_WAIT_SECONDS = 5  # for a query's turn, or for paused writes to resume; then 503
 T = TypeVar("T")
-Handler = Callable[[Request], Awaitable[tuple[int, object]]]
+Reply = tuple[int, object]
 
 
 class Health(msgspec.Struct):
@@ -39,109 +35,116 @@ class Call:
     summary: str
     need: Need
     reply: type
-    handle: Handler
+    handle: Callable[[Request], Awaitable[Reply]]
     query: type[queries.Query] | None = None
 
 
 def calls(recs: Recommender) -> list[Call]:
-    batcher, reader = Batcher(_destination(recs)), recs.reader()
-    reading = ThreadPoolExecutor(1, "reader")
-
-    async def in_turn(read: Callable[[], T]) -> tuple[int, T]:
-        deadline = time.monotonic() + _WAIT_SECONDS
-
-        def unless_late() -> T:
-            if time.monotonic() > deadline:
-                raise StoreError("too many queries are waiting, or Redis is slow to answer")
-            return read()
-
-        return 200, await asyncio.get_running_loop().run_in_executor(reading, unless_late)
+    batcher, metrics = Batcher(_destination(recs)), Metrics(recs)
+    # Erasures and the dashboard are slow beside a query, and must not hold one up.
+    reader, reading = recs.reader(), Lane("queries")
+    editor, editing = recs.writer(WAIT_SECONDS), Lane("changes", 60)
+    observer, observing = recs.reader(), Lane("dashboard calls")
 
     def asking(
-        path: str, summary: str, need: Need, kind: type[queries.Q], answer: Callable[[queries.Q], T], reply: type[T]
+        path: str,
+        summary: str,
+        kind: type[queries.Q],
+        answer: Callable[[queries.Q], T],
+        reply: type[T],
+        need: Need = Need.EVERYTHING,
+        lane: Lane = reading,
     ) -> Call:
-        async def handle(request: Request) -> tuple[int, T]:
-            query = recs.settings.query(kind, _parameters(request, kind))
+        async def handle(request: Request) -> Reply:
+            query = recs.settings.query(kind, parameters_of(request, kind))
             check_user(request, getattr(query, "user", None))
-            return await in_turn(lambda: answer(query))
+            return 200, await lane.run(answer, query)
 
         return Call("GET", path, summary, need, reply, handle, kind)
 
-    async def events(request: Request) -> tuple[int, replies.Receipt]:
-        receipt = await batcher.submit(records := await _records(request))
+    async def events(request: Request) -> Reply:
+        receipt = await batcher.submit(records := await records_in(request))
         if isinstance(receipt, replies.PartialReceipt):
             return 503, receipt
         if records and len(receipt.rejected) == len(records):
             return 422, replies.Refusal(0, 0, 0, receipt.rejected, receipt.rejected[0].error)
         return 202 if recs.settings.kafka else 200, receipt
 
-    async def recommend_for_guest(request: Request) -> tuple[int, replies.Recommendations]:
-        given = _parameters(request, queries.RecommendQuery) | await _options(request)
-        query = recs.settings.query(queries.GuestQuery, given)
+    async def recommend_for_guest(request: Request) -> Reply:
+        query = recs.settings.query(
+            queries.GuestQuery, parameters_of(request, queries.RecommendQuery) | await options_in(request)
+        )
         check_user(request, query.user)
-        return await in_turn(lambda: reader.recommend(query))
+        return 200, await reading.run(reader.recommend, query)
 
-    async def stats(_: Request) -> tuple[int, replies.Stats]:
-        status, counts = await in_turn(reader.stats)
-        return status, await asyncio.to_thread(recs.with_lag, counts)
+    async def items(request: Request) -> Reply:
+        receipt = await editing.run(put_items, editor.namespace, await records_in(request))
+        if receipt.rejected and not receipt.accepted:
+            return 422, replies.ItemsRefusal(0, receipt.rejected, receipt.rejected[0].error)
+        return 200, receipt
 
-    async def alive(_: Request) -> tuple[int, Health]:
+    async def merge(request: Request) -> Reply:
+        query = queries.read_query(queries.MergeQuery, await options_in(request))
+        await editing.run(people.merge, editor, query.guest, query.into)
+        return 200, replies.Done()
+
+    async def forget(request: Request) -> Reply:
+        query = queries.read_query(queries.UserQuery, parameters_of(request, queries.UserQuery))
+        await editing.run(people.forget, editor, query.user)
+        return 200, replies.Done()
+
+    async def stats(_: Request) -> Reply:
+        return 200, await asyncio.to_thread(recs.with_lag, await reading.run(reader.stats))
+
+    async def whole_view(_: Request) -> Reply:
+        found = await observing.run(overview, observer)
+        with_lag = await asyncio.to_thread(recs.with_lag, found.stats)
+        return 200, msgspec.structs.replace(found, stats=with_lag, latency=latency_buckets("GET /v1/recommend"))
+
+    async def measures(_: Request) -> Reply:
+        return 200, await asyncio.to_thread(metrics.text)
+
+    async def alive(_: Request) -> Reply:
         return 200, Health()
 
-    async def ready(_: Request) -> tuple[int, Health]:
-        await in_turn(reader.view.shard.state)
+    async def ready(_: Request) -> Reply:
+        await reading.run(lambda: [shard.state() for shard in reader.namespace.shards])
         return 200, Health()
 
+    lists, everything = replies.Recommendations, Need.EVERYTHING
     return [
         Call("POST", "/v1/events", "Store events", Need.EVENTS, replies.Receipt, events),
         asking(
-            "/v1/recommend",
-            "The best items for a user",
-            Need.LISTS,
-            queries.RecommendQuery,
-            reader.recommend,
-            replies.Recommendations,
-        ),
-        asking(
-            "/v1/similar", "Items like an item", Need.LISTS, queries.SimilarQuery, reader.similar, replies.SimilarItems
-        ),
-        asking(
-            "/v1/neighbours",
-            "Users like a user",
-            Need.EVERYTHING,
-            queries.NeighboursQuery,
-            reader.neighbours,
-            replies.Neighbours,
-        ),
-        asking(
-            "/v1/predict",
-            "How a user would rate an item",
-            Need.EVERYTHING,
-            queries.PredictQuery,
-            reader.predict,
-            replies.Prediction,
-        ),
-        asking(
-            "/v1/pair", "One cell of the Slope One table", Need.EVERYTHING, queries.PairQuery, reader.pair, replies.Pair
-        ),
-        asking(
-            "/v1/user",
-            "A user's ratings and their evidence",
-            Need.EVERYTHING,
-            queries.UserQuery,
-            reader.user,
-            replies.Profile,
+            "/v1/recommend", "The best items for a user", queries.RecommendQuery, reader.recommend, lists, Need.LISTS
         ),
         Call(
             "POST",
             "/v1/recommend",
-            "The same for a visit or a cart, or among given candidates",
+            "The same for a visit, a cart or given candidates",
             Need.LISTS,
-            replies.Recommendations,
+            lists,
             recommend_for_guest,
             queries.GuestQuery,
         ),
-        Call("GET", "/v1/stats", "Counts of events, users and items", Need.EVERYTHING, replies.Stats, stats),
+        asking(
+            "/v1/similar", "Items like an item", queries.SimilarQuery, reader.similar, replies.SimilarItems, Need.LISTS
+        ),
+        asking("/v1/neighbours", "Users like a user", queries.NeighboursQuery, reader.neighbours, replies.Neighbours),
+        asking(
+            "/v1/predict", "How a user would rate an item", queries.PredictQuery, reader.predict, replies.Prediction
+        ),
+        asking("/v1/pair", "One cell of the Slope One table", queries.PairQuery, reader.pair, replies.Pair),
+        asking("/v1/user", "A user's ratings and their evidence", queries.UserQuery, reader.user, replies.Profile),
+        asking("/v1/export", "All that is held on a user", queries.UserQuery, reader.export, replies.Export),
+        Call("DELETE", "/v1/user", "Erase a user", everything, replies.Done, forget, queries.UserQuery),
+        Call("POST", "/v1/merge", "Merge a guest into a user", everything, replies.Done, merge, queries.MergeQuery),
+        Call("PUT", "/v1/items", "Set fields of items in the catalogue", everything, replies.ItemsReceipt, items),
+        asking(
+            "/v1/items", "Search titles and ids", queries.SearchQuery, partial(search, observer), Search, lane=observing
+        ),
+        Call("GET", "/v1/stats", "Counts of events, users and items", everything, replies.Stats, stats),
+        Call("GET", "/v1/overview", "What the dashboard shows", everything, Overview, whole_view),
+        Call("GET", "/metrics", "Metrics for Prometheus", everything, bytes, measures),
         Call("GET", "/healthz", "Whether the process is alive", Need.NOTHING, Health, alive),
         Call("GET", "/readyz", "Whether the store answers", Need.NOTHING, Health, ready),
     ]
@@ -149,46 +152,8 @@ def calls(recs: Recommender) -> list[Call]:
 
 def _destination(recs: Recommender) -> Callable[[Sequence[object]], Outcomes]:
     if not recs.settings.kafka:
-        return recs.writer(_WAIT_SECONDS).ingest
+        return recs.writer(WAIT_SECONDS).ingest
+    from stream_recs.publishing.publisher import Publisher
+    from stream_recs.web.forwarding import Forwarder
+
     return Forwarder(Publisher.from_settings(recs.settings), recs.writer(patience=0)).forward
-
-
-def _parameters(request: Request, kind: type[queries.Query]) -> dict[str, Any]:
-    try:
-        given = parse_qs(request.scope["query_string"].decode(), keep_blank_values=True, errors="strict")
-    except UnicodeDecodeError:
-        raise InputError("query: is not percent-encoded UTF-8") from None
-    options = queries.options_of(kind)
-    if twice := [
-        name for name in given if len(given[name]) > 1 and name in options and not queries.repeats(options[name])
-    ]:
-        raise InputError(f"{twice[0]}: is given more than once")
-    return {name: values if len(values) > 1 else values[0] for name, values in given.items()}
-
-
-async def _options(request: Request) -> dict[str, Any]:
-    body = await _body(request)
-    try:
-        return msgspec.json.decode(body or b"{}", type=dict[str, Any])
-    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"body: expected a JSON object: {error}") from None
-
-
-async def _records(request: Request) -> list[object]:
-    body = await _body(request)
-    try:
-        return decode_body(body)
-    except ValueError as error:
-        raise HTTPException(413 if isinstance(error, TooMany) else 400, f"body: {error}") from None
-
-
-async def _body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"body: larger than {MAX_BODY_BYTES >> 20} MiB: send smaller batches")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    async for part in request.stream():
-        body += part
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
-    return bytes(body)

@@ -35,7 +35,7 @@ def docs_page(document: Json) -> str:
                     )
                 )
             for status, reply in call["responses"].items():
-                rows.append((status, reply["content"]["application/json"]["schema"], reply["description"]))
+                rows.append((status, next(iter(reply["content"].values()))["schema"], reply["description"]))
             parts.append(_table(rows))
     parts.append("<h2>Objects</h2>")
     for name, schema in sorted(document["components"]["schemas"].items()):
@@ -67,5 +67,5 @@ def _type(schema: Json) -> str:
     if "type" not in schema:
         return "any"
     if schema["type"] == "array":
-        return f"[{_type(schema['items'])}]"
+        return f"[{_type(schema['items'] or {})}]"
     return " | ".join(schema["type"]) if isinstance(schema["type"], list) else str(schema["type"])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from stream_recs.errors import SettingsError, StoreError
 from stream_recs.events import check_records
-from stream_recs.ingest import Writer
+from stream_recs.ingest import Origin, Writer
 from stream_recs.outcomes import Outcomes
 from stream_recs.publishing.publisher import Publisher
 
@@ -25,7 +25,7 @@ class Forwarder:
             try:
                 if (types := self._writer.rule().event_types) != self._publisher.types:
                     self._publisher.types, checked = types, check_records(records, types)
-                self._writer.apply(checked.events[:0], left_out={"rejected": len(checked.rejected)})
+                self._writer.apply(checked.events[:0], Origin(left_out={"rejected": len(checked.rejected)}))
             except (StoreError, SettingsError):
                 self._ask_after = time.monotonic() + _SPARE_REDIS_SECONDS
         return self._publisher.send(checked, len(records))

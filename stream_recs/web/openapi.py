@@ -7,6 +7,7 @@ import msgspec
 
 import stream_recs
 from stream_recs import queries, replies
+from stream_recs.catalogue.entries import MAX_CATEGORIES, MAX_DATA_BYTES, MAX_TITLE
 from stream_recs.events import TYPES
 from stream_recs.events.fields import MAX_ID_LENGTH
 from stream_recs.web.access import Need
@@ -31,6 +32,22 @@ _EVENT = {
     },
     "examples": [{"user": "amy", "item": "phoenix", "type": "play", "seconds": 201, "duration": 214, "id": "e-17"}],
 }
+_TIME = {"type": ["string", "number", "null"], "description": "ISO 8601 or a Unix time."}
+_ENTRY = {
+    "type": "object",
+    "description": "A field that is given replaces the stored one, and null removes it.",
+    "required": ["item"],
+    "properties": {
+        "item": _ID,
+        "title": {"type": ["string", "null"], "maxLength": MAX_TITLE},
+        "categories": {"type": ["array", "null"], "items": _ID, "maxItems": MAX_CATEGORIES},
+        "available": {"type": ["boolean", "null"]},
+        "published": _TIME,
+        "expires": _TIME,
+        "data": {"type": ["object", "null"], "description": f"Up to {MAX_DATA_BYTES:,} bytes, which replies repeat."},
+    },
+    "examples": [{"item": "phoenix", "title": "Phoenix", "categories": ["pop"], "available": True}],
+}
 
 
 class Error(msgspec.Struct):
@@ -38,7 +55,15 @@ class Error(msgspec.Struct):
 
 
 def openapi(calls: Sequence[Call]) -> Json:
-    types = [Error, replies.Refusal, replies.PartialReceipt, queries.GuestQuery, *(call.reply for call in calls)]
+    types = [
+        Error,
+        replies.ItemsRefusal,
+        queries.MergeQuery,
+        replies.Refusal,
+        replies.PartialReceipt,
+        queries.GuestQuery,
+        *(call.reply for call in calls),
+    ]
     references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     reference = dict(zip(types, references, strict=True))
     paths: Json = {}
@@ -49,7 +74,7 @@ def openapi(calls: Sequence[Call]) -> Json:
         "info": {"title": "stream-recs", "version": stream_recs.__version__, "description": stream_recs.__doc__},
         "paths": paths,
         "components": {
-            "schemas": schemas | {"Event": _EVENT},
+            "schemas": schemas | {"Event": _EVENT, "Entry": _ENTRY},
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
@@ -62,20 +87,22 @@ def _operation(call: Call, reference: dict[type, Json]) -> Json:
         "503": ("The store cannot serve it now.", Error),
     }
     operation: Json = {"summary": call.summary, "parameters": []}
-    if call.query and call.method == "GET":
+    if call.query and call.method in ("GET", "DELETE"):
         operation["parameters"] = _parameters(call.query)
     elif call.query:
         operation["requestBody"] = {"content": {"application/json": {"schema": reference[call.query]}}}
     if call.need is not Need.NOTHING:
         operation["security"] = [{"key": []}, {}]
-    if call.reply is replies.Receipt:
-        event = {"$ref": "#/components/schemas/Event"}
+    if record := {"/v1/events": "Event", "/v1/items": "Entry"}.get(call.path) if call.method != "GET" else None:
+        one = {"$ref": f"#/components/schemas/{record}"}
         operation["requestBody"] = {
             "content": {
-                "application/json": {"schema": {"oneOf": [event, {"type": "array", "items": event}]}},
+                "application/json": {"schema": {"oneOf": [one, {"type": "array", "items": one}]}},
                 "application/x-ndjson": {"schema": {"type": "string"}},
             }
         }
+        answers["422"] = ("Every entry was rejected.", replies.ItemsRefusal)
+    if call.reply is replies.Receipt:
         answers["202"] = ("Written to Kafka, for a worker to apply.", replies.Receipt)
         answers["422"] = ("Every event was rejected.", replies.Refusal)
         answers["503"] = ("Some events were not stored.", replies.PartialReceipt)
@@ -83,6 +110,8 @@ def _operation(call: Call, reference: dict[type, Json]) -> Json:
         status: {"description": meaning, "content": {"application/json": {"schema": reference[reply]}}}
         for status, (meaning, reply) in sorted(answers.items())
     }
+    if call.reply is bytes:
+        operation["responses"]["200"]["content"] = {"text/plain": {"schema": {"type": "string"}}}
     return operation
 
 

@@ -1,36 +1,87 @@
-"""Runs the application on Uvicorn."""
+"""Runs the application on Uvicorn, in one process or in several that share the port."""
 
+import logging
+import os
+import signal
 import socket
-import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
 
 import uvicorn
+from starlette.applications import Starlette
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.supervisors import Multiprocess
 
 from stream_recs.errors import SettingsError
+from stream_recs.monitoring.logs import start_logging
+from stream_recs.monitoring.metrics import SHARED_FOLDER
 from stream_recs.recommender import Recommender
+from stream_recs.settings import Settings
+from stream_recs.web.access import Access
 from stream_recs.web.app import create_app
 
 
-def serve(recs: Recommender) -> None:
-    """Returns after SIGINT or SIGTERM, once the requests in hand are answered."""
-    app, host, port = create_app(recs), recs.settings.host, recs.settings.port
+class _Protocol(HttpToolsProtocol):
+    def send_400_response(self, msg: str) -> None:
+        """For what never reaches the application, which would otherwise be the one error that is not JSON."""
+        body = b'{"error":"request: is not valid HTTP, or its address is over 64 KiB: send long lists in a POST"}'
+        head = b"HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\ncontent-length: %d"
+        self.transport.write(head % len(body) + b"\r\n\r\n" + body)
+        self.transport.close()
+
+
+def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> None:
+    """Returns after SIGINT or SIGTERM, once the requests in hand are answered. `listening` is told the URL."""
+    settings, host, port = recs.settings, recs.settings.host, recs.settings.port
+    Access(settings)  # so that unsafe settings are refused before the port is opened
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
         raise SettingsError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
-
-    address = f"[{host}]" if ":" in host else host
-    print(f"Serving on http://{address}:{listener.getsockname()[1]}", file=sys.stderr, flush=True)
+    start_logging()
     # No access log: its lines would hold user ids.
-    config = uvicorn.Config(
-        app,
-        log_level="warning",
+    configure = partial(
+        uvicorn.Config,
+        http=_Protocol,
+        log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=75,
         ws="none",
     )
-    uvicorn.Server(config).run([listener])
+    alone = _application(recs) if settings.processes == 1 else None
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    logging.getLogger("stream_recs.server").info("Serving on %s", url)
+    if listening:
+        listening(url)
+    if alone:
+        uvicorn.Server(configure(alone)).run([listener])
+        return
+    with tempfile.TemporaryDirectory(prefix="stream-recs-metrics-") as os.environ[SHARED_FOLDER]:
+        config = configure(
+            partial(_application_in_child, settings, os.getpid()), factory=True, workers=settings.processes
+        )
+        Multiprocess(config, [listener]).run()
+
+
+def _application(recs: Recommender) -> Starlette:
+    import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
+
+    return create_app(recs)
+
+
+def _application_in_child(settings: Settings, parent: int) -> Starlette:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    start_logging()
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    return _application(Recommender.from_settings(settings))

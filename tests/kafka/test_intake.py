@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_recs.kafka import intake
-from stream_recs.kafka.intake import Fetch, Intake
+from stream_recs.kafka.intake import Choices, Fetch, Intake
 from stream_recs.kafka.positions import Extent
-from stream_recs.mapping.options import MappingOptions
 from tests.support.logs import simulated
 from tests.support.reference import Reference
 
@@ -21,7 +20,7 @@ spans = st.tuples(st.integers(0, 1), st.integers(0, END), st.integers(0, END))
 @given(
     st.sets(st.integers(0, END - 1)), st.lists(st.tuples(st.integers(0, 1), st.lists(spans, min_size=1, max_size=4)))
 )
-def test_any_fetches_by_any_worker(open_new, monkeypatch, markers, deliveries):
+def test_any_fetches_by_any_worker(open_new, monkeypatch, shards, markers, deliveries):
     """`markers` are offsets that hold no record, as transactions and compaction leave."""
     monkeypatch.setattr(intake, "EVENTS_PER_COMMIT", 7)
     log = iter(simulated(2 * END, users=3, items=4))
@@ -42,8 +41,8 @@ def test_any_fetches_by_any_worker(open_new, monkeypatch, markers, deliveries):
         ]
         return Fetch(partition, start, end, records)
 
-    with open_new() as recs:
-        workers = [Intake(recs.writer(), "events", NO_REJECTS, MappingOptions(), None, False) for _ in range(2)]
+    with open_new(shards=shards) as recs:
+        workers = [Intake(recs.writer(), "events", NO_REJECTS, Choices()) for _ in range(2)]
         extents = dict.fromkeys((0, 1), Extent(0, END))
         workers[0].starts(extents, workers[0].positions([0, 1]), [0, 1])
         for worker, batch in deliveries:

@@ -71,13 +71,11 @@ def test_identical_rows_are_real_repeats_and_undated_ones_separate_occasions(rec
     assert recs.user("amy").items[0].evidence == {"visits": 3, "last": before.evidence["last"]}
 
 
-def test_a_second_replay_of_one_file_is_refused(recs, tmp_path, monkeypatch):
-    monkeypatch.setattr(replay, "EVENTS_PER_COMMIT", 100)
-
+def test_a_second_replay_of_one_file_is_refused(recs, tmp_path):
     class Overtaken(replay.Watcher):
         def applying(self, path, done, total):
-            if done == 100:
-                assert recs.replay(path) == Tally(accepted=200, duplicates=100)
+            if done == 200:
+                assert recs.replay(path) == Tally(accepted=100, duplicates=200)
 
     with pytest.raises(LogError, match="another replay"):
         replay.replay(recs.writer(), [write_csv(tmp_path / "a.csv", LOG)], replay.Reading(), Overtaken())
@@ -90,16 +88,16 @@ import sys, scipy.sparse
 from stream_recs.cli.main import main
 from stream_recs.logs import replay
 from stream_recs.store import rows
-replay.EVENTS_PER_COMMIT, replay._JOURNAL_BYTES, rows._CELLS_PER_CALL = 50, 100_000, 300
+replay._HISTORY_PER_COMMIT, replay.BULK_JOURNAL_BYTES, rows._CELLS_PER_CALL = 50, 100_000, 300
 sys.exit(main(sys.argv[1:]))
 """
 
 
-def test_killed_at_random_moments_it_resumes_exactly(open_new, tmp_path):
+def test_killed_at_random_moments_it_resumes_exactly(open_new, shards, tmp_path):
     chance, log = random.Random(0), simulated(30_000, users=200, items=100)
     chance.shuffle(log)
     command, reached = [sys.executable, "-c", SMALL_STEPS, "replay", tmp_path / "a.csv"], set()
-    with Recommender.open(data=tmp_path / "store") as recs:
+    with Recommender.open(data=tmp_path / "store", shards=shards) as recs:
         for kill in range(12):
             write_csv(tmp_path / "a.csv", log[: 20_000 if kill < 6 else None])  # it grows, too
             before = recs.stats().events

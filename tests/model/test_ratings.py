@@ -120,3 +120,26 @@ def test_the_rule_is_configurable(store):
         recs.ingest({"user": "amy", "item": kind, "type": kind} for kind in ("click", "like", "COMMENT", "report"))
         ratings = {entry.item: entry.rating for entry in recs.user("amy").items}
     assert ratings == {"click": 4, "like": 4.5, "COMMENT": 4.5, "report": 2}
+
+
+def test_a_track_that_was_shelved_long_ago_rates_lower_if_its_owner_plays_things(fake):
+    def event(item, kind, day, user="amy"):
+        return {"user": user, "item": item, "type": kind, "time": 1_600_000_000 + 86_400 * day}
+
+    def ratings(user):
+        return {entry.item: entry.rating for entry in fake.user(user).items}
+
+    fake.ingest(
+        [
+            event("shelved", "purchase", 0),
+            event("loved", "purchase", 0),
+            event("loved", "play", 1),
+            event("loved", "play", 2),
+        ]
+    )
+    before = ratings("amy")
+    fake.ingest(
+        [event("new", "purchase", 400), event("kettle", "purchase", 0, "ben"), event("new", "purchase", 400, "ben")]
+    )
+    assert ratings("amy") == before | {"shelved": 3.67, "new": 4.33}
+    assert ratings("ben") == {"kettle": 4.33, "new": 4.33}

@@ -15,7 +15,7 @@ def is_running(folder):
 
 
 def server_pid(recs):
-    return recs.writer().shard.connection.call(lambda client: client.info("server"))["process_id"]
+    return recs.namespace().home.connection.call(lambda client: client.info("server"))["process_id"]
 
 
 def test_it_is_shared_and_stops_after_its_last_user(tmp_path):

@@ -59,7 +59,7 @@ def test_a_commit_in_doubt_says_so(redis_server, store):
 def test_settling_that_stopped_half_way(recs, monkeypatch, steps):
     log = simulated(400)
     recs.ingest(log[:100])
-    settle(recs.writer().shard)
+    settle(recs.namespace().home)
     recs.ingest(log[100:300])
     write, left = rows.StoredTable._write, itertools.count(steps, -1)
 
@@ -72,7 +72,7 @@ def test_settling_that_stopped_half_way(recs, monkeypatch, steps):
         patch.setattr(rows, "_CELLS_PER_CALL", 1)
         patch.setattr(rows, "_ROWS_PER_CALL", 1)
         patch.setattr(rows.StoredTable, "_write", dying)
-        settle(recs.writer().shard)
+        settle(recs.namespace().home)
     recs.ingest(log[300:])
     Reference(log).assert_matches(recs)
     assert recs.stats().ratings == sum(
@@ -156,7 +156,7 @@ def test_no_message_holds_a_password(tmp_path):
 
 
 def test_an_unknown_format_is_left_untouched(redis_server, store, recs):
-    redis_server.client.hset(recs.writer().shard.keys.meta, "format", 99)
+    redis_server.client.hset(recs.namespace().home.keys.meta, "format", 99)
     for call in (recs.stats, recs.verify, recs.rebuild, lambda: recs.ingest(rate("amy", "a", 3))):
         with pytest.raises(StoreError, match="format 99"):
             call()

@@ -18,7 +18,7 @@ def names(listed):
 
 
 @pytest.fixture
-def shop(recs):
+def shop(shards, recs):
     recs.ingest(simulated(1500, users=20, items=80))
     return recs
 

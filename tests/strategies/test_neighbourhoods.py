@@ -75,14 +75,14 @@ options = st.fixed_dictionaries(
 
 
 @given(st.integers(0, 2**32), st.sampled_from([3, 1000]), options)
-@settings(max_examples=20)
-def test_every_formula_matches_a_plain_version_as_ratings_change(open_new, seed, window, options):
+@settings(max_examples=12)
+def test_every_formula_matches_a_plain_version_as_ratings_change(open_new, shards, seed, window, options):
     log = simulated(120, users=6, items=6, seed=seed)
-    with open_new(ratings={"window": window}) as recs:
+    with open_new(shards=shards, ratings={"window": window}) as recs:
         for start, end in ((0, 30), (30, 119), (119, 120)):
             recs.ingest(log[start:end])
             if end == 119:
-                settle(recs.writer().shard)
+                settle(recs.namespace().home)
             assert_matches(recs, Reference(log[:end], window), **options)
 
 

@@ -33,7 +33,7 @@ def test_an_also_list_counts_only_its_own_behaviour(recs):
 
 
 @pytest.mark.parametrize("by", ALSO)
-def test_also_scores_match_a_plain_count(recs, by):
+def test_also_scores_match_a_plain_count(shards, recs, by):
     recs.ingest(log := simulated(900, users=30, items=12))
     users = {}
     for event in log:

@@ -109,8 +109,8 @@ class Server(Client):
             command, env=environment(**settings), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         )
         line = self.process.stderr.readline()
-        assert line.startswith("Serving on "), line + self.process.stderr.read()
-        self.url = line.split()[-1]
+        assert "Serving on " in line, line + self.process.stderr.read()
+        self.url = json.loads(line)["message"].split()[-1]
         super().__init__(int(self.url.rpartition(":")[2]))
 
     def __enter__(self):

@@ -7,8 +7,11 @@ from math import sqrt
 WORDS = {"like": 500, "dislike": 100, "clear": None}
 
 
-def rating(events):
-    """One user's rating of one item in hundredths, from events in order of arrival, with times in seconds."""
+def rating(events, stale_before=None):
+    """One user's rating of one item in hundredths, from events in order of arrival, with times in seconds.
+
+    `stale_before` is 180 days before the user's latest event, if they play things at all.
+    """
 
     def of(*types):
         return [event for event in events if event["type"] in types]
@@ -38,13 +41,22 @@ def rating(events):
             skips += units([play])
         else:
             plays += units([play]) * Fraction(min(seconds, length), length)
+    acquired = [event["time"] for event in of("save", "purchase") if not event.get("gift") or event["type"] == "save"]
+    played = [
+        play["time"]
+        for play in of("play")
+        if play.get("seconds", 1) and play.get("seconds", 1e9) >= play.get("duration", 0) / 10
+    ]
+    shelved = stale_before and acquired and max(acquired) < stale_before and (plays < 2 or max(played) < max(acquired))
+    kept = 0.25 if shelved else 1
     terms = [
         (0.25, min(sum(visits.values()), 20)),
         (1.0, plays),
         (-0.5, skips),
-        (0.75, min(units(of("save")), 1)),
+        (0.75 * kept, min(units(of("save")), 1)),
         (1.0, units(of("share"))),
-        (2.0, min(len({event["time"] // 1800 for event in purchases if not event.get("gift")}), 20)),
+        (2.0 * kept, min(len({event["time"] // 1800 for event in purchases if not event.get("gift")}), 20)),
+        (1.0, max(min(len({event["time"] // 1800 for event in purchases if event.get("gift")}), 20) - 1, 0)),
     ]
     if not any(amount for _, amount in terms):
         return None
@@ -62,7 +74,15 @@ class Reference:
         for arrival, event in enumerate(events, 1):
             history[event["user"]][event["item"]].append({"time": arrival} | event)
         self.items = sorted({event["item"] for event in events})
-        self.ratings = {user: {item: rating(its) for item, its in items.items()} for user, items in history.items()}
+        self.ratings = {}
+        for user, items in history.items():
+            own = [event for its in items.values() for event in its]
+            plays = any(
+                one["type"] == "play" and one.get("seconds", 1e9) >= max(one.get("duration", 0) / 10, 1e-9)
+                for one in own
+            )
+            stale_before = max(event["time"] for event in own) - 180 * 86400 if plays else None
+            self.ratings[user] = {item: rating(its, stale_before) for item, its in items.items()}
         self.windows = {}
         self.count, self.sum = defaultdict(int), defaultdict(int)
         for user, ratings in self.ratings.items():

@@ -21,10 +21,19 @@ WHO_MAY = {
     ("GET", "/v1/pair?item=x&other=y"): {"all"},
     ("GET", "/v1/user?user=amy"): {"all"},
     ("GET", "/v1/stats"): {"all"},
+    ("GET", "/v1/export?user=amy"): {"all"},
+    ("DELETE", "/v1/user?user=amy"): {"all"},
+    ("POST", "/v1/merge"): {"all"},
+    ("PUT", "/v1/items"): {"all"},
+    ("GET", "/v1/items"): {"all"},
+    ("GET", "/v1/overview"): {"all"},
+    ("GET", "/metrics"): {"all"},
+    ("GET", "/"): ANYONE,
     ("GET", "/healthz"): ANYONE,
     ("GET", "/readyz"): ANYONE,
     ("GET", "/docs"): ANYONE,
 }
+BODIES = {"/v1/merge": b'{"from": "guest", "into": "amy"}'}
 
 
 def test_every_call_against_every_key(store):
@@ -34,7 +43,9 @@ def test_every_call_against_every_key(store):
         assert {(method, path) for path in documented for method in documented[path]} <= tried
         for (method, path), allowed in WHO_MAY.items():
             for key in ANYONE:
-                reply, _ = server.request(method, path, None, {"Authorization": f"Bearer {key}"} if key else {})
+                reply, _ = server.request(
+                    method, path, BODIES.get(path), {"Authorization": f"Bearer {key}"} if key else {}
+                )
                 assert reply.status == (200 if key in allowed else 403 if key in KEYS.values() else 401), (path, key)
         assert server.call("POST", "/v1/recommend", {"user": "amy"}, {"Authorization": "Bearer page"})[0] == 403
 

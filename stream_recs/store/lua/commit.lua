@@ -11,6 +11,7 @@ for _, move in ipairs(commit.moves) do
 end
 local rule, last_items, parent, numbered = unpack(redis.call('HMGET', meta, 'rule', 'items', 'commit', 'numbered'))
 if rule and rule ~= commit.rule then return 'moved' end
+if (redis.call('HGET', meta, 'replacing') or '') ~= commit.replacing then return 'moved' end
 if commit.items > 0 and last_items ~= commit.items_token then
   local known = redis.call('LINDEX', items, commit.items - 1) or ''
   if known:sub(1, #commit.items_token) ~= commit.items_token then return 'moved' end
@@ -28,13 +29,19 @@ end
 -- A full Redis refuses a script's first write and no later one, so this one must be of a kind that it refuses.
 local position = redis.call('HINCRBY', meta, 'position', 1)
 redis.call('XADD', journal, string.format('%d-0', position), 'parent', parent or '', 'deltas', entry)
-redis.call('HSET', meta, 'format', commit.format, 'rule', commit.rule, 'commit', commit.token)
+redis.call('HSET', meta, 'format', commit.format, 'layout', commit.layout, 'rule', commit.rule, 'commit', commit.token)
 for i = 1, #KEYS - 9 do
   if ARGV[4 + i] == '' then redis.call('DEL', KEYS[9 + i]) else redis.call('SET', KEYS[9 + i], ARGV[4 + i]) end
 end
 for _, change in ipairs(commit.numbers) do
-  if change[2] == '' then redis.call('HDEL', users, change[1]) else redis.call('HSET', users, change[1], change[2]) end
+  if change[2] == '' then
+    redis.call('ZREM', latest, redis.call('HGET', users, change[1]) or '')
+    redis.call('HDEL', users, change[1])
+  else
+    redis.call('HSET', users, change[1], change[2])
+  end
 end
+if commit.counts.removals then redis.call('HSET', meta, 'last_removal', position) end
 for _, move in ipairs(commit.moves) do redis.call('HSET', sources, move.source, move.after) end
 for counter, amount in pairs(commit.counts) do redis.call('HINCRBY', meta, counter, amount) end
 

@@ -1,0 +1,100 @@
+"""The format of a backup. Its parts are MessagePack or JSON, and ZIP gives each a checksum."""
+
+import zipfile
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, msgpack
+
+from stream_recs.errors import BackupError
+from stream_recs.model.profiles import Profiles
+from stream_recs.model.rule import Rule
+from stream_recs.store.catalogue import Entry
+from stream_recs.store.profiles import VERSION_BYTES, pack_profiles, unpack_profiles
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+class ShardCopy(Struct):
+    items: list[str]  # the profiles name an item by its place here
+    first_times: list[int]
+    sources: dict[str, str]
+    counters: dict[str, int]
+    weights: bytes
+    certainty: bytes
+    profile_parts: int
+
+
+class Manifest(Struct):
+    made: str
+    rule: Rule | None
+    users: int
+    shards: list[ShardCopy]
+    catalogue_parts: int
+
+
+class Archive:
+    def __init__(self, file: zipfile.ZipFile) -> None:
+        self._file = file
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        self._file.writestr("format", str(FORMAT))
+        self._write("manifest", manifest)
+
+    def write_profiles(self, shard: int, part: int, profiles: Profiles) -> None:
+        self._write(f"profiles/{shard}/{part}", (profiles.keys, pack_profiles(profiles, bytes(VERSION_BYTES))))
+
+    def write_catalogue(self, part: int, entries: list[Entry]) -> None:
+        self._file.writestr(f"catalogue/{part}", msgspec.json.encode(entries))
+
+    def manifest(self) -> Manifest:
+        if (found := self._file.read("format").decode()) != str(FORMAT):
+            raise BackupError(f"{self._file.filename}: has format {found[:20]}, and this version reads format {FORMAT}")
+        return self._read("manifest", Manifest)
+
+    def profiles(self, manifest: Manifest) -> Iterator[tuple[ShardCopy, Profiles]]:
+        for place, shard in enumerate(manifest.shards):
+            for part in range(shard.profile_parts):
+                yield shard, unpack_profiles(*self._read(f"profiles/{place}/{part}", tuple[list[str], list[bytes]]))
+
+    def catalogue(self, manifest: Manifest) -> Iterator[list[Entry]]:
+        for part in range(manifest.catalogue_parts):
+            yield msgspec.json.decode(self._file.read(f"catalogue/{part}"), type=list[Entry])
+
+    def _write(self, name: str, value: Any) -> None:
+        self._file.writestr(name, msgpack.encode(value))
+
+    def _read(self, name: str, kind: type[T]) -> T:
+        return msgpack.decode(self._file.read(name), type=kind)
+
+
+@contextmanager
+def checked_archive(path: Path) -> Iterator[tuple[Archive, Manifest]]:
+    """It is read through once first, so that a damaged one is refused before anything is changed."""
+    with ExitStack() as stack:
+        try:
+            archive = Archive(stack.enter_context(zipfile.ZipFile(path)))
+            manifest = archive.manifest()
+            for shard, profiles in archive.profiles(manifest):
+                if profiles.facts.item.max(initial=-1) >= len(shard.items):
+                    raise ValueError("a profile names an unknown item")
+            deque(archive.catalogue(manifest), 0)
+        except (
+            OSError,
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            KeyError,
+            ValueError,
+            RuntimeError,
+            msgspec.MsgspecError,
+        ) as error:
+            cause = getattr(error, "strerror", None) or f"is damaged, or is not a backup ({error})"
+            raise BackupError(f"{path}: {cause}. Nothing was changed") from None
+        yield archive, manifest

@@ -1,0 +1,91 @@
+"""Writing a backup. Writers wait meanwhile, and queries go on."""
+
+import os
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from stream_recs.backups.archive import Archive, Manifest, ShardCopy
+from stream_recs.errors import BackupError, StoreError
+from stream_recs.events import times
+from stream_recs.people import Progress
+from stream_recs.store import catalogue
+from stream_recs.store.namespace import Namespace
+from stream_recs.store.sources import PUBLISHED
+from stream_recs.store.state import COUNTERS
+
+_LEVELLING_SECONDS = 3
+
+
+def backup(namespace: Namespace, path: Path, progress: Progress) -> Manifest:
+    """The file appears whole or not at all, and only its owner can read it."""
+    if (
+        path.exists()
+        and not (zipfile.is_zipfile(path) and zipfile.Path(path, "manifest").exists())
+        and (path.is_dir() or path.stat().st_size)
+    ):
+        raise BackupError(f"{path}: exists and is not a backup, so it is not replaced")
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
+            with Path(folder, path.name).open("wb") as file:
+                os.fchmod(file.fileno(), 0o600)
+                with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped, _at_rest(namespace):
+                    manifest = _write(namespace, Archive(zipped), progress)
+                file.flush()
+                os.fsync(file.fileno())
+            Path(folder, path.name).replace(path)
+    except OSError as error:
+        raise BackupError(f"{path}: {error.strerror}") from None
+    return manifest
+
+
+def are_level(sources: list[dict[str, str]]) -> bool:
+    """Whether all shards have come equally far in every file and topic."""
+    shared = [{name: position for name, position in own.items() if not name.startswith(PUBLISHED)} for own in sources]
+    return all(own == shared[0] for own in shared)
+
+
+@contextmanager
+def _at_rest(namespace: Namespace) -> Iterator[None]:
+    """A batch goes to the first shard first, so once that is paused the others soon draw level with it."""
+    home, deadline = namespace.home, time.monotonic() + _LEVELLING_SECONDS
+    with home.lease(home.keys.identities, wait=True), home.pausing_other_writers():
+        while not are_level([shard.sources("") for shard in namespace.shards]) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        with namespace.pausing_other_writers():
+            yield
+
+
+def _write(namespace: Namespace, archive: Archive, progress: Progress) -> Manifest:
+    states, keys = [shard.state() for shard in namespace.shards], [shard.profile_keys() for shard in namespace.shards]
+    copies, done = [], 0
+    for shard, state, own in zip(namespace.shards, states, keys, strict=True):
+        parts = 0
+        for parts, profiles in enumerate(shard.all_profiles(own), 1):
+            archive.write_profiles(shard.place, parts - 1, profiles)
+            progress(done := done + len(profiles.keys), sum(map(len, keys)))
+        shard.items.catch_up()
+        counters, first_times = {name: getattr(state, name) for name in COUNTERS}, shard.items.first_times().tolist()
+        copies.append(
+            ShardCopy(
+                list(shard.items.names),
+                first_times,
+                shard.sources(""),
+                counters,
+                state.weights,
+                shard.certainty().tobytes(),
+                parts,
+            )
+        )
+    parts = 0
+    for parts, entries in enumerate(catalogue.changed(namespace.home), 1):
+        archive.write_catalogue(parts - 1, entries)
+    if [shard.state().commit for shard in namespace.shards] != [state.commit for state in states]:
+        raise StoreError("this process stalled and writers went on, so no backup was made: run it again")
+    rule = next((state.stored_rule for state in states if state.rule), None)
+    manifest = Manifest(times.write_time(times.now()), rule, sum(state.users for state in states), copies, parts)
+    archive.write_manifest(manifest)
+    return manifest

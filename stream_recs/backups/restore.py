@@ -1,0 +1,142 @@
+"""Restoring a backup: its profiles go through the write path into an emptied namespace, which gives the tables."""
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from stream_recs.backups.archive import Manifest, checked_archive
+from stream_recs.backups.backup import are_level
+from stream_recs.errors import BackupError
+from stream_recs.ingest import Writer
+from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
+from stream_recs.people import Progress, merge
+from stream_recs.rewriting import BULK_JOURNAL_BYTES, Rewriter
+from stream_recs.store import catalogue, replacing
+from stream_recs.store.items import NEVER
+from stream_recs.store.namespace import Namespace
+from stream_recs.store.profiles import unpack_profiles
+from stream_recs.store.settling import settle_so_far
+from stream_recs.store.shard import Move
+from stream_recs.store.sources import PUBLISHED
+from stream_recs.store.state import COUNTERS
+
+_USERS_PER_COMMIT = 2000
+
+
+def restore(
+    namespace: Namespace,
+    path: Path,
+    progress: Progress,
+    *,
+    overwrite: bool,
+    shards: int | None,
+    carry_from: Namespace | None,
+) -> Manifest:
+    """Users who were erased here, or in `carry_from`, stay erased. That namespace's merges and catalogue come too."""
+    with checked_archive(path) as (archive, manifest):
+        _check(namespace, manifest, overwrite, shards, carry_from)
+        carried = list(_people(carry_from)) if carry_from else []
+        own = replacing.claimed(namespace, shards)
+        erased = sorted((person.erased, key) for key, person in [*carried, *_people(own)] if person.erased)
+        erasures = replacing.keep_erasures(own.home, {key: time for time, key in erased})
+        writer = Writer(own := replacing.emptied(own), msgspec.to_builtins(manifest.rule) or {})
+
+        done = 0
+        for copy, profiles in archive.profiles(manifest):
+            _put(writer, copy.items, _without_erased(profiles, erasures))
+            progress(done := min(done + len(profiles.keys), manifest.users), manifest.users)
+        absent = list(erasures)
+        for keys in (absent[at : at + _USERS_PER_COMMIT] for at in range(0, len(absent), _USERS_PER_COMMIT)):
+            _put(writer, [], _without_erased(unpack_profiles(keys, [b""] * len(keys)), erasures))
+        for entries in archive.catalogue(manifest):
+            catalogue.put(own.home, entries)
+    for rewriter in writer.rewriters:
+        _put_state(rewriter, manifest, len(own.shards))
+    if carry_from:
+        for entries in catalogue.changed(carry_from.home):
+            catalogue.put(own.home, entries)
+        for _, person in carried:
+            if person.into:
+                merge(writer, person.name, person.into)
+    for shard in own.shards:
+        settle_so_far(shard)
+    replacing.release(own)
+    return manifest
+
+
+def _check(
+    namespace: Namespace, manifest: Manifest, overwrite: bool, shards: int | None, carry_from: Namespace | None
+) -> None:
+    states = [shard.state(whatever_is_under_way=True) for shard in namespace.shards]
+    if (
+        not overwrite
+        and not states[0].replacing
+        and any(state.events or state.users or state.catalogue for state in states)
+    ):
+        raise BackupError(
+            f"the namespace {namespace.name} holds data: pass --overwrite to replace it, or another --namespace"
+        )
+    if carry_from and carry_from.name == namespace.name:
+        raise BackupError("carry_from: must be another namespace than the one that is restored into")
+    wanted = len(Namespace(namespace.connection, namespace.name, shards).proposed_layout().split()) or 1
+    if wanted != len(manifest.shards) and not are_level([copy.sources for copy in manifest.shards]):
+        raise BackupError(
+            "the backup was made when some shards were further in a file or topic than others, so their number cannot "
+            f"change: pass --shards {len(manifest.shards)}, or finish that replay or run a worker, and back up again"
+        )
+
+
+def _people(namespace: Namespace) -> Iterator[tuple[str, Person]]:
+    """Those who were erased or merged."""
+    for shard in namespace.shards:
+        for profiles in shard.all_profiles(shard.profile_keys()):
+            yield from (
+                (key, one) for key, one in zip(profiles.keys, profiles.people, strict=True) if one.erased or one.into
+            )
+
+
+def _without_erased(profiles: Profiles, erasures: dict[str, int]) -> Profiles:
+    """Takes the erasures that it has applied out of `erasures`. A profile that was begun after its erasure stays."""
+    erased = np.array([erasures.pop(key, 0) for key in profiles.keys], np.int64)
+    gone = erased > [person.erased for person in profiles.people]
+    people = [
+        Person(erased=int(time)) if is_gone else msgspec.structs.replace(person, number=UNNUMBERED)
+        for person, time, is_gone in zip(profiles.people, erased, gone, strict=True)
+    ]
+    return replace(profiles.emptied(gone), people=people)
+
+
+def _put(writer: Writer, items: list[str], profiles: Profiles) -> None:
+    places = np.array(list(map(writer.namespace.place_of, profiles.keys)))
+    for place, rewriter in enumerate(writer.rewriters):
+        own, numbers = profiles[places == place], rewriter.shard.items
+        if len(numbers) < len(items):
+            numbers.number(items)  # in their old order, which tells the new ones
+        used, which = np.unique(own.facts.item, return_inverse=True)
+        own = replace(own, facts=own.facts.renumbered(numbers.number([items[item] for item in used.tolist()])[which]))
+        rewriter.rewrite(own.keys, lambda *_, own=own: (own, Counter()), journal_bytes=BULK_JOURNAL_BYTES)
+
+
+def _put_state(rewriter: Rewriter, manifest: Manifest, shards: int) -> None:
+    shard, copies = rewriter.shard, manifest.shards
+    for copy in copies:
+        times = np.array(copy.first_times, np.int64)
+        shard.items.note_times(shard.items.number(copy.items)[times != NEVER], times[times != NEVER])
+    same = shards == len(copies)
+    copy = copies[shard.place if same else 0]
+    if manifest.rule:
+        moves = [
+            Move(source, "", position)
+            for source, position in copy.sources.items()
+            if not (shard.place and source.startswith(PUBLISHED))
+        ]
+        rewriter.rewrite([], lambda old, _: (old, Counter()), moves)
+    counted = [copy] if same else copies * (not shard.place)
+    fields: dict[str, str | int] = {name: sum(one.counters[name] for one in counted) for name in COUNTERS}
+    taught = copy if same else max(copies, key=lambda one: one.counters["lessons"])
+    replacing.set_state(shard, fields | {"weights": b64encode(taught.weights).decode()}, taught.certainty)

@@ -1,0 +1,89 @@
+"""Checks the entries that are put into the catalogue."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
+
+from stream_recs.events import fields, times
+from stream_recs.events.validation import as_objects
+from stream_recs.store.catalogue import Entry
+
+MAX_TITLE, MAX_CATEGORIES, MAX_DATA_BYTES = 1000, 100, 4096
+
+
+def check_entries(records: Sequence[object]) -> tuple[list[Entry], dict[int, str]]:
+    """The good entries, and by place the cause of each bad one. A null field is removed; unknown ones are ignored."""
+    objects, rejected = as_objects(records)
+    entries = []
+    for place, record in enumerate(objects):
+        try:
+            if place not in rejected:
+                entries.append(_entry(record))
+        except ValueError as cause:
+            rejected[place] = str(cause)
+    return entries, dict(sorted(rejected.items()))
+
+
+def _entry(record: Mapping[str, object]) -> Entry:
+    def read(name: str, reader: Callable[[object], object]) -> object:
+        try:
+            return reader(record.get(name))
+        except ValueError as cause:
+            raise ValueError(fields.complaint(name, record.get(name), cause)) from None
+
+    item = str(read("item", fields.read_id))
+    return item, {
+        name: None if record[name] is None else read(name, reader)
+        for name, reader in _READERS.items()
+        if name in record
+    }
+
+
+def _title(value: object) -> str | None:
+    if not isinstance(value, str | int) or isinstance(value, bool):
+        raise ValueError("must be text")
+    if len(text := str(value).strip()) > MAX_TITLE:
+        raise ValueError(f"is longer than {MAX_TITLE:,} characters")
+    _json(text)
+    return text or None
+
+
+def _categories(value: object) -> list[str]:
+    names = list(value) if isinstance(value, list | tuple | set) else [value]
+    if len(names) > MAX_CATEGORIES:
+        raise ValueError(f"has more than {MAX_CATEGORIES}")
+    return list(dict.fromkeys(map(fields.read_id, names)))
+
+
+def _time(value: object) -> int | None:
+    if (time := times.read_time(value)) > times.LATEST:
+        raise ValueError("is after the year 9999")
+    return time or None
+
+
+def _data(value: object) -> object:
+    if not isinstance(value, dict):
+        raise ValueError("must be an object")
+    if len(text := _json(value)) > MAX_DATA_BYTES or text.count(b"[") + text.count(b"{") > 200:
+        raise ValueError(f"is larger than {MAX_DATA_BYTES:,} bytes, or has more than 200 lists and objects")
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError as error:
+        raise ValueError(f"is not plain JSON: {error}") from None
+
+
+def _json(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except (TypeError, UnicodeError, RecursionError, OverflowError):
+        raise ValueError("is not valid Unicode, or not plain JSON") from None
+
+
+_READERS: dict[str, Callable[[object], object]] = {
+    "title": _title,
+    "categories": _categories,
+    "available": fields.read_truth,
+    "published": _time,
+    "expires": _time,
+    "data": _data,
+}

@@ -1,0 +1,101 @@
+"""A process's copy of the catalogue's rules, by item number. Each query brings it up to date first."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stream_recs.arrays import Array, Growing
+from stream_recs.store import catalogue
+from stream_recs.store.items import NEVER
+from stream_recs.store.view import View
+
+_RULES = ("categories", "available", "published", "expires")
+_LONG_AGO = -NEVER
+
+
+def catalogue_of(view: View) -> "LiveCatalogue":
+    return view.kept(LiveCatalogue).caught_up(view)
+
+
+class LiveCatalogue:
+    def __init__(self) -> None:
+        self._start(None)
+
+    def _start(self, names: list[str] | None) -> None:
+        self._names, self._version = names, ""
+        self._listed, self._available = Growing(np.empty(0, bool)), Growing(np.empty(0, bool))
+        self._published, self._expires = Growing(np.empty(0, np.int64)), Growing(np.empty(0, np.int64))
+        self._categories: dict[int, list[str]] = {}
+        self._members: defaultdict[str, set[int]] = defaultdict(set)
+        self._member_arrays: dict[str, Array] = {}
+
+    def caught_up(self, view: View) -> "LiveCatalogue":
+        version, (number, _, token) = view.state.catalogue, self._version.partition(" ")
+        if self._names is not view.items.names or (
+            token and version != self._version and not catalogue.has_seen(view.home, token)
+        ):
+            self._start(view.items.names)
+            number = ""
+        if more := len(view.items) - len(self.listed):
+            for column, absent in (
+                (self._listed, False),
+                (self._available, True),
+                (self._published, _LONG_AGO),
+                (self._expires, NEVER),
+            ):
+                column.extend(np.full(more, absent))
+        if version != self._version:
+            for entries in catalogue.changed(view.home, int(number or 0), _RULES):
+                for item, fields in entries:
+                    if item in view.items.numbers:  # or else it is newer than the view, and will be read again
+                        self._take(view.items.numbers[item], fields)
+            self._version = version
+        return self
+
+    def _take(self, item: int, fields: Any) -> None:
+        self._listed.array[item], self._available.array[item] = True, fields["available"] is not False
+        self._published.array[item], self._expires.array[item] = (
+            fields["published"] or _LONG_AGO,
+            fields["expires"] or NEVER,
+        )
+        old, new = self._categories.get(item, []), [name.casefold() for name in fields["categories"] or ()]
+        if old != new:
+            self._categories[item] = new
+            for name in {*old, *new}:
+                (self._members[name].add if name in new else self._members[name].discard)(item)
+                self._member_arrays.pop(name, None)
+
+    @property
+    def listed(self) -> Array:
+        """Marks the items that have an entry."""
+        return self._listed.array
+
+    def on_offer(self, items: Array, now: int) -> Array:
+        if not self._version:
+            return np.ones(len(items), bool)
+        found: Array = (
+            self._available.array[items] & (self._published.array[items] <= now) & (self._expires.array[items] > now)
+        )
+        return found
+
+    def in_any(self, items: Array, categories: Sequence[str]) -> Array:
+        member = np.zeros(len(self.listed), bool)
+        for name in self._members.keys() & map(str.casefold, categories):
+            if name not in self._member_arrays:
+                self._member_arrays[name] = np.fromiter(self._members[name], np.int64)
+            member[self._member_arrays[name]] = True
+        return member.take(items)
+
+    def births(self, items: Array, first_times: Array) -> Array:
+        """When each was published, or else had its first event; `NEVER` if neither."""
+        return np.where((published := self._published.array[items]) != _LONG_AGO, published, first_times[items])
+
+
+def details(view: View, items: Sequence[str]) -> list[dict[str, Any]]:
+    """The `title` and `data` of each item, for a reply."""
+    if not view.state.catalogue:
+        return [{}] * len(items)
+    titles, data = (catalogue.values(view.home, field, items) for field in ("title", "data"))
+    return [{"title": title, "data": own} for title, own in zip(titles, data, strict=True)]

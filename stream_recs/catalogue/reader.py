@@ -1,0 +1,143 @@
+"""Reads a catalogue from any file that a log could be in."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from stream_recs.catalogue.entries import check_entries
+from stream_recs.catalogue.options import CatalogueOptions
+from stream_recs.events import fields, times
+from stream_recs.events.validation import as_objects
+from stream_recs.formats.blocks import Block, TableBlock
+from stream_recs.formats.files import each_file, read_blocks
+from stream_recs.logs.watcher import Watcher
+from stream_recs.mapping.conventions import Conventions
+from stream_recs.mapping.names import CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES, plain
+from stream_recs.mapping.plan import Choice, Finder, Unmapped, listed, spelled, within
+from stream_recs.mapping.rows import chosen
+from stream_recs.store.catalogue import Entry
+
+_COLUMNS = ("item", "title", "categories", "available", "published", "expires")
+_RANGE = re.compile(r"(\d+)-(\d+)")
+
+
+def read_catalogue(paths: Sequence[Path], options: CatalogueOptions, watcher: Watcher) -> tuple[list[Entry], int]:
+    """One entry for each item, in which a later row beats an earlier; and how many rows were rejected."""
+    entries: dict[str, dict[str, object]] = {}
+    rejected = 0
+    for name, file in each_file(paths, lambda name, file: _File(options).read(file, partial(watcher.reading, name))):
+        watcher.read(name, [file.description])
+        for line, cause in file.rejected:
+            watcher.rejected(name, line, cause)
+        rejected += len(file.rejected)
+        for item, own in file.entries.items():
+            entries[item] = entries.get(item, {}) | own
+    return list(entries.items()), rejected
+
+
+class _File:
+    def __init__(self, options: CatalogueOptions) -> None:
+        self._options, self._conventions = options, Conventions(options, guessing=True)
+        self._columns: dict[str, Choice] = {}
+        self.entries: dict[str, dict[str, object]] = {}
+        self.rejected: list[tuple[int, str]] = []
+
+    def read(self, file: Path, progress: Callable[[int, int], object]) -> "_File":
+        given = [plain(str(source)) for name in _COLUMNS if (source := getattr(self._options, name))]
+        known = {*CATALOGUE_COLUMNS, *CATALOGUE_SECOND_CHOICES, *(name for name in given if not name.isdecimal())}
+        for block in read_blocks(file, self._options, known, progress):
+            entries, causes = check_entries([self._converted(record) for record in self._records(block)])
+            self.rejected += [(block.lines[place], cause) for place, cause in causes.items()]
+            for item, own in entries:
+                self.entries.setdefault(item, {}).update(own)
+        if not self.entries and not self.rejected:
+            raise ValueError("is empty: it has no rows of items")
+        if corrections := self._conventions.corrections():
+            return _File(msgspec.structs.replace(self._options, **corrections)).read(file, progress)
+        return self
+
+    @property
+    def description(self) -> str:
+        return ", ".join(f"{field} from {spelled(choice)}" for field, choice in self._columns.items())
+
+    def _records(self, block: Block) -> Iterator[object]:
+        """With the catalogue's own names. In a table, an empty cell leaves the stored field as it is."""
+        if not isinstance(block, TableBlock):
+            objects, rejected = as_objects(block.records)
+            columns = (
+                self._choose(list(dict.fromkeys(key for record in objects for key in record)), keyed=True)
+                if objects
+                else {}
+            )
+            for place, record in enumerate(objects):
+                paths = {field: choice[0][0] for field, choice in columns.items() if choice[0][0][0] in record}
+                yield (
+                    ValueError(rejected[place])
+                    if place in rejected
+                    else {field: within(record, path) for field, path in paths.items()}
+                )
+            return
+        cells = {}
+        for field, choice in self._choose(block.names, keyed=False).items():
+            values, codes = chosen(block, choice)
+            cells[field] = np.array([None if fields.is_absent(one) else one for one in values], object)[codes].tolist()
+            if any(pa.types.is_nested(block.table[joined[0][0]].type) for joined in choice):
+                cells[field] = block.table[choice[0][0][0]].to_pylist()
+        for place, row in enumerate(zip(*cells.values(), strict=True)):
+            record = {field: value for field, value in zip(cells, row, strict=True) if value is not None}
+            yield ValueError(block.rejected[place]) if place in block.rejected else record
+
+    def _choose(self, names: Sequence[str], *, keyed: bool) -> dict[str, Choice]:
+        finder, options, columns = Finder(names, keyed), self._options, dict[str, Choice]()
+        for field in _COLUMNS:
+            if span := field == "categories" and _RANGE.fullmatch(str(options.categories)):
+                places = range(int(span[1]), int(span[2]) + 1)
+                marks = [finder.given(field, place) for place in places]
+                labels = options.category_names.split(",") if options.category_names else list(map(spelled, marks))
+                if len(labels) != len(places):
+                    raise Unmapped(f"--category-names has {len(labels)} names for {len(places)} columns")
+                columns |= {f"category {label.strip()}": mark for label, mark in zip(labels, marks, strict=True)}
+            elif (source := getattr(options, field)) is not None:
+                columns[field] = finder.given(field, source)
+            else:
+                exact = keyed and "item" in names and field in names
+                columns[field] = (
+                    finder.choice(field)
+                    if exact
+                    else finder.usual(field, (CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES))
+                )
+        columns |= {"data": finder.choice("data")} | {
+            f"data {name}": finder.given("data", name) for name in options.keep
+        }
+        if not columns["item"]:
+            raise Unmapped(f"has no column that is known for the item: pass --item COLUMN. {listed(names)}")
+        self._columns |= (found := {field: choice for field, choice in columns.items() if choice})
+        return found
+
+    def _converted(self, record: object) -> object:
+        if not isinstance(record, dict):
+            return record
+        if isinstance(text := record.get("categories"), str):
+            record["categories"] = [name for name in re.split(r"\|" if "|" in text else "[,;]", text) if name.strip()]
+        if isinstance(text := record.get("data"), str):
+            with suppress(ValueError, RecursionError):
+                record["data"] = json.loads(text)
+        for field, value in list(record.items()):
+            kind, _, name = field.partition(" ")
+            try:
+                if field in ("published", "expires") and value is not None:
+                    record[field] = times.write_time(self._conventions.time(value))
+                elif kind == "category":
+                    record["categories"] = record.get("categories", []) + [name] * fields.read_truth(value)
+                elif name:
+                    record["data"] = (record.get("data") or {}) | {name: value}
+            except (ValueError, TypeError, OverflowError) as cause:
+                return ValueError(fields.complaint(field, value, cause))
+        return record

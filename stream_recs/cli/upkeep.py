@@ -1,0 +1,115 @@
+"""The commands that look after a store. Each one's docstring is its line in `--help`."""
+
+import json
+from argparse import Namespace
+
+import msgspec
+from msgspec.structs import astuple
+
+from stream_recs import replies
+from stream_recs.catalogue.loading import put_entries
+from stream_recs.catalogue.options import CatalogueOptions
+from stream_recs.cli.commands import opened, settings_of
+from stream_recs.cli.flags import mapping_of
+from stream_recs.cli.output import Status, show, table
+from stream_recs.cli.progress import Progress
+from stream_recs.errors import InputError
+from stream_recs.mapping.options import read_options
+
+
+def items(arguments: Namespace) -> Status:
+    """Load a catalogue: titles, categories, availability and dates."""
+    from stream_recs.catalogue.reader import read_catalogue
+
+    options = read_options(CatalogueOptions, settings_of(arguments).catalogue, mapping_of(arguments))
+    with opened(arguments) as recs, Progress("Loading") as progress:
+        entries, rejected = read_catalogue(arguments.files, options, progress)
+        put_entries(recs.namespace(), entries)
+    show(
+        {"accepted": len(entries), "rejected": rejected},
+        f"{len(entries):,} items, {rejected:,} rows rejected",
+        as_json=arguments.json,
+    )
+    return Status.SOME_REJECTED if rejected else Status.DONE
+
+
+def merge(arguments: Namespace) -> Status:
+    """Merge a guest into a user."""
+    with opened(arguments) as recs:
+        recs.merge(arguments.guest, arguments.user)
+    return show(replies.Done(), "Merged.", as_json=arguments.json)
+
+
+def forget(arguments: Namespace) -> Status:
+    """Erase a user, their merged guests and their share of every table."""
+    with opened(arguments) as recs:
+        recs.forget(arguments.user)
+    return show(replies.Done(), "Erased.", as_json=arguments.json)
+
+
+def export(arguments: Namespace) -> Status:
+    """Print all that is held on a user, as JSON."""
+    with opened(arguments) as recs:
+        reply = recs.export(arguments.user)
+    return show(reply, json.dumps(msgspec.to_builtins(reply), indent=2), as_json=arguments.json)
+
+
+def expire(arguments: Namespace) -> Status:
+    """Remove each (user, item) whose latest event is too old."""
+    with opened(arguments) as recs, Progress("Expiring", " users") as progress:
+        removed = recs.expire(arguments.older_than, progress.step)
+    return show({"removed": removed}, f"Removed {removed:,} pairs of a user and an item.", as_json=arguments.json)
+
+
+def verify(arguments: Namespace) -> Status:
+    """Check every sum and count against the profiles."""
+    with opened(arguments) as recs, Progress("Counting", " users") as progress:
+        reply = recs.verify(progress.step)
+    text = f"All {reply.cells:,} cells match the profiles of {reply.users:,} users."
+    if not reply.ok:
+        examples = table(("table", "row", "item", "count off by", "hundredths off by"), map(astuple, reply.examples))
+        text = f"{examples}\nCells that differ: {reply.differences:,}. `stream-recs rebuild` recomputes the tables."
+    show(reply, text, as_json=arguments.json)
+    return Status.DONE if reply.ok else Status.FAILED
+
+
+def rebuild(arguments: Namespace) -> Status:
+    """Recompute the tables from the profiles, as after a change to the [ratings] settings."""
+    with opened(arguments) as recs, Progress("Rebuilding", " users") as progress:
+        recs.rebuild(progress.step)
+        reply = recs.stats()
+    return show(reply, f"Rebuilt the tables from the profiles of {reply.users:,} users.", as_json=arguments.json)
+
+
+def backup(arguments: Namespace) -> Status:
+    """Copy all that cannot be recomputed to a file."""
+    with opened(arguments) as recs, Progress("Copying", " users") as progress:
+        recs.backup(arguments.file, progress.step)
+        reply = recs.stats()
+    return show(reply, f"Backed up {reply.users:,} users.", as_json=arguments.json)
+
+
+def restore(arguments: Namespace) -> Status:
+    """Fill a namespace from a backup."""
+    with opened(arguments) as recs, Progress("Restoring", " users") as progress:
+        recs.restore(arguments.file, progress.step, overwrite=arguments.overwrite, carry_from=arguments.carry_from)
+        reply = recs.stats()
+    return show(reply, f"Restored {reply.users:,} users.", as_json=arguments.json)
+
+
+def namespaces(arguments: Namespace) -> Status:
+    """List the namespaces in the store."""
+    with opened(arguments) as recs:
+        names = recs.namespaces()
+    return show({"namespaces": names}, table((), zip(names)) or "There are none.", as_json=arguments.json)
+
+
+def drop(arguments: Namespace) -> Status:
+    """Delete a namespace, whole and for good."""
+    if not arguments.yes:
+        raise InputError(f"this deletes all of the namespace {arguments.namespace}: pass --yes to go on")
+    with opened(arguments) as recs:
+        if arguments.namespace not in recs.namespaces():
+            raise InputError(f"there is no namespace {arguments.namespace}")
+        recs.drop()
+    return show(replies.Done(), "Dropped.", as_json=arguments.json)

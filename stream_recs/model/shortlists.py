@@ -1,0 +1,20 @@
+"""Shortlists: the strongest cells of a long row, so that the cost of `auto` does not grow with a row's length."""
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.model.sparse import unpack
+from stream_recs.model.tables import Table
+
+SHORTLISTED = (Table.PAIRS, Table.SEQUENCES)
+LONG, SHORT = 4096, 1024  # a row with more cells than the first is cut to the second
+
+
+def shortlist(table: Table, columns: Array, cells: Array) -> tuple[Array, Array]:
+    """A change that is added to a shortlist may take back from a cell that is not in it. Such cells are dropped."""
+    count, total = unpack(cells)
+    strength = np.where(np.minimum(count, total) < 0, 0, count + total) if table is Table.SEQUENCES else count
+    kept = np.flatnonzero(strength > 0)
+    if len(kept) > SHORT:
+        kept = kept[np.argpartition((strength[kept].astype(np.int64) << 32) | columns[kept], -SHORT)[-SHORT:]]
+    return columns[kept], cells[kept]

@@ -1,0 +1,1 @@
+"""What servers and workers tell their operators: metrics and logs. Neither holds a user's id or a secret."""

@@ -1,0 +1,31 @@
+"""Logs as one JSON object a line, on standard error."""
+
+import json
+import logging
+import traceback
+from datetime import UTC, datetime
+
+
+class _AsJson(logging.Formatter):
+    """A library's arguments and an exception's message may quote an event, so both are left out."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage()
+            if record.name.startswith("stream_recs")
+            else str(record.msg).partition("\n")[0],
+        }
+        if record.exc_info and record.exc_info[0]:
+            frames = traceback.extract_tb(record.exc_info[2])
+            line |= {"error": record.exc_info[0].__name__, "stack": [f"{one.filename}:{one.lineno}" for one in frames]}
+        return json.dumps(line)
+
+
+def start_logging() -> None:
+    (handler := logging.StreamHandler()).setFormatter(_AsJson())
+    logging.basicConfig(handlers=[handler], level=logging.ERROR)
+    logging.getLogger("stream_recs").setLevel(logging.INFO)
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry; lasting trouble is reported by us

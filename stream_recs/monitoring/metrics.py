@@ -1,0 +1,96 @@
+"""Prometheus metrics. Counts of events come from the store, so every process of a namespace reports the same ones."""
+
+import os
+import threading
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest, multiprocess
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from stream_recs.errors import BrokerError, StoreError
+from stream_recs.recommender import Recommender
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the library's variable, for the processes of one server
+_OWN = CollectorRegistry()
+_BUCKETS = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.015, 0.03, 0.06, 0.125, 0.25, 0.5, 1, 2.5, 5, 10)
+REQUEST_SECONDS = Histogram(
+    "stream_recs_request_seconds", "Time to answer a call.", ["call"], buckets=_BUCKETS, registry=_OWN
+)
+REFUSALS = Counter("stream_recs_refusals", "Calls answered with 4xx or 503.", ["call", "status"], registry=_OWN)
+BATCH_SECONDS = Histogram(
+    "stream_recs_batch_seconds", "Time for a worker to apply a batch.", buckets=_BUCKETS, registry=_OWN
+)
+
+
+class Metrics(Collector):
+    def __init__(self, recs: Recommender) -> None:
+        self._recs, self._namespace, self._reading = recs, recs.namespace(), threading.Lock()
+        self._process = ProcessCollector(registry=None)
+
+    def text(self) -> bytes:
+        with self._reading:
+            return generate_latest(self)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from of_calls()
+        yield from self._process.collect()
+        try:
+            found = list(self._of_store())
+        except StoreError:
+            found = []
+        yield GaugeMetricFamily("stream_recs_store_up", "Whether Redis answers.", bool(found))
+        yield from found
+
+    def _of_store(self) -> Iterator[Metric]:
+        states, connection = [shard.state() for shard in self._namespace.shards], self._namespace.connection
+
+        def total(name: str) -> int:
+            return sum(getattr(state, name) for state in states)
+
+        events = CounterMetricFamily("stream_recs_events", "Events from every source, by outcome.", labels=["outcome"])
+        for outcome, name in {"accepted": "events", "duplicate": "duplicates"}.items():
+            events.add_metric([outcome], total(name))
+        for outcome in ("ignored", "rejected", "skipped"):
+            events.add_metric([outcome], total(outcome))
+        yield events
+        yield CounterMetricFamily(
+            "stream_recs_lessons", "Sampled events that `auto` ranked before it learned them.", total("lessons")
+        )
+        yield CounterMetricFamily("stream_recs_hits", "Lessons whose item was in the top ten.", total("hits"))
+        yield GaugeMetricFamily("stream_recs_users", "Users with a profile.", total("users"))
+        yield GaugeMetricFamily(
+            "stream_recs_journal_bytes", "Commits that are not settled into the rows.", total("backlog")
+        )
+        yield GaugeMetricFamily("stream_recs_redis_memory_bytes", "Used, over all masters.", connection.used_memory)
+        yield GaugeMetricFamily("stream_recs_redis_max_memory_bytes", "Its limit, or 0.", connection.max_memory)
+        if self._recs.settings.kafka:
+            yield from self._of_topic()
+
+    def _of_topic(self) -> Iterator[Metric]:
+        from stream_recs.kafka.lag import lag_of
+
+        lag = GaugeMetricFamily("stream_recs_lag_records", "Records that are not applied yet.", labels=["partition"])
+        try:
+            for partition, records in lag_of(self._recs.settings, self._namespace).items():
+                lag.add_metric([partition], records)
+        except BrokerError:
+            yield GaugeMetricFamily("stream_recs_kafka_up", "Whether Kafka answers.", 0)
+        else:
+            yield from (GaugeMetricFamily("stream_recs_kafka_up", "Whether Kafka answers.", 1), lag)
+
+
+def of_calls() -> Iterator[Metric]:
+    yield from (multiprocess.MultiProcessCollector(None) if SHARED_FOLDER in os.environ else _OWN).collect()  # type: ignore[no-untyped-call]
+
+
+def latency_buckets(call: str) -> list[tuple[float | None, int]]:
+    """How many such calls took at most each number of seconds. The last has no limit."""
+    samples = (sample for metric in of_calls() for sample in metric.samples)
+    found = sorted(
+        (float(one.labels["le"]), int(one.value))
+        for one in samples
+        if one.name == "stream_recs_request_seconds_bucket" and one.labels["call"] == call
+    )
+    return [(limit if limit in _BUCKETS else None, count) for limit, count in found]

@@ -1,0 +1,62 @@
+"""The catalogue in Redis: a hash for each field, and the items in the order of their last change."""
+
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import json
+
+from stream_recs.store.shard import Shard
+
+FIELDS = ("title", "categories", "available", "published", "expires", "data")
+Entry = tuple[str, Mapping[str, Any]]  # an item and some of its fields; None removes one
+_ITEMS_PER_CALL = 1000
+
+
+def put(home: Shard, entries: Sequence[Entry]) -> None:
+    home.items.catch_up()
+    keys = [home.keys.meta, *(home.keys.catalogue + name for name in ("changes", "tokens", *FIELDS))]
+    for at in range(0, len(entries), _ITEMS_PER_CALL):
+        some = entries[at : at + _ITEMS_PER_CALL]
+        home.items.number(list(dict.fromkeys(item for item, _ in some)))
+        changes = [
+            (
+                item,
+                [
+                    (FIELDS.index(name), "" if value is None else json.encode(value).decode())
+                    for name, value in fields.items()
+                ],
+            )
+            for item, fields in some
+        ]
+        home.connection.script("put_items", keys, [secrets.token_hex(8), json.encode(changes)])
+
+
+def changed(home: Shard, after: int = 0, fields: Sequence[str] = FIELDS) -> Iterator[list[Entry]]:
+    """The items whose last change has a later number, a page at a time."""
+
+    def page() -> Any:
+        key = home.keys.catalogue + "changes"
+        return home.connection.call(
+            lambda client: client.zrangebyscore(key, f"({after}", "+inf", 0, _ITEMS_PER_CALL, True)
+        )
+
+    while found := page():
+        after, items = int(found[-1][1]), [item.decode() for item, _ in found]
+        columns = zip(*(values(home, name, items) for name in fields), strict=True)
+        yield [(item, dict(zip(fields, own, strict=True))) for item, own in zip(items, columns, strict=True)]
+
+
+def values(home: Shard, field: str, items: Sequence[str]) -> list[Any]:
+    found = home.connection.command("HMGET", home.keys.catalogue + field, *items) if items else []
+    return [value and json.decode(value) for value in found]
+
+
+def has_seen(home: Shard, token: str) -> bool:
+    """False if the call with this token is long ago, or was lost when the store turned back."""
+    return home.connection.command("ZSCORE", home.keys.catalogue + "tokens", token) is not None
+
+
+def titles(home: Shard) -> dict[str, str]:
+    found = home.connection.call(lambda client: list(client.hscan_iter(home.keys.catalogue + "title", count=5000)))
+    return {item.decode(): json.decode(title) for item, title in found}

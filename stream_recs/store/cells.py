@@ -1,0 +1,49 @@
+"""How cells are packed. Most are small, and take one record of 7 bytes: a column, a count and a sum.
+
+A large one takes two, marked by counts that no small cell has, and its 64 bits are spread over their other fields.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from stream_recs.arrays import Array, offsets
+from stream_recs.model.sparse import Rows, pack
+
+_RECORD = np.dtype([("column", "<i4"), ("count", "i1"), ("sum", "<i2")])
+_FIRST, _SECOND = -128, -127
+
+
+def pack_rows(rows: Rows) -> list[bytes]:
+    cells = np.ascontiguousarray(rows.cells).view(np.int64)
+    count, total = cells.astype(np.int8), ((cells + 128) >> 32).astype(np.int16)
+    large = np.flatnonzero((pack(count, total).view(np.int64) != cells) | (count <= _SECOND))
+    columns, starts = rows.columns, rows.starts.astype(np.int64)
+    if len(large):
+        whole, seconds = cells[large], large + np.arange(1, len(large) + 1)
+        count[large], total[large] = _FIRST, whole >> 48
+        firsts = np.ones(len(cells) + len(large), bool)
+        firsts[seconds] = False
+        fields: list[Array] = []
+        for first, second in ((columns, whole), (count, _SECOND), (total, whole >> 32)):
+            fields.append(both := np.empty(len(firsts), first.dtype))
+            both[firsts], both[seconds] = first, second
+        (columns, count, total), starts = fields, starts + large.searchsorted(starts)
+    records = np.empty(len(columns), _RECORD)
+    records["column"], records["count"], records["sum"] = columns, count, total
+    packed = records.tobytes()
+    return [packed[start:end] for start, end in pairwise((starts * _RECORD.itemsize).tolist())]
+
+
+def unpack_rows(rows: Sequence[Sequence[bytes]]) -> Rows:
+    """Each row is given as its chunks, whose cells are left side by side. Raises ValueError for what is not cells."""
+    records = np.frombuffer(b"".join([chunk for row in rows for chunk in row]), _RECORD)
+    starts = offsets([sum(map(len, row)) for row in rows]) // _RECORD.itemsize
+    columns, count, total = (records[field].copy() for field in ("column", "count", "sum"))
+    cells = pack(count, total)
+    if not len(seconds := np.flatnonzero(count == _SECOND)):
+        return Rows(starts, columns, cells)
+    high = (total[seconds - 1].astype(np.int64) << 16) | total[seconds].view(np.uint16)
+    cells[seconds - 1] = pack(columns[seconds].view(np.uint32), high)
+    return Rows(starts - seconds.searchsorted(starts), columns[count != _SECOND], cells[count != _SECOND])

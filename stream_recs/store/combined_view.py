@@ -1,0 +1,159 @@
+"""The view of several shards: their rows added up. Each numbers its items and users in its own way."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_recs.arrays import Array, Growing, offsets
+from stream_recs.model.facts import Facts, key_of
+from stream_recs.model.profiles import UNNUMBERED, Person, Profiles, key_of_user
+from stream_recs.model.rule import Rule
+from stream_recs.model.sparse import Rows
+from stream_recs.model.tables import Table
+from stream_recs.model.trends import WITNESSES
+from stream_recs.store.items import NEVER
+from stream_recs.store.namespace import Namespace
+from stream_recs.store.profiles import unpack_profiles
+from stream_recs.store.shard_view import CACHE_BYTES, ShardView
+from stream_recs.store.state import COUNTERS, State
+from stream_recs.store.view import View
+
+
+def view_of(namespace: Namespace, first_rule: Rule) -> View:
+    return CombinedView(namespace, first_rule) if len(namespace.shards) > 1 else ShardView(namespace.home, first_rule)
+
+
+class _AllItems:
+    def __init__(self, views: list[ShardView]) -> None:
+        self._views = views
+        self._forget()
+
+    def _forget(self) -> None:
+        self.names: list[str] = []
+        self.numbers: dict[str, int] = {}
+        self._sources = [view.items.names for view in self._views]
+        self.of_shard = [Growing(np.empty(0, np.int32)) for _ in self._views]  # by the shard's number
+        self.in_shard = [Growing(np.empty(0, np.int32)) for _ in self._views]  # the shard's number, or -1
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def catch_up(self) -> None:
+        if any(view.items.names is not source for view, source in zip(self._views, self._sources, strict=True)):
+            self._forget()
+        news = [source[len(known.array) :] for source, known in zip(self._sources, self.of_shard, strict=True)]
+        for name in (name for new in news for name in new if name not in self.numbers):
+            self.numbers[name] = len(self.names)
+            self.names.append(name)
+        for new, ours, theirs in zip(news, self.of_shard, self.in_shard, strict=True):
+            numbers = np.array([self.numbers[name] for name in new], np.int32)
+            theirs.extend(np.full(len(self) - len(theirs.array), -1))
+            theirs.array[numbers] = len(ours.array) + np.arange(len(new))
+            ours.extend(numbers)
+
+
+class CombinedView(View):
+    """User number n of shard s is here n·shards + s."""
+
+    def __init__(self, namespace: Namespace, first_rule: Rule) -> None:
+        self._namespace, self._count = namespace, len(namespace.shards)
+        self._views = [ShardView(shard, first_rule, CACHE_BYTES // self._count) for shard in namespace.shards]
+        self._items = _AllItems(self._views)
+        super().__init__(namespace.home, self._items, first_rule)
+
+    def refresh(self, user: str | None = None) -> Profiles:
+        own = 0 if user is None else self._namespace.place_of(key_of_user(user))
+        profiles = [view.refresh(user if place == own else None) for place, view in enumerate(self._views)][own]
+        self._items.catch_up()
+        state = _summed([view.state for view in self._views])
+        if (state.commit, state.items) != (self.state.commit, self.state.items):
+            self._derived = {}
+        self.state = state
+        return self._translated(profiles, own)
+
+    def other_profiles(self, user_numbers: Array) -> Profiles:
+        nobody, people = unpack_profiles([], []), [Person()] * len(user_numbers)
+        parts = [nobody.facts]
+        for place, view in enumerate(self._views):
+            if len(owners := np.flatnonzero(user_numbers % self._count == place)):
+                found = self._translated(view.other_profiles(user_numbers[owners] // self._count), place)
+                facts = found.facts
+                parts.append(replace(facts, key=key_of(owners[facts.owner], facts.item, facts.key & 0xFF)))
+                for owner, person in zip(owners.tolist(), found.people, strict=True):
+                    people[owner] = person
+        facts = Facts.join(parts)
+        return replace(nobody, people=people, facts=facts[np.argsort(facts.key, kind="stable")])
+
+    def each_row(self, table: Table, rows: Array, *, short: bool = False) -> list[tuple[Array, Array]]:
+        def part(place: int) -> Rows:
+            theirs = self._items.in_shard[place].array[rows] if table.has_a_row_per_item else rows
+            found, lengths = (
+                self._views[place].rows(table, theirs[theirs >= 0], short=short),
+                np.zeros(len(rows), np.int64),
+            )
+            lengths[theirs >= 0] = found.lengths
+            if table is Table.RATERS:
+                return Rows(offsets(lengths), found.columns * self._count + place, found.cells)
+            return Rows(offsets(lengths), self._items.of_shard[place].array[found.columns], found.cells)
+
+        if not len(rows):
+            return []
+        width = self.state.numbered if table is Table.RATERS else len(self.items)
+        total = reduce(lambda total, more: total.plus(more, width), map(part, range(self._count)))
+        return list(map(total.row, range(len(rows))))
+
+    def dense(self, table: Table, rows: tuple[int, ...]) -> Array:
+        if (table, rows) not in self._derived:
+            cells = np.zeros((len(rows), len(self.items)), np.uint64)
+            for view, numbers in zip(self._views, self._items.of_shard, strict=True):
+                cells[:, numbers.array] += view.dense(table, rows)
+            self._derived[table, rows] = cells
+        found: Array = self._derived[table, rows]
+        return found
+
+    def first_times(self) -> Array:
+        times = np.full(len(self.items), NEVER)
+        for view, numbers in zip(self._views, self._items.of_shard, strict=True):
+            times[numbers.array] = np.minimum(times[numbers.array], view.first_times())
+        return times
+
+    def _translated(self, profiles: Profiles, place: int) -> Profiles:
+        people = [
+            person
+            if person.number == UNNUMBERED
+            else msgspec.structs.replace(person, number=person.number * self._count + place)
+            for person in profiles.people
+        ]
+        return replace(
+            profiles,
+            people=people,
+            facts=profiles.facts.renumbered(self._items.of_shard[place].array[profiles.facts.item]),
+        )
+
+
+def _summed(states: list[State]) -> State:
+    """Each shard learns the blend from its own users, and the answers use the mean of their weights."""
+    taught = [state for state in states if state.weights]
+    weights = (
+        np.average([np.frombuffer(one.weights, "<f8") for one in taught], 0, [one.lessons + 1 for one in taught])
+        if taught
+        else np.empty(0)
+    )
+    latest = sorted((time for state in states for time in state.latest.split()), key=float, reverse=True)
+    sums: dict[str, Any] = {
+        name: sum(getattr(state, name) for state in states)
+        for name in (*COUNTERS, "users", "removals", "generation", "backlog")
+    }
+    return State(
+        rule=next((state.rule for state in states if state.rule), ""),
+        items=" ".join(state.items for state in states),
+        commit=" ".join(state.commit for state in states),
+        catalogue=states[0].catalogue,
+        numbered=len(states) * max(state.numbered for state in states),
+        latest=" ".join(latest[:WITNESSES]),
+        weights=weights.tobytes(),
+        **sums,
+    )

@@ -1,0 +1,82 @@
+"""A namespace: its shards, and which of them each user is in.
+
+Every table is a sum over users, so a shard is a whole model of its own users, and a query adds the shards up.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from itertools import cycle, islice
+
+import numpy as np
+
+from stream_recs.arrays import Array, numbered
+from stream_recs.model.profiles import key_of_user
+from stream_recs.store.connection import Connection
+from stream_recs.store.keys import Keys
+from stream_recs.store.shard import Shard
+
+_TAGS_TRIED = 2000
+
+
+class Namespace:
+    """For one thread at a time. It calls Redis when first used, not when made."""
+
+    def __init__(self, connection: Connection, name: str, new_shards: int | None = None, replacing: str = "") -> None:
+        """`new_shards` is for one that does not exist yet: by default, one on each master."""
+        self.connection, self.name, self._new_shards, self.replacing = connection, name, new_shards, replacing
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        meta = Keys(self.name).meta
+        layout, position = self.connection.command("HMGET", meta, "layout", "position")
+        if not layout and not position and (proposed := self.proposed_layout()):
+            self.connection.command("HSETNX", meta, "layout", proposed)
+            layout = self.connection.command("HGET", meta, "layout")
+        layout = (layout or b"").decode()
+        tags = map(int, layout.split() or [0])
+        return [
+            Shard(self.connection, Keys(self.name, tag), place, layout, self.replacing)
+            for place, tag in enumerate(tags)
+        ]
+
+    @property
+    def home(self) -> Shard:
+        """The first shard also holds what belongs to no user: the catalogue, and the count of rejected events."""
+        return self.shards[0]
+
+    def proposed_layout(self) -> str:
+        """Hash tags that fall on each master in turn."""
+        if len(set(self.connection.master_names([f"{{{tag}}}" for tag in range(100)]))) == 1:
+            tags = list(range(self._new_shards or 1))
+        else:
+            by_master: dict[str, list[int]] = {}
+            for tag, master in enumerate(
+                self.connection.master_names([Keys(self.name, tag).meta for tag in range(_TAGS_TRIED)])
+            ):
+                by_master.setdefault(master, []).append(tag)
+            turns = (own.pop(0) for own in cycle(by_master.values()) if own)
+            tags = list(islice(turns, self._new_shards or len(by_master)))
+        return " ".join(map(str, tags)) if len(tags) > 1 else ""
+
+    def place_of(self, key: str) -> int:
+        return int(key[:8], 16) % len(self.shards)
+
+    def places(self, users: Sequence[str] | Array) -> Array:
+        """Each user's shard."""
+        if len(self.shards) == 1:
+            return np.zeros(len(users), np.uint8)
+        names, codes = numbered(users)
+        return np.array([self.place_of(key_of_user(name)) for name in names], np.uint8).take(codes)
+
+    @contextmanager
+    def pausing_other_writers(self) -> Iterator[None]:
+        with ExitStack() as pauses:
+            for shard in self.shards:
+                pauses.enter_context(shard.pausing_other_writers())
+            yield
+
+
+def namespaces_in(connection: Connection) -> list[str]:
+    found = connection.scan(Keys("*").meta)
+    return sorted(key[key.index("{") + 1 : key.rindex(":0}")] for key in found)

@@ -1,0 +1,66 @@
+"""Emptying a namespace, for a restore or for good. Until that ends, every other process is refused."""
+
+import secrets
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
+from stream_recs.store.keys import FORMAT
+from stream_recs.store.namespace import Namespace
+from stream_recs.store.shard import Shard
+
+_KEYS_PER_CALL = 2000
+
+
+def claimed(namespace: Namespace, new_shards: int | None = None) -> Namespace:
+    """The namespace, for this process alone. Its data is still whole."""
+    own = Namespace(namespace.connection, namespace.name, new_shards, secrets.token_hex(8))
+    for shard in own.shards:
+        shard.state(whatever_is_under_way=True)  # an unknown format is left untouched
+        own.connection.script("claim", [shard.keys.meta], [own.replacing], even_if_full=True)
+    return own
+
+
+def emptied(own: Namespace) -> Namespace:
+    """Deletes all but the kept erasures, and lays the shards out anew."""
+    connection, layout = own.connection, own.proposed_layout()
+    for shard in reversed(own.shards):  # the first knows of the others
+        keys = list(connection.scan(shard.keys.prefix + "*", beside=shard.keys.meta))
+        for at in range(0, len(keys), _KEYS_PER_CALL):
+            connection.command("UNLINK", *keys[at : at + _KEYS_PER_CALL])
+        if shard.place:
+            connection.command("UNLINK", shard.keys.meta)
+    connection.script("claim", [own.home.keys.meta], [own.replacing, layout], even_if_full=True)
+    new = Namespace(connection, own.name, replacing=own.replacing)
+    for shard in new.shards[1:]:
+        connection.script("claim", [shard.keys.meta], [own.replacing, layout], even_if_full=True)
+    return new
+
+
+def release(own: Namespace) -> None:
+    for shard in reversed(own.shards):
+        own.connection.command("HDEL", shard.keys.meta, "replacing")
+    own.connection.command("UNLINK", own.home.keys.erasures)
+
+
+def drop(namespace: Namespace) -> None:
+    own = emptied(claimed(namespace, 1))
+    own.connection.command("UNLINK", own.home.keys.meta, own.home.keys.erasures)
+
+
+def keep_erasures(home: Shard, erasures: Mapping[str, int]) -> dict[str, int]:
+    """Adds to the erasures that outlast the emptying. Returns them all, with any from an interrupted restore."""
+    connection, key = home.connection, home.keys.erasures
+    kept = {
+        user.decode(): int(time)
+        for user, time in connection.call(lambda client: list(client.hscan_iter(key, count=5000)))
+    }
+    later: list[tuple[Any, Any]] = [(user, time) for user, time in erasures.items() if time > kept.get(user, 0)]
+    for at in range(0, len(later), _KEYS_PER_CALL):
+        connection.command("HSET", key, *chain.from_iterable(later[at : at + _KEYS_PER_CALL]))
+    return kept | dict(later)
+
+
+def set_state(shard: Shard, fields: Mapping[str, str | int], certainty: bytes) -> None:
+    shard.connection.command("HSET", shard.keys.meta, "format", FORMAT, *chain.from_iterable(fields.items()))
+    shard.connection.command("SET", shard.keys.certainty, certainty)

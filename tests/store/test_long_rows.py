@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_recs.model import shortlists
+from stream_recs.model.sparse import Rows, pack, unpack
+from stream_recs.model.tables import Table
+from stream_recs.store import rows, shard_view
+from stream_recs.store.cells import pack_rows, unpack_rows
+from stream_recs.store.settling import settle
+from tests.support.logs import rate
+
+lanes = st.one_of(
+    st.integers(-130, 130), st.integers(32_760, 32_770), st.integers(-32_770, -32_760), st.integers(-(2**31), 2**31 - 1)
+)
+
+
+@given(st.lists(st.lists(st.tuples(st.integers(0, 2**31 - 1), lanes, lanes), max_size=5), max_size=5))
+def test_any_cells_survive_packing(table):
+    given_rows = [np.array(row, np.int64).reshape(-1, 3).T for row in table]
+    before = Rows.stack([(columns.astype(np.int32), pack(count, total)) for columns, count, total in given_rows])
+    after = unpack_rows([[chunk] for chunk in pack_rows(before)])
+    assert all((getattr(after, part) == getattr(before, part)).all() for part in Rows.__slots__)
+
+
+@pytest.mark.parametrize("settle_each", [True, False])
+def test_auto_reads_a_bounded_shortlist_of_a_long_row(recs, monkeypatch, settle_each):
+    for module in (rows, shard_view):
+        monkeypatch.setattr(module, "LONG", 20)
+    monkeypatch.setattr(shortlists, "SHORT", 10)
+    for wave in range(8):
+        companion = "early" if wave < 4 else "late"
+        recs.ingest(
+            rate(f"{wave}-{user}", item, 4) for user in range(12) for item in ("hit", companion, f"rare-{wave}-{user}")
+        )
+        if settle_each:
+            settle(recs.namespace().home)
+    (view := recs.reader().view).refresh()
+    short = view.rows(Table.PAIRS, hit := np.array([view.items.numbers["hit"]]), short=True)
+    counts = dict(
+        zip([view.items.names[column] for column in short.columns], unpack(short.cells)[0].tolist(), strict=True)
+    )
+    assert len(counts) <= 20 < len(view.rows(Table.PAIRS, hit).cells) == 99
+    assert (counts["early"], counts["late"]) == (48, 48)
+    assert {entry.item for entry in recs.recommend(items=["hit"], n=2)} == {"early", "late"}
+    assert recs.verify().ok
