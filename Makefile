@@ -18,7 +18,7 @@ lint: .venv/with-dev
 	.venv/bin/mypy
 
 bench: .venv/with-dev .venv/with-bench redis
-	for name in ingest kafka neighbourhoods; do .venv/bin/python -m benchmarks.$$name || exit; done
+	.venv/bin/python -m benchmarks
 
 .venv/bin/pip:
 	@test -n "$(PYTHON)" || { echo "stream-recs needs Python 3.11 or later"; exit 1; }

@@ -1,1 +1,1 @@
-"""Times the product beside its peers, in one run. Run a module with `python -m benchmarks.NAME`."""
+"""Times the product beside its peers. docs/benchmarks.md gives the methods, and each run writes its figures there."""

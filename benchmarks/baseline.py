@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from benchmarks.common import Event, timed
 from tests.support.processes import RedisServer
 
-NAME = "Baseline: a hash field per pair"
+NAME = "A hash field per pair"
 _PIPELINED = 1000
 _RATE = """
 local item, rating = ARGV[1], tonumber(ARGV[2])

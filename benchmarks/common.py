@@ -1,15 +1,17 @@
-"""The data, the Redis and the report that the benchmarks share."""
+"""The data, the Redis and the clients that the benchmarks share."""
 
 import csv
 import gzip
+import heapq
 import os
-import platform
+import socket
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from tests.support.processes import RedisServer
 
 Event = dict[str, Any]
 ROUNDS = 3
+MOVIELENS, MOVIELENS_1M = "logs/movielens-100k.csv.gz", "raw/movielens-1m.csv.gz"
 
 
 def dataset(name: str) -> Path:
@@ -36,10 +39,17 @@ def read_events(path: Path) -> list[Event]:
 @contextmanager
 def durable_redis() -> Iterator[RedisServer]:
     """One server for product and peers. It syncs its log before each reply, as the embedded store does."""
-    options = ("--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-min-size", "256mb")
+    options = (
+        "--appendonly",
+        "yes",
+        "--appendfsync",
+        "always",
+        "--auto-aof-rewrite-min-size",
+        "256mb",
+        "--rdbcompression",
+        "no",
+    )
     with tempfile.TemporaryDirectory() as folder, RedisServer(folder, *options) as server:
-        version = server.client.info("server")["redis_version"]
-        print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, Redis {version}\n")
         yield server
 
 
@@ -49,10 +59,62 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def report_rates(rates: Mapping[str, Sequence[float]]) -> None:
-    """Medians of each work's rounds, against the first work's."""
-    baseline = statistics.median(next(iter(rates.values())))
-    print("| Work | Events/s | Range | Against the first |\n|---|--:|--:|--:|")
-    for work, rounds in rates.items():
-        rate = statistics.median(rounds)
-        print(f"| {work} | {rate:,.0f} | {min(rounds):,.0f} to {max(rounds):,.0f} | {rate / baseline:.2f}x |")
+class Caller:
+    """A bare HTTP client on one connection, because it shares its cores with what it measures."""
+
+    def __init__(self, port: int) -> None:
+        self._socket = socket.create_connection(("127.0.0.1", port))
+        self._replies = self._socket.makefile("rb")
+
+    def call(self, path: str, method: str = "GET", body: bytes = b"") -> bytes:
+        head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+        self._socket.sendall(head.encode() + body)
+        status, *headers = iter(self._replies.readline, b"\r\n")
+        reply = self._replies.read(next(int(line[15:]) for line in headers if line.startswith(b"content-length:")))
+        assert b" 200 " in status, reply
+        return reply
+
+    def top_ten(self, user: object, strategy: str = "auto") -> float:
+        """The seconds that it takes."""
+        start = time.perf_counter()
+        assert self.call(f"/v1/recommend?user={user}&strategy={strategy}").count(b'"score"') == 10
+        return time.perf_counter() - start
+
+
+def p99(values: Sequence[float]) -> float:
+    return statistics.quantiles(values, n=100)[-1]
+
+
+def median_of_rounds(measure: Callable[[], float]) -> float:
+    return statistics.median(measure() for _ in range(ROUNDS))
+
+
+@cache
+def movielens() -> list[Event]:
+    return read_events(dataset(MOVIELENS))
+
+
+def surprise_data(name: str) -> Any:
+    """Surprise's own way to load a file, which has to be plain text; and the seconds that it takes."""
+    from surprise import Dataset, Reader
+
+    with tempfile.NamedTemporaryFile("w") as plain:
+        plain.writelines(
+            f"{one['user']} {one['item']} {one.get('value') or one['rating']}\n" for one in read_events(dataset(name))
+        )
+        plain.flush()
+        start = time.perf_counter()
+        return Dataset.load_from_file(plain.name, Reader()).build_full_trainset(), time.perf_counter() - start
+
+
+def surprise_top_ten(model: Any, user: str) -> float:
+    """The seconds that it takes through `estimate` and inner ids, its quickest way."""
+    data, start = model.trainset, time.perf_counter()
+    inner = data.to_inner_uid(user)
+    seen = {item for item, _ in data.ur[inner]}
+    heapq.nlargest(10, (item for item in data.all_items() if item not in seen), key=partial(_estimate, model, inner))
+    return time.perf_counter() - start
+
+
+def _estimate(model: Any, user: int, item: int) -> float:
+    return found[0] if isinstance(found := model.estimate(user, item), tuple) else found

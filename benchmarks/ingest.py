@@ -1,15 +1,26 @@
-"""MovieLens 100K through HTTP and `replay`, beside the baseline. Each time runs until the journal is settled."""
+"""Events through HTTP and `replay`. Each time runs until the journal is settled."""
 
 import asyncio
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import uvloop
+from surprise import SlopeOne
 
-from benchmarks import baseline
-from benchmarks.common import ROUNDS, Event, dataset, durable_redis, read_events, report_rates, timed
+from benchmarks.baseline import NAME, baseline_rate
+from benchmarks.common import (
+    MOVIELENS,
+    MOVIELENS_1M,
+    Event,
+    dataset,
+    median_of_rounds,
+    movielens,
+    surprise_data,
+    timed,
+)
+from benchmarks.report import Comparison
 from stream_recs import Recommender
 from stream_recs.store.settling import settle
 from tests.support.processes import RedisServer, Server, run
@@ -48,16 +59,36 @@ def replay_rate(redis: RedisServer, path: Path, events: int) -> float:
     return events / seconds
 
 
-def main() -> None:
-    events, rates = read_events(path := dataset("logs/movielens-100k.csv.gz")), defaultdict(list)
-    with durable_redis() as redis:
-        for _ in range(ROUNDS):
-            rates[baseline.NAME].append(baseline.baseline_rate(redis, events))
-            rates["HTTP, batches of 1,000 on one connection"].append(http_rate(redis, events, 1000, 1))
-            rates["HTTP, single events on 64 connections"].append(http_rate(redis, events, 1, 64))
-            rates["`replay`, the whole command"].append(replay_rate(redis, path, len(events)))
-    report_rates(rates)
+def floor_rate(redis: RedisServer, events: Sequence[Event]) -> float:
+    """The same batches, each merely stored."""
+    bodies = [json.dumps(events[at : at + 1000]) for at in range(0, len(events), 1000)]
+    return len(events) / timed(lambda: [redis.client.rpush("floor", body) for body in bodies])
 
 
-if __name__ == "__main__":
-    main()
+def surprise_seconds() -> float:
+    data, loading = surprise_data(MOVIELENS_1M)
+    return loading + timed(lambda: SlopeOne().fit(data))
+
+
+def baseline(redis: RedisServer) -> float:
+    return median_of_rounds(lambda: baseline_rate(redis, movielens()))
+
+
+def compare(redis: RedisServer, baseline: float) -> Iterator[Comparison]:
+    events, million = movielens(), 1_000_209
+    batched, single = (median_of_rounds(partial(http_rate, redis, events, *how)) for how in ((1000, 1), (1, 64)))
+    yield Comparison("HTTP ingest, batches of 1,000", batched, NAME, baseline, "events/s", 15, 30)
+    yield Comparison("The same", batched, "Floor: its bytes written to Redis", floor_rate(redis, events), "events/s")
+    yield Comparison("HTTP ingest, single events on 64 connections", single, NAME, baseline, "events/s", 2, 4)
+    replayed = median_of_rounds(lambda: replay_rate(redis, dataset(MOVIELENS), len(events)))
+    yield Comparison("`replay`, the whole command", replayed, NAME, baseline, "events/s", 20)
+    seconds = million / median_of_rounds(lambda: replay_rate(redis, dataset(MOVIELENS_1M), million))
+    yield Comparison(
+        "`replay` of MovieLens 1M",
+        seconds,
+        "Surprise's `SlopeOne`, load and fit",
+        median_of_rounds(surprise_seconds),
+        "s",
+        2,
+        4,
+    )

@@ -5,17 +5,21 @@ import subprocess
 import sys
 import time
 import uuid
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from benchmarks import baseline
-from benchmarks.common import ROUNDS, Event, dataset, durable_redis, read_events, report_rates, timed
+from benchmarks.baseline import NAME
+from benchmarks.common import (
+    Event,
+    median_of_rounds,
+    movielens,
+    timed,
+)
+from benchmarks.report import Comparison
 from stream_recs import Publisher, Recommender
 from stream_recs.store.settling import settle
 from tests.support.kafka import Broker, Worker
 from tests.support.processes import RedisServer, Server, wait_until
-
-_IDLE = "Faust agent that does nothing, one event a record"
 
 
 def worker_rate(redis: RedisServer, broker: Broker, fill: Callable[[str], object], total: int) -> float:
@@ -58,27 +62,23 @@ def delays(redis: RedisServer, broker: Broker, events: Sequence[Event]) -> list[
     return found
 
 
-def main() -> None:
-    events, rates = read_events(dataset("logs/movielens-100k.csv.gz")), defaultdict(list)
-    with durable_redis() as redis, Broker() as broker:
+def compare(redis: RedisServer, baseline: float) -> Iterator[Comparison]:
+    events = movielens()
+    with Broker() as broker:
 
         def publish(topic: str) -> None:
             with Publisher.open(kafka=broker.address, topic=topic) as publisher:
-                rates["The publisher alone, from Python"].append(len(events) / timed(lambda: publisher.publish(events)))
+                publisher.publish(events)
 
-        for _ in range(ROUNDS):
-            rates[baseline.NAME].append(baseline.baseline_rate(redis, events))
-            rates["Worker, packed records"].append(worker_rate(redis, broker, publish, len(events)))
-            singly = worker_rate(redis, broker, lambda topic: broker.produce(topic, events), len(events))
-            rates["Worker, one event a record"].append(singly)
-            rates[_IDLE].append(idle_rate(broker, events))
-        waits = delays(redis, broker, events)
-    report_rates(rates)
-    share = statistics.median(rates["Worker, one event a record"]) / statistics.median(rates[_IDLE])
-    print(f"\nAt one event a record, the worker reaches {share:.0%} of the agent that does nothing.")
-    median, slow = statistics.median(waits), statistics.quantiles(waits, n=100)[-1]
-    print(f"From publishing to a changed list: median {median:.0f} ms, 99th percentile {slow:.0f} ms.")
-
-
-if __name__ == "__main__":
-    main()
+        packed, single = (
+            median_of_rounds(partial(worker_rate, redis, broker, fill, len(events)))
+            for fill in (publish, lambda topic: broker.produce(topic, events))
+        )
+        idle, waits = median_of_rounds(lambda: idle_rate(broker, events)), delays(redis, broker, events)
+    yield Comparison("Worker, packed records", packed, NAME, baseline, "events/s", 15)
+    yield Comparison(
+        "Worker, one event a record", single, "A Faust agent that does nothing", idle, "events/s", 0.7, 0.9
+    )
+    yield Comparison(
+        "From publishing to a changed list, median", statistics.median(waits), "The target", 100, "ms", 1, at_most=True
+    )

@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+# Once glibc has freed a block this large, it reuses smaller ones. Until then it hands each temporary back to the
+# kernel, and faulting the pages in again takes as long as the arithmetic.
+np.empty(30 << 20, np.uint8)
+
 
 def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Array]:
     """The distinct values in order of appearance, and each value's place among them."""

@@ -11,7 +11,7 @@ from stream_recs.store.sources import DIGEST_LENGTH, FILE, PUBLISHED, FilePositi
 
 def place_published(shard: Shard, events: Events) -> tuple[Events, Array]:
     """The events that are left to apply, all timed, and a mark on each of the others."""
-    if not events.log_key.any():
+    if not any(events.log_key.tolist()):
         return events, np.zeros(len(events), bool)
     keys, file = numbered(events.log_key)
     firsts = [(key or "")[:DIGEST_LENGTH] for key in keys]

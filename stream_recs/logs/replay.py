@@ -17,8 +17,8 @@ from stream_recs.logs.overlap import refuse_overlap, sample_of
 from stream_recs.logs.reader import Log, Reading, read_logs, report_bad_rows, time_order
 from stream_recs.logs.watcher import Watcher
 from stream_recs.outcomes import Outcome, Tally
-from stream_recs.rewriting import BULK_JOURNAL_BYTES
-from stream_recs.store.settling import settle
+from stream_recs.rewriting import BULK_JOURNAL_BYTES, JOURNAL_BYTES
+from stream_recs.store.settling import settle, settle_unless_busy
 from stream_recs.store.shard import Move, Shard, SourceMoved
 from stream_recs.store.sources import FILE, SAMPLE, FilePosition, files_among
 
@@ -44,7 +44,7 @@ def replay(writer: Writer, paths: Sequence[Path], reading: Reading, watcher: Wat
 
 def _history(events: int) -> int:
     """How many of a log's events are history. Stored positions count in this order, so it is part of the format."""
-    return max(events - min(max(events // 5, 10_000), 200_000), 0)
+    return max(events - min(max(events // 5, 10_000), 100_000), 0)
 
 
 class _Replay:
@@ -106,6 +106,8 @@ class _Replay:
         for extent in extents:
             order = self._order(extent)
             for at, end in self._batches(order, extent.done):
+                if at == _history(len(order)) and shard.state().backlog > 2 * JOURNAL_BYTES:
+                    settle_unless_busy(shard)  # or each lesson would have the whole journal to add up
                 batch = order[at:end]
                 after = msgspec.json.encode(msgspec.structs.replace(extent, done=at + len(batch))).decode()
                 moves, left_out = [Move(self._source, stored, after)], {}

@@ -57,17 +57,18 @@ class Evidence:
     def gifts(self) -> Array:
         return np.minimum(self._sum((self._kind == Kind.GIFT) & ~self._cancelled, 1), OCCASIONS_KEPT)
 
+    def spans(self, span: int) -> bool:
+        return bool(np.ptp(self._facts.time) > span)
+
     def shelved(self, span: int) -> Array:
         """Marks what was saved or bought this long before its owner's latest event, and hardly played since.
 
         Only for owners who play things at all: nobody plays a kettle.
         """
-        owners = np.cumsum(heads := run_heads(self.owner)) - 1
-        latest, last_play = (
-            np.maximum.reduceat(one, np.flatnonzero(heads))[owners] for one in (self.time, self.latest(Kind.PLAY))
-        )
+        owners, played = np.cumsum(heads := run_heads(self.owner)) - 1, self.latest(Kind.PLAY)
+        latest, last_play = (np.maximum.reduceat(one, np.flatnonzero(heads))[owners] for one in (self.time, played))
         acquired = np.maximum(self.latest(Kind.SAVE), self.latest(Kind.PURCHASE))
-        hardly_played = (self.total(Kind.PLAY) < 2) | (self.latest(Kind.PLAY) < acquired)
+        hardly_played = (self.total(Kind.PLAY) < 2) | (played < acquired)
         shelved: Array = (last_play != NEVER) & (acquired < latest - span) & hardly_played
         return shelved
 

@@ -108,7 +108,9 @@ def _from_behaviour(evidence: Evidence, rule: Rule) -> Array:
         behaviours.append(((kind,), weight, lambda kind=kind: evidence.total(kind)))  # type: ignore[misc]
 
     score, speaks = np.zeros(len(evidence)), np.zeros(len(evidence), bool)
-    can_go_stale = evidence.any(Kind.PLAY) and evidence.any(Kind.SAVE, Kind.PURCHASE)
+    can_go_stale = (
+        evidence.any(Kind.PLAY) and evidence.any(Kind.SAVE, Kind.PURCHASE) and evidence.spans(rule.stale_days * DAY)
+    )
     freshness = np.where(evidence.shelved(rule.stale_days * DAY), rule.stale, 1) if can_go_stale else 1
     for kinds, weight, measure in behaviours:
         if weight and evidence.any(*kinds):

@@ -5,7 +5,7 @@ around, so cells can be added and subtracted in any order, both lanes at once.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -48,7 +48,7 @@ class Rows:
 
     @classmethod
     def of(cls, row: Array, columns: Array, cells: Array, size: int) -> Self:
-        order = np.argsort(row)
+        order = np.argsort(row, kind="stable")  # which is quick on a few sorted runs
         return cls(offsets(np.bincount(row, minlength=size)), columns[order].astype(np.int32), cells[order])
 
     @classmethod
@@ -81,10 +81,14 @@ class Rows:
         total = self._matrix(width) + other._matrix(width)
         return type(self)(total.indptr, total.indices, total.data)
 
+    def transposed(self, width: int) -> Self:
+        matrix = self._matrix(width).tocsc()
+        return type(self)(matrix.indptr, matrix.indices, matrix.data)
+
     def _matrix(self, width: int) -> "csr_array[np.uint64]":
         from scipy.sparse import csr_array  # slow to import, and a query of settled rows does without it
 
-        return csr_array((self.cells, self.columns, self.starts.astype(np.int32)), shape=(len(self), width))
+        return csr_array((self.cells, self.columns, self.starts.astype(np.int32, copy=False)), shape=(len(self), width))
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,10 +105,12 @@ class Delta:
     @classmethod
     def of_cells(cls, row: Array, columns: Array, cells: Array) -> Self:
         """The change that adds the given cells: one term for each row."""
-        order = np.argsort(row)
-        heads = np.flatnonzero(run_heads(row := row[order]))
+        order = np.argsort(key := (row.astype(np.int64) << 32) | columns)
+        distinct = np.flatnonzero(run_heads(key := key[order]))
+        key, cells = key[distinct], np.add.reduceat(cells[order], distinct)
+        heads = np.flatnonzero(run_heads(row := key >> 32))
         left = Rows(np.arange(len(heads) + 1), row[heads], np.ones(len(heads), np.uint64))
-        return cls(left, Rows(np.append(heads, len(row)), columns[order], cells[order]))
+        return cls(left, Rows(np.append(heads, len(row)), key.astype(np.int32), cells))
 
 
 class Expansion:
@@ -112,12 +118,12 @@ class Expansion:
 
     def __init__(self, delta: Delta, width: int, also: Array | Sequence[int] = ()) -> None:
         """`rows` are those that it changes, and any that are `also` wanted."""
-        self.rows, place = np.unique(np.append(delta.left.columns, np.asarray(also, np.int32)), return_inverse=True)
-        term = delta.left.row_of_cell
-        place = place[: len(term)]
-        self._weights = Rows.of(place, term, delta.left.cells, len(self.rows))
-        self._right, self._width = delta.right, width
-        products = np.bincount(place, delta.right.lengths[term], len(self.rows))
+        also = np.asarray(also, np.int64)
+        weights = delta.left.transposed(max(delta.left.columns.max(initial=0), also.max(initial=0)) + 1)
+        self.rows = np.union1d(np.flatnonzero(weights.lengths), also)
+        self._weights = Rows(np.append(weights.starts[self.rows], len(weights.cells)), weights.columns, weights.cells)
+        self._right, self._width = replace(delta.right, starts=delta.right.starts.astype(np.int32)), width
+        products = np.diff(offsets(delta.right.lengths[weights.columns])[self._weights.starts])
         self.most_cells = np.minimum(products, width).astype(np.int64)
 
     def change(self, start: int, end: int) -> Rows:

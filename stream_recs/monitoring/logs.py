@@ -5,6 +5,8 @@ import logging
 import traceback
 from datetime import UTC, datetime
 
+_OWN = ("stream_recs.server", "stream_recs.worker")
+
 
 class _AsJson(logging.Formatter):
     """A library's arguments and an exception's message may quote an event, so both are left out."""
@@ -14,9 +16,7 @@ class _AsJson(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage()
-            if record.name.startswith("stream_recs")
-            else str(record.msg).partition("\n")[0],
+            "message": record.getMessage() if record.name in _OWN else str(record.msg).partition("\n")[0],
         }
         if record.exc_info and record.exc_info[0]:
             frames = traceback.extract_tb(record.exc_info[2])
@@ -27,5 +27,6 @@ class _AsJson(logging.Formatter):
 def start_logging() -> None:
     (handler := logging.StreamHandler()).setFormatter(_AsJson())
     logging.basicConfig(handlers=[handler], level=logging.ERROR)
-    logging.getLogger("stream_recs").setLevel(logging.INFO)
+    for name in _OWN:
+        logging.getLogger(name).setLevel(logging.INFO)
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry; lasting trouble is reported by us

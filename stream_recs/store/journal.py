@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from cramjam import zstd
 from msgspec import msgpack
 
 from stream_recs.arrays import offsets
@@ -25,6 +26,12 @@ def entry_of(deltas: Mapping[Table, Delta]) -> Entry:
         ]
 
     return {table.value: parts(delta.left) + parts(delta.right) for table, delta in deltas.items()}
+
+
+def packed(deltas: Mapping[Table, Delta]) -> tuple[bytes, int]:
+    """An entry as it is stored, and its size in a reader's memory."""
+    plain = msgpack.encode(entry_of(deltas))
+    return bytes(zstd.compress(plain, -1)), len(plain)
 
 
 def total(entries: Sequence[Entry], table: Table) -> Delta:
@@ -51,5 +58,5 @@ def read(connection: Connection, keys: Keys, after: int, until: int, parent: str
         page = connection.script("read_journal", [keys.journal], [first, until])
         if not page or (not entries and parent not in (None, page[0].decode())):
             raise Moved
-        entries += map(_decode, page[1:])
+        entries += (_decode(zstd.decompress(one)) for one in page[1:])
     return entries

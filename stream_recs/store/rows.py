@@ -2,9 +2,10 @@
 
 import secrets
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
-from typing import Self
+from itertools import chain, starmap
+from typing import Self, TypeVar
 
 import numpy as np
 from msgspec import json
@@ -19,6 +20,7 @@ from stream_recs.store.connection import Connection
 from stream_recs.store.keys import Keys
 from stream_recs.store.state import Moved, State
 
+T = TypeVar("T")
 _ROWS_PER_CALL = 2000
 _CELLS_PER_CALL = 400_000
 _CHUNK_OVERHEAD = 8  # in cells, so that many tiny chunks are folded too
@@ -105,8 +107,10 @@ class StoredTable:
         expansion = Expansion(delta, self._width)
         base, tail = self._sizes(expansion.rows)
         cells = expansion.most_cells + (base + tail) * (fold_all | _outgrown(base, tail + expansion.most_cells))
-        for start, end in blocks(cells, int(expansion.rows.searchsorted(first_row))):
-            rows, change = expansion.rows[start:end], expansion.change(start, end)
+        spans = list(blocks(cells, int(expansion.rows.searchsorted(first_row))))
+        # The next block is multiplied out while Redis takes this one.
+        for (start, end), change in zip(spans, one_ahead(starmap(expansion.change, spans)), strict=True):
+            rows = expansion.rows[start:end]
             self._write(rows, change, base[start:end], tail[start:end], guard(int(rows[-1])), fold_all)
 
     def _write(self, rows: Array, change: Rows, base: Array, tail: Array, guard: Guard, fold_all: bool = False) -> None:
@@ -176,3 +180,12 @@ def blocks(cells: Array, start: int = 0) -> Iterator[tuple[int, int]]:
         end = max(start + 1, int(ends.searchsorted(ends[start] + _CELLS_PER_CALL, "right")) - 1)
         yield start, end
         start = end
+
+
+def one_ahead(values: Iterator[T]) -> Iterator[T]:
+    """Works out each value on another thread while the one before is being used."""
+    with ThreadPoolExecutor(1, "ahead") as thread:
+        coming = thread.submit(next, values, None)
+        while (value := coming.result()) is not None:
+            coming = thread.submit(next, values, None)
+            yield value

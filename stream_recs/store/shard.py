@@ -96,8 +96,8 @@ class Shard:
         return self._load((), checked=not whatever_is_under_way)[0]
 
     def _load(self, keys: Sequence[str], *, checked: bool = True) -> tuple[State, list[bytes]]:
-        flat, *packed = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, keys)], [])
-        state = State.decode(flat)
+        flat, *parts = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, keys)], [])
+        state, packed = State.decode(flat), [profile or b"" for part in parts for profile in part]
         if checked and state.replacing != self._replacing:
             raise StoreError("a restore or drop of this namespace is under way; if it was interrupted, run it again")
         if checked and state.layout != self._layout and (state.layout or state.position):
@@ -142,8 +142,9 @@ class Shard:
 
     def commit(self, commit: Commit) -> None:
         """Stores all of it, or stores none of it and raises."""
-        entry = msgspec.msgpack.encode(journal.entry_of(commit.deltas))
-        size = len(entry) + _ENTRY_OVERHEAD
+        entry, size = journal.packed(commit.deltas)
+        people = zip(commit.profiles.keys, commit.loaded.profiles.people, commit.profiles.people, strict=True)
+        renumbered = [(key, old.number, new.number) for key, old, new in people if old.number != new.number]
         header = {
             "token": commit.token.hex(),
             "previous": self._last_commit,
@@ -155,18 +156,16 @@ class Shard:
             "items": self.items.entries,
             "items_token": self.items.token,
             "moves": commit.moves,
-            "numbers": [
-                (str(max(old.number, new.number)), "" if new.number == UNNUMBERED else key)
-                for key, old, new in zip(
-                    commit.profiles.keys, commit.loaded.profiles.people, commit.profiles.people, strict=True
-                )
-                if old.number != new.number
-            ],
+            "numbered": [word for key, _, new in renumbered if new != UNNUMBERED for word in (str(new), key)],
+            "highest_number": max((new for *_, new in renumbered), default=UNNUMBERED),
+            "unnumbered": {str(old): key for key, old, _ in renumbered if old != UNNUMBERED},
             "latest": {key: str(time) for key, time in commit.latest.items()},
             "latest_kept": WITNESSES,
             "weights": commit.blend.weights.astype("<f8").tobytes() if commit.blend else "",
             "counts": {
-                counter: str(amount) for counter, amount in {**commit.counts, "backlog": size}.items() if amount
+                counter: str(amount)
+                for counter, amount in {**commit.counts, "backlog": size + _ENTRY_OVERHEAD}.items()
+                if amount
             },
         }
         keys = self.keys

@@ -33,7 +33,7 @@ class _Pending:
     def __init__(self, table: Table) -> None:
         self._table, nothing = table, Rows.empty(0)
         self.unread: list[journal.Entry] = []  # until a query needs this table
-        self.right = [Growing(nothing.starts), Growing(nothing.columns), Growing(nothing.cells)]
+        self.right = [Growing(nothing.starts.astype(np.int32)), Growing(nothing.columns), Growing(nothing.cells)]
         self.row, self.weight, self.term = Growing(nothing.columns), Growing(nothing.cells), Growing(nothing.columns)
         self.low_bits = Growing(np.empty(0, np.uint16))
         self.marks = Growing(np.zeros(1, np.int64))  # before the first commit, and after each
@@ -71,7 +71,9 @@ class _Pending:
         found, places = found[wanted], places[wanted]
         if not len(found):
             return None
-        weights = Rows.of(places, self.term.array[found], self.weight.array[found], len(rows))
+        weights = Rows.of(
+            places.astype(np.min_scalar_type(len(rows))), self.term.array[found], self.weight.array[found], len(rows)
+        )
         return weights.times(Rows(*(part.array for part in self.right)), width)
 
 

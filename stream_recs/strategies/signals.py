@@ -1,6 +1,5 @@
 """The signals that `auto` blends, from the live tables: for one user, and the items related to theirs or hot."""
 
-from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
@@ -67,18 +66,16 @@ class Signals:
         self.items, (pair_places, sequence_places, hot, own, seen) = view.kept(Compactor).compact(
             columns, len(view.items)
         )
-        roots, self._width = (
-            np.sqrt(np.maximum(totals(view, Total.RATED)[0][self.items], 1), dtype=Float),
-            len(self.items),
-        )
+        roots = np.sqrt(np.maximum(totals(view, Total.RATED)[0].take(self.items), 1), dtype=Float)
 
-        self._parts: dict[int, _Part] = {}
-        self.values = np.zeros((len(Signal), self._width), Float)
-        self.values[Signal.MINUTES :] = _shared_signals(view, self.items)
-        self._from_pairs(replace(pairs, columns=pair_places), recent, own, rating, recency, roots)
-        self._from_sequences(
-            replace(sequences, columns=sequence_places), recent[liked], own[liked], recency[liked], roots
+        self._parts: dict[int, tuple[Array, Array]] = {}
+        self.values = np.zeros((len(Signal), len(self.items)), Float)
+        every_item = len(self.items) == len(view.items)
+        self.values[Signal.MINUTES :] = (
+            view.derived(_shared_signals) if every_item else _shared_signals(view, self.items)
         )
+        self._from_pairs(*self._lanes(pairs, pair_places), recent, own, rating, recency, roots)
+        self._from_sequences(*self._lanes(sequences, sequence_places), recent[liked], own[liked], recency[liked], roots)
 
         personal = self.values[:PERSONAL]
         self.related = (personal[Signal.TASTE] > 0) | (personal[Signal.NEAR] > 0)
@@ -95,62 +92,56 @@ class Signals:
 
     def shares(self, signal: int, place: int) -> dict[int, float]:
         """How much of a personal signal's value at a place comes from each entry of the user's ratings."""
-        return self._parts[signal].shares(place)
+        entries, amounts = self._parts[signal]
+        own = amounts[:, place]
+        return dict(zip(entries[own > 0].tolist(), (own[own > 0] / own.sum()).tolist(), strict=True))
 
-    def _from_pairs(self, rows: Rows, entries: Array, own: Array, rating: Array, recency: Array, roots: Array) -> None:
-        count, sums = unpack(rows.cells)
-        columns, lengths = rows.columns, rows.lengths
-        counted = (columns != np.repeat(own, lengths)) & (count > 0)
-        count = count.astype(Float) * counted
-        cosine = count / (np.repeat(roots[own], lengths) * roots[columns] + _COSINE_SHRINKAGE)
-        cosine *= cosine
+    def _lanes(self, rows: Rows, places: Array) -> tuple[Array, Array]:
+        """Both numbers of each cell, as matrices with a column for each of `items`."""
+        cells = np.zeros(len(rows) * len(self.items), np.uint64)
+        cells[places + np.repeat(np.arange(len(rows)) * len(self.items), rows.lengths)] = rows.cells
+        first, second = (lane.astype(Float).reshape(len(rows), len(self.items)) for lane in unpack(cells))
+        return np.maximum(first, 0, out=first), second
+
+    def _from_pairs(
+        self, count: Array, sums: Array, entries: Array, own: Array, rating: Array, recency: Array, roots: Array
+    ) -> None:
+        count[np.arange(len(own)), own] = 0
+        cosine = np.square(count / (roots[own, None] * roots + _COSINE_SHRINKAGE))
         liked = rating >= NEUTRAL
-        self._add(Signal.TOGETHER, _Part(entries, rows, cosine, recency * liked))
-        self._add(Signal.TASTE, _Part(entries, rows, cosine, 1.0 * liked))
+        self._add(Signal.TOGETHER, entries, cosine, recency * liked)
+        self._add(Signal.TASTE, entries, cosine, liked)
 
-        self.disliked: Array = np.zeros(self._width, Float)
+        self.disliked: Array = np.zeros(len(self.items), Float)
         if not liked.all():
             strength = np.maximum(NEUTRAL - rating, 0) / SCALE / np.arange(1, len(rating) + 1)
-            closeness = _Part(entries, rows, cosine, strength).total(self._width)
+            closeness = (cosine[~liked] * strength[~liked, None].astype(Float)).sum(axis=0)
             self.disliked = closeness / max(closeness.max(), self.values[Signal.TOGETHER].max(), 1e-20)
         if len(rating):
-            above_mean = count * np.repeat(rating - rating.mean(), lengths) - sums * counted
-            support = np.bincount(columns, count, self._width) + _PREDICTION_SHRINKAGE
-            self.values[Signal.PREDICTED] = np.bincount(columns, above_mean, self._width) / (SCALE * support)
+            above_mean = (count * (rating - rating.mean()).astype(Float)[:, None] - sums * (count > 0)).sum(axis=0)
+            self.values[Signal.PREDICTED] = above_mean / (SCALE * (count.sum(axis=0) + _PREDICTION_SHRINKAGE))
 
-    def _from_sequences(self, rows: Rows, entries: Array, own: Array, recency: Array, roots: Array) -> None:
-        after, before = (np.maximum(lane, 0).astype(Float) for lane in unpack(rows.cells))
-        near = np.sqrt((after + before) / roots[rows.columns])
-        self._add(Signal.NEAR, _Part(entries, rows, near, np.sqrt(recency / roots[own])))
+    def _from_sequences(
+        self, after: Array, before: Array, entries: Array, own: Array, recency: Array, roots: Array
+    ) -> None:
+        np.maximum(before, 0, out=before)
+        self._add(Signal.NEAR, entries, np.sqrt((after + before) / roots), np.sqrt(recency / roots[own]))
         weight = recency / (WHOLE * (roots[own] ** 2 + 2))
         for first, count in ((Signal.NEXT, _LEADING_ITEMS), (Signal.NEXT_TO_LAST, 1)):
-            leading = rows.part(0, min(count, len(rows)))
             for signal, steps in enumerate((after, before), first):
-                self._add(signal, _Part(entries[:count], leading, steps[: len(leading.cells)], weight[:count]))
+                self._add(signal, entries[:count], steps[:count], weight[:count])
 
-    def _add(self, signal: int, part: "_Part") -> None:
-        self._parts[signal], self.values[signal] = part, part.total(self._width)
-
-
-class _Part:
-    """A weighted sum of rows, one for each of some entries of the user's ratings."""
-
-    def __init__(self, entries: Array, rows: Rows, values: Array, weights: Array) -> None:
-        self._entries, self._rows = entries, rows
-        self._amounts = values * np.repeat(weights, rows.lengths)
-
-    def total(self, width: int) -> Array:
-        return np.bincount(self._rows.columns, self._amounts, width)
-
-    def shares(self, place: int) -> dict[int, float]:
-        cells = np.flatnonzero((self._rows.columns == place) & (self._amounts > 0))
-        entries = self._entries[self._rows.starts.searchsorted(cells, "right") - 1]
-        return dict(zip(entries.tolist(), (self._amounts[cells] / self._amounts[cells].sum()).tolist(), strict=True))
+    def _add(self, signal: int, entries: Array, rows: Array, weights: Array) -> None:
+        """The signal is a weighted sum of rows, one for each of some entries of the user's ratings."""
+        self._parts[signal] = entries, (amounts := rows * weights.astype(Float)[:, None])
+        amounts.sum(axis=0, out=self.values[signal])
 
 
-def _shared_signals(view: View, items: Array) -> Array:
-    """Each is 0 for an item that has none of it."""
-    counts = np.vstack([trends_of(view, items), totals(view, Total.SEEN)[1][items]], dtype=Float, casting="unsafe")
+def _shared_signals(view: View, items: Array | None = None) -> Array:
+    """Of some items, or of all. Each is 0 for an item that has none of it."""
+    numbers = np.arange(len(view.items)) if items is None else items
+    trends = view.derived(trends_of) if items is None else trends_of(view, items)
+    counts = np.vstack([trends, totals(view, Total.SEEN)[1].take(numbers)], dtype=Float, casting="unsafe")
     return np.vstack(
-        [np.log1p(counts / Float(_FLOOR)), np.log(len(view.items) / (len(view.items) - items.astype(Float)))]
+        [np.log1p(counts / Float(_FLOOR)), np.log(len(view.items) / (len(view.items) - numbers), dtype=Float)]
     )

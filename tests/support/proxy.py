@@ -18,7 +18,11 @@ class LossyProxy:
         with suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                server, doomed = socket.create_connection(("127.0.0.1", self._port)), threading.Event()
+                try:
+                    server, doomed = socket.create_connection(("127.0.0.1", self._port)), threading.Event()
+                except ConnectionError:
+                    client.close()
+                    continue
                 for direction in (self._requests, self._replies):
                     threading.Thread(target=direction, args=(client, server, doomed), daemon=True).start()
 

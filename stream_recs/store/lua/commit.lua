@@ -4,46 +4,60 @@
 local meta, journal, items, commits, sources, pause, latest, certainty, users = unpack(KEYS, 1, 9)
 local commit, entry, versions = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
+-- Calls a command on a long list, a part at a time, and returns how many of its keys or fields it found.
+local function each(list, command, ...)
+  local found = 0
+  for i = 1, #list, 2000 do
+    local words = {...}
+    for j = i, math.min(i + 1999, #list) do words[#words + 1] = list[j] end
+    local reply = redis.call(command, unpack(words))
+    if type(reply) == 'number' then found = found + reply end
+    for _, value in ipairs(type(reply) == 'table' and reply or {}) do found = found + (value and 1 or 0) end
+  end
+  return found
+end
+
 if redis.call('ZSCORE', commits, commit.token) then return 'stored' end  -- only its reply was lost
 if (redis.call('GET', pause) or commit.writer) ~= commit.writer then return 'paused' end
 for _, move in ipairs(commit.moves) do
   if (redis.call('HGET', sources, move.source) or '') ~= move.before then return 'source' end
 end
-local rule, last_items, parent, numbered = unpack(redis.call('HMGET', meta, 'rule', 'items', 'commit', 'numbered'))
-if rule and rule ~= commit.rule then return 'moved' end
-if (redis.call('HGET', meta, 'replacing') or '') ~= commit.replacing then return 'moved' end
+local rule, last_items, parent, numbered, replacing =
+  unpack(redis.call('HMGET', meta, 'rule', 'items', 'commit', 'numbered', 'replacing'))
+if (rule and rule ~= commit.rule) or (replacing or '') ~= commit.replacing then return 'moved' end
 if commit.items > 0 and last_items ~= commit.items_token then
   local known = redis.call('LINDEX', items, commit.items - 1) or ''
   if known:sub(1, #commit.items_token) ~= commit.items_token then return 'moved' end
 end
-for _, change in ipairs(commit.numbers) do  -- a user's number, and their key or '' to free it
-  local taken = tonumber(change[1]) >= tonumber(numbered or 0) or redis.call('HEXISTS', users, change[1]) == 1
-  if taken and change[2] ~= '' then return 'moved' end
-end
+local taken = {}
+for i = 1, #commit.numbered, 2 do taken[#taken + 1] = commit.numbered[i] end
+if commit.highest_number >= tonumber(numbered or 0) or each(taken, 'HMGET', users) > 0 then return 'moved' end
+local absent, written, emptied, none = {}, {}, {}, string.rep('\0', 8)
 for i = 1, #KEYS - 9 do
-  local version = redis.call('GETRANGE', KEYS[9 + i], 0, 7)
-  if version == '' then version = string.rep('\0', 8) end
-  if version ~= versions:sub(8 * i - 7, 8 * i) then return 'moved' end
+  local key, version, profile = KEYS[9 + i], versions:sub(8 * i - 7, 8 * i), ARGV[4 + i]
+  if version == none then
+    absent[#absent + 1] = key
+  elseif redis.call('GETRANGE', key, '0', '7') ~= version then
+    return 'moved'
+  end
+  if profile == '' then emptied[#emptied + 1] = key else written[#written + 1], written[#written + 2] = key, profile end
 end
+if each(absent, 'EXISTS') > 0 then return 'moved' end
 
 -- A full Redis refuses a script's first write and no later one, so this one must be of a kind that it refuses.
 local position = redis.call('HINCRBY', meta, 'position', 1)
 redis.call('XADD', journal, string.format('%d-0', position), 'parent', parent or '', 'deltas', entry)
 redis.call('HSET', meta, 'format', commit.format, 'layout', commit.layout, 'rule', commit.rule, 'commit', commit.token)
-for i = 1, #KEYS - 9 do
-  if ARGV[4 + i] == '' then redis.call('DEL', KEYS[9 + i]) else redis.call('SET', KEYS[9 + i], ARGV[4 + i]) end
+each(written, 'MSET')
+each(emptied, 'DEL')
+each(commit.numbered, 'HSET', users)
+for number, user in pairs(commit.unnumbered) do
+  redis.call('HDEL', users, number)
+  redis.call('ZREM', latest, user)
 end
-for _, change in ipairs(commit.numbers) do
-  if change[2] == '' then
-    redis.call('ZREM', latest, redis.call('HGET', users, change[1]) or '')
-    redis.call('HDEL', users, change[1])
-  else
-    redis.call('HSET', users, change[1], change[2])
-  end
-end
-if commit.counts.removals then redis.call('HSET', meta, 'last_removal', position) end
 for _, move in ipairs(commit.moves) do redis.call('HSET', sources, move.source, move.after) end
 for counter, amount in pairs(commit.counts) do redis.call('HINCRBY', meta, counter, amount) end
+if commit.counts.removals then redis.call('HSET', meta, 'last_removal', position) end
 
 for user, time in pairs(commit.latest) do redis.call('ZADD', latest, 'GT', time, user) end
 redis.call('ZREMRANGEBYRANK', latest, 0, -1 - commit.latest_kept)

@@ -1,0 +1,86 @@
+"""Lists on MovieLens 100K: over HTTP beside libraries, under ingest, and from the command line."""
+
+import json
+import multiprocessing
+import random
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle
+from statistics import median
+
+from river import reco
+from surprise import SlopeOne
+
+from benchmarks.common import MOVIELENS, Caller, dataset, movielens, p99, surprise_data, surprise_top_ten, timed
+from benchmarks.report import Comparison
+from tests.support.processes import RedisServer, Server, run
+
+
+def river_times(users: list[str]) -> list[float]:
+    model, items = reco.BiasedMF(seed=0), {event["item"] for event in movielens()}
+    for event in movielens():
+        model.learn_one(event["user"], event["item"], event["value"])
+    return [timed(partial(model.rank, user, items)) for user in users]
+
+
+def post_again(port: int, rate: float, prefix: str) -> float:
+    """The log as other users, in batches of 1,000 at no more than this rate. Gives the rate that it reached."""
+    events, caller = [event | {"user": prefix + event["user"]} for event in movielens()], Caller(port)
+    bodies = [json.dumps(events[at : at + 1000]).encode() for at in range(0, len(events), 1000)]
+    start = time.monotonic()
+    for sent, body in enumerate(bodies):
+        time.sleep(max(start + 1000 * sent / rate - time.monotonic(), 0))
+        caller.call("/v1/events", "POST", body)
+    return len(events) / (time.monotonic() - start)
+
+
+def under_ingest(server: Server, users: list[str]) -> tuple[list[float], float]:
+    """The times of lists, asked one after another, while events come at half the top rate; and the share they kept."""
+    caller, times, users_in_turn = Caller(server.port), [], cycle(users)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        top = pool.apply(post_again, (server.port, 1e9, "a"))
+        posting = pool.apply_async(post_again, (server.port, top / 2, "b"))
+        time.sleep(0.5)
+        while not posting.ready():
+            times.append(caller.top_ten(next(users_in_turn)))
+        return times, posting.get() / top
+
+
+def compare(redis: RedisServer) -> Iterator[Comparison]:
+    redis.client.flushall()
+    run("replay", dataset(MOVIELENS), redis=redis.url).check_returncode()
+    users = random.Random(0).sample(sorted({event["user"] for event in movielens()}), 943)
+    ours = {}
+    for strategy in ("slope-one", "auto"):
+        with Server(redis=redis.url) as server:
+            caller = Caller(server.port)
+            ours[strategy] = 1000 * median(caller.top_ten(user, strategy) for user in users)
+            empty = 1000 * median(timed(partial(caller.call, "/healthz")) for _ in users)
+    model = SlopeOne().fit(surprise_data(MOVIELENS)[0])
+    surprise, river = (
+        1000 * median(surprise_top_ten(model, user) for user in users[:200]),
+        1000 * median(river_times(users)),
+    )
+    yield Comparison(
+        "`slope-one` top ten over HTTP", ours["slope-one"], "Surprise, scoring every item", surprise, "ms", 25, 50
+    )
+    yield Comparison("`auto` top ten over HTTP", ours["auto"], "River's `BiasedMF.rank`", river, "ms", 2, 5)
+    yield Comparison("The same", ours["auto"], "Floor: an empty request", empty, "ms")
+
+    commands = defaultdict(list)
+    for _ in range(15):
+        commands["ours"].append(timed(lambda: run("recommend", 1, redis=redis.url).check_returncode()))
+        commands["floor"].append(timed(lambda: subprocess.check_call([sys.executable, "-c", "import numpy, redis"])))
+    command, floor = (1000 * median(times) for times in commands.values())
+    yield Comparison(
+        "`recommend`, the whole command", command, "`import numpy, redis`", floor, "ms", 2, 1.3, at_most=True
+    )
+
+    with Server(redis=redis.url) as server:
+        times, share = under_ingest(server, users)
+    work = f"`auto`, 99th percentile, with ingest asked at 50% of its top rate and reaching {share:.0%}"
+    yield Comparison(work, 1000 * p99(times), "Its idle median", ours["auto"], "ms", 20, 5, at_most=True)

@@ -1,0 +1,101 @@
+"""Writes figures into docs/benchmarks.md."""
+
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+from math import log10
+from pathlib import Path
+
+from stream_recs.store.embedded import find_server
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    work: str
+    ours: float
+    peer: str
+    theirs: float
+    unit: str
+    must: float | None = None
+    aim: float | None = None
+    at_most: bool = False  # the targets then bound ours / theirs, and it is no race
+
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.theirs if self.at_most or self.unit == "events/s" else self.theirs / self.ours
+
+    @property
+    def cells(self) -> list[str]:
+        def judged(target: float | None) -> str:
+            if target is None:
+                return ""
+            met = self.ratio <= target if self.at_most else self.ratio >= target
+            return f"{'≤ ' * self.at_most}{target:g}{'' if met else ', **missed**'}"
+
+        figures = (f"{figure(value)} {self.unit}" for value in (self.ours, self.theirs))
+        return [
+            self.work,
+            next(figures),
+            self.peer,
+            next(figures),
+            figure(self.ratio),
+            judged(self.must),
+            judged(self.aim),
+        ]
+
+
+def figure(value: float) -> str:
+    """To three significant digits."""
+    return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def compared(rows: Sequence[Comparison]) -> str:
+    return table(("Work", "stream-recs", "Against", "Theirs", "Ratio", "Must", "Aim"), (row.cells for row in rows))
+
+
+def publish(section: str, text: str) -> None:
+    """Replaces what stands between the section's two marks."""
+    server = subprocess.check_output(
+        [find_server("redis-server") or find_server("valkey-server"), "--version"], text=True
+    )
+    processor = (
+        re.search(r"model name\s*: (.*)", info.read_text()) if (info := Path("/proc/cpuinfo")).exists() else None
+    )
+    machine = f"{os.cpu_count()} cores of {processor[1] if processor else platform.machine()}, Python {platform.python_version()}"
+    text += f"\n\nOn {machine}, {server.split()[0]} {re.search(r'v=([0-9.]+)', server)[1]}."
+    print(text)
+    page, mark = DOCS / "benchmarks.md", f"<!-- {section} -->"
+    before, _, after = page.read_text().split(mark)
+    page.write_text(f"{before}{mark}\n{text}\n{mark}{after}")
+
+
+def plot(rows: Sequence[Comparison]) -> None:
+    def x(ratio: float) -> float:
+        return round(480 + 115 * log10(ratio), 1)
+
+    rows, parts = [row for row in rows if row.must and not row.at_most], []
+    height = 34 * len(rows) + 60
+    for tick in (1, 2, 10, 100):
+        parts.append(f'<path d="M{x(tick)} 30V{height - 24}" stroke="#ddd"/>')
+        parts.append(f'<text x="{x(tick)}" y="{height - 8}" text-anchor="middle" fill="#667">{tick}x</text>')
+    for place, row in enumerate(rows):
+        y, (left, right) = 40 + 34 * place, sorted((x(1), x(row.ratio)))
+        parts.append(f'<text x="12" y="{y + 7}">{escape(row.work.replace("`", ""))}</text>')
+        parts.append(f'<text x="12" y="{y + 21}" fill="#667" font-size="11">{escape(row.peer.replace("`", ""))}</text>')
+        parts.append(f'<rect x="{left}" y="{y}" width="{right - left:.1f}" height="18" rx="2" fill="#2563eb"/>')
+        parts.append(f'<text x="{right + 6}" y="{y + 14}">{figure(row.ratio)}x</text>')
+    (DOCS / "speed.svg").write_text(
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 820 {height}" font-family="sans-serif" font-size="13">\n'
+        '<rect width="100%" height="100%" fill="#fff"/>\n'
+        '<text x="480" y="20" font-weight="bold">Times as fast as the peer</text>\n' + "\n".join(parts) + "\n</svg>\n"
+    )
