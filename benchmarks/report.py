@@ -71,8 +71,9 @@ def publish(section: str, text: str) -> None:
     processor = (
         re.search(r"model name\s*: (.*)", info.read_text()) if (info := Path("/proc/cpuinfo")).exists() else None
     )
-    machine = f"{os.cpu_count()} cores of {processor[1] if processor else platform.machine()}, Python {platform.python_version()}"
-    text += f"\n\nOn {machine}, {server.split()[0]} {re.search(r'v=([0-9.]+)', server)[1]}."
+    machine = f"{os.cpu_count()} cores of {processor[1] if processor else platform.machine()}"
+    engine = f"{server.split()[0]} {re.search(r'v=([0-9.]+)', server)[1]}"
+    text += f"\n\nOn {machine}, Python {platform.python_version()}, {engine}."
     print(text)
     page, mark = DOCS / "benchmarks.md", f"<!-- {section} -->"
     before, _, after = page.read_text().split(mark)

@@ -74,8 +74,6 @@ class Compactor:
     def compact(self, arrays: Sequence[Array], limit: int) -> tuple[Array, list[Array]]:
         """The distinct values, all below `limit`, in rising order; and each array as places among them."""
         values = np.concatenate(arrays, dtype=np.intp)
-        if limit <= len(values):  # then leaving the gaps in is quicker
-            return np.arange(limit), np.split(values, offsets(list(map(len, arrays)))[1:-1])
         if len(self._place) < limit:
             self._place = np.empty(2 * limit, np.intp)
         self._place[values] = order = np.arange(len(values))

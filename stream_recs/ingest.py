@@ -13,6 +13,7 @@ import numpy as np
 from stream_recs.arrays import Array, numbered
 from stream_recs.errors import SettingsError, StoreError
 from stream_recs.events import Events, check_records, times
+from stream_recs.learning import Teaching
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import learn
 from stream_recs.model.profiles import Profiles, key_of_user
@@ -42,7 +43,7 @@ class Origin:
     left_out: Mapping[str, int] = field(default_factory=dict)  # counts of what was rejected or skipped
     name: Callable[[int], str] | None = None  # an event's place in its source, by its place in the batch
     journal_bytes: int = JOURNAL_BYTES
-    in_time_order: bool = True  # only then can `auto` learn from them
+    teaching: Teaching = Teaching.IN_SPARE_TIME
 
 
 class _Merged(Exception):
@@ -67,10 +68,10 @@ class Writer:
                 break
         return self._rules.adopt(state)
 
-    def ingest(self, records: Sequence[object]) -> Outcomes:
+    def ingest(self, records: Sequence[object], crowded: bool = False) -> Outcomes:
         """Validates and applies live events. If the store fails, the outcomes say which are left to send."""
         outcome, causes = np.full(len(records), Outcome.UNSENT), {}
-        failure = None
+        failure, teaching = None, Teaching.SPARINGLY if crowded else Teaching.IN_SPARE_TIME
         try:
             checked = check_records(records, self.rule().event_types)
             causes.update(checked.rejected)
@@ -79,7 +80,7 @@ class Writer:
             for at in range(0, max(len(events), bool(causes)), EVENTS_PER_COMMIT):
                 some, origin = (
                     slice(at, at + EVENTS_PER_COMMIT),
-                    Origin(left_out={} if at else {"rejected": len(causes)}),
+                    Origin(left_out={} if at else {"rejected": len(causes)}, teaching=teaching),
                 )
                 self._spread(events[some], origin, outcome, checked.places[some])
         except (StoreError, SettingsError) as error:
@@ -141,7 +142,7 @@ class Writer:
                     add_events,
                     origin.moves,
                     origin.journal_bytes,
-                    teaches=origin.in_time_order,
+                    teaching=origin.teaching,
                 )
                 break
             except _Merged as merged:

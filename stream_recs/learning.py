@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from enum import Enum, auto
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from stream_recs.store.state import Moved, State
 from stream_recs.strategies.auto import Blended, weights_of
 from stream_recs.strategies.trending import clock_of
 
-# The share of the time that learning may take, while the weights are young and after.
-_EARLY_SHARE, _LATE_SHARE, _EARLY_LESSONS = 0.3, 0.05, 3000
+# The share of the time that learning may take. While the weights are young, it may also have the writer's spare time.
+_SHARE, _SHARE_OF_SPARE_TIME, _SHARE_IN_A_REPLAY, _EARLY_LESSONS = 0.05, 0.7, 0.3, 3000
 _SAVED_SECONDS = 0.1
 _FRESH_EVENTS = 50  # later ones in a batch would be ranked from staler trends than a real query has
 _LESSONS_PER_COMMIT = 8
@@ -26,20 +27,34 @@ _TOP = 10
 _RIVALS = 300  # a choice is learned against this many of the best, since only the top of a list matters
 
 
+class Teaching(Enum):
+    NOT = auto()  # the batch is not in time order, or holds no events
+    SPARINGLY = auto()  # many clients are waiting
+    IN_SPARE_TIME = auto()
+    EAGERLY = auto()  # no client is waiting
+
+
 class Learner:
     def __init__(self, view: ShardView) -> None:
         self._view = view
         self._teachers: deque[str] = deque(maxlen=_LESSONS_REMEMBERED)
         self._seconds, self._counted_at = _SAVED_SECONDS, time.monotonic()
+        self.spare_seconds = 0.0  # for which the writer has stood idle since the last batch
 
-    def learn(self, state: State, users: Sequence[str], old: Ratings, new: Ratings) -> tuple[Blend | None, int, int]:
+    def learn(
+        self, state: State, users: Sequence[str], old: Ratings, new: Ratings, teaching: Teaching
+    ) -> tuple[Blend | None, int, int]:
         """The blend to commit with a batch, if it has changed; the lessons taken; and how many of them were hits.
 
         `state` is from before the batch.
         """
-        share = _EARLY_SHARE if state.lessons < _EARLY_LESSONS else _LATE_SHARE
-        start = time.monotonic()
-        self._seconds = min(self._seconds + share * (start - self._counted_at), _SAVED_SECONDS)
+        start, young = time.monotonic(), state.lessons < _EARLY_LESSONS
+        share = _SHARE_IN_A_REPLAY if young and teaching is Teaching.EAGERLY else _SHARE
+        earned = (
+            share * (start - self._counted_at)
+            + (young and teaching is Teaching.IN_SPARE_TIME) * _SHARE_OF_SPARE_TIME * self.spare_seconds
+        )
+        self._seconds, self.spare_seconds = min(self._seconds + earned, _SAVED_SECONDS), 0.0
         self._counted_at = start
         blend, lessons, hits = None, 0, 0
         if self._seconds > 0 and state.events:

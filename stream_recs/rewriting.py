@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from stream_recs.errors import SettingsError, StoreError
-from stream_recs.learning import Learner
+from stream_recs.learning import Learner, Teaching
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.profiles import UNNUMBERED, Profiles
 from stream_recs.model.ratings import rate
@@ -55,6 +55,7 @@ class Rewriter:
 
     def __init__(self, shard: Shard, rules: Rules, patience: float) -> None:
         self.shard, self._rules, self._patience = shard, rules, patience
+        self._idle_since = time.monotonic()
         self._learner, self._numbering = (
             Learner(ShardView(shard, rules.current)),
             Numbering(shard.connection, shard.keys),
@@ -67,10 +68,11 @@ class Rewriter:
         moves: Sequence[Move] = (),
         journal_bytes: int = JOURNAL_BYTES,
         *,
-        teaches: bool = False,
+        teaching: Teaching = Teaching.NOT,
     ) -> None:
         """Commits the edit of the profiles that have these keys. After a conflict, the edit is made again."""
         token, deadline = secrets.token_bytes(8), time.monotonic() + self._patience
+        self._learner.spare_seconds += time.monotonic() - self._idle_since
         with ExitStack() as turn:
             for attempt in count():
                 if attempt >= _CONFLICTS_BEFORE_PAUSING:  # or a large batch could lose to small ones for ever
@@ -79,20 +81,23 @@ class Rewriter:
                 if loaded.state.backlog > journal_bytes:
                     settle_unless_busy(self.shard)
                 try:
-                    self.shard.commit(self._prepared(token, loaded, edit, moves, teaches))
+                    self.shard.commit(self._prepared(token, loaded, edit, moves, teaching))
                     break
                 except Paused:
                     self._wait_for_turn(deadline)
                 except Moved:
                     self._numbering.start_afresh()
+        self._idle_since = time.monotonic()
 
-    def _prepared(self, token: bytes, loaded: Loaded, edit: Edit, moves: Sequence[Move], teaches: bool) -> Commit:
+    def _prepared(self, token: bytes, loaded: Loaded, edit: Edit, moves: Sequence[Move], teaching: Teaching) -> Commit:
         old, rule, blend = loaded.profiles, self._rules.adopt(loaded.state), None
         new, counts = edit(old, rule)
         new = replace(new, people=self._numbering.assigned(new))
         before, after = (rate(Evidence(side.facts), rule, self.shard.items.names) for side in (old, new))
-        if counts["events"] and teaches:
-            blend, counts["lessons"], counts["hits"] = self._learner.learn(loaded.state, new.keys, before, after)
+        if counts["events"] and teaching is not Teaching.NOT:
+            blend, counts["lessons"], counts["hits"] = self._learner.learn(
+                loaded.state, new.keys, before, after, teaching
+            )
         had, has = (np.array([person.number for person in side.people], np.int64) for side in (old, new))
         counts["users"] = int(np.count_nonzero(has != UNNUMBERED)) - int(np.count_nonzero(had != UNNUMBERED))
         changes = deltas(before, after, np.maximum(had, has))

@@ -12,6 +12,7 @@ import numpy as np
 from stream_recs.arrays import Array, numbered, run_heads
 from stream_recs.errors import LogError
 from stream_recs.ingest import PROFILE_FULL, Origin, Writer
+from stream_recs.learning import Teaching
 from stream_recs.logs.identity import extended, recognise, refuse_if_published
 from stream_recs.logs.overlap import refuse_overlap, sample_of
 from stream_recs.logs.reader import Log, Reading, read_logs, report_bad_rows, time_order
@@ -114,7 +115,13 @@ class _Replay:
                 if not at and extent is not position:
                     moves.append(Move(name := SAMPLE + self._source, shard.positions([name])[0], self._sample))
                     left_out = {} if shard.place else {"rejected": rejected}
-                origin = Origin(moves, left_out, None, BULK_JOURNAL_BYTES, in_time_order=at >= _history(len(order)))
+                origin = Origin(
+                    moves,
+                    left_out,
+                    None,
+                    BULK_JOURNAL_BYTES,
+                    Teaching.NOT if at < _history(len(order)) else Teaching.EAGERLY,
+                )
                 self._commit(shard, batch[own[batch]], extent.undated_time, origin)
                 stored = after
                 yield

@@ -10,11 +10,14 @@ SHORTLISTED = (Table.PAIRS, Table.SEQUENCES)
 LONG, SHORT = 4096, 1024  # a row with more cells than the first is cut to the second
 
 
-def shortlist(table: Table, columns: Array, cells: Array) -> tuple[Array, Array]:
-    """A change that is added to a shortlist may take back from a cell that is not in it. Such cells are dropped."""
+def strength(table: Table, cells: Array) -> Array:
+    """A change that is added to a shortlist may take back from a cell that is not in it. Such a cell has none."""
     count, total = unpack(cells)
-    strength = np.where(np.minimum(count, total) < 0, 0, count + total) if table is Table.SEQUENCES else count
-    kept = np.flatnonzero(strength > 0)
+    return np.where(np.minimum(count, total) < 0, 0, count + total) if table is Table.SEQUENCES else count
+
+
+def shortlist(table: Table, columns: Array, cells: Array) -> tuple[Array, Array]:
+    kept = np.flatnonzero((strengths := strength(table, cells)) > 0)
     if len(kept) > SHORT:
-        kept = kept[np.argpartition((strength[kept].astype(np.int64) << 32) | columns[kept], -SHORT)[-SHORT:]]
+        kept = kept[np.argpartition((strengths[kept].astype(np.int64) << 32) | columns[kept], -SHORT)[-SHORT:]]
     return columns[kept], cells[kept]

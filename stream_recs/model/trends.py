@@ -66,12 +66,12 @@ def rows_around(time: int, latest: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(set((np.maximum(periods, 0) * len(Trend) + _TRENDS).ravel().tolist())))
 
 
-def faded(numbers: Sequence[int], cells: Array, time: int) -> Array:
+def faded(numbers: Sequence[int], cells: Sequence[Array], time: int) -> Array:
     """From some columns of those rows: for each trend, its users as of `time`.
 
     One whose clock is ahead of it counts no more than one.
     """
-    users = np.zeros((len(Trend), cells.shape[1]))
+    users = np.zeros((len(Trend), len(cells[0])))
     for number, row in zip(numbers, cells, strict=True):
         period, trend = divmod(number, len(Trend))
         factor = 2 ** min((period * int(_SPANS[trend]) - time) / int(HALF_LIVES[trend]), 0) / _STEPS

@@ -1,5 +1,6 @@
 """The view of several shards: their rows added up. Each numbers its items and users in its own way."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -105,14 +106,18 @@ class CombinedView(View):
         total = reduce(lambda total, more: total.plus(more, width), map(part, range(self._count)))
         return list(map(total.row, range(len(rows))))
 
-    def dense(self, table: Table, rows: tuple[int, ...]) -> Array:
-        if (table, rows) not in self._derived:
-            cells = np.zeros((len(rows), len(self.items)), np.uint64)
-            for view, numbers in zip(self._views, self._items.of_shard, strict=True):
-                cells[:, numbers.array] += view.dense(table, rows)
-            self._derived[table, rows] = cells
-        found: Array = self._derived[table, rows]
-        return found
+    def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
+        kept = {} if table.has_a_row_per_item else self._derived.setdefault(table, {})
+        if missing := [row for row in rows if row not in kept]:
+            cells = np.zeros((len(missing), len(self.items)), np.uint64)
+            for view, ours, theirs in zip(self._views, self._items.of_shard, self._items.in_shard, strict=True):
+                numbers = theirs.array[missing] if table.has_a_row_per_item else np.array(missing)
+                for place, row in zip(
+                    np.flatnonzero(numbers >= 0), view.dense(table, numbers[numbers >= 0].tolist()), strict=True
+                ):
+                    cells[place][ours.array] += row
+            kept.update(zip(missing, cells, strict=True))
+        return [kept[row] for row in rows]
 
     def first_times(self) -> Array:
         times = np.full(len(self.items), NEVER)

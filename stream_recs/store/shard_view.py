@@ -1,17 +1,19 @@
 """One shard's view: the stored rows plus the journal, as of one commit, through a bounded cache."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from cachetools import LRUCache
 
-from stream_recs.arrays import Array, Growing
+from stream_recs.arrays import Array
 from stream_recs.model.profiles import Profiles, key_of_user
 from stream_recs.model.rule import Rule
 from stream_recs.model.shortlists import LONG, shortlist
 from stream_recs.model.sparse import Rows
 from stream_recs.model.tables import Table
 from stream_recs.store import journal
+from stream_recs.store.pending import Pending
 from stream_recs.store.shard import Shard
 from stream_recs.store.state import Moved, State
 from stream_recs.store.view import View
@@ -27,58 +29,8 @@ class _Cached:
         self.size = row[0].nbytes + row[1].nbytes + 500
 
 
-class _Pending:
-    """One table's journal terms. A mark is a length that this once had, and says how much of it a row holds."""
-
-    def __init__(self, table: Table) -> None:
-        self._table, nothing = table, Rows.empty(0)
-        self.unread: list[journal.Entry] = []  # until a query needs this table
-        self.right = [Growing(nothing.starts.astype(np.int32)), Growing(nothing.columns), Growing(nothing.cells)]
-        self.row, self.weight, self.term = Growing(nothing.columns), Growing(nothing.cells), Growing(nothing.columns)
-        self.low_bits = Growing(np.empty(0, np.uint16))
-        self.marks = Growing(np.zeros(1, np.int64))  # before the first commit, and after each
-
-    def __len__(self) -> int:
-        return len(self.row.array)
-
-    def caught_up(self) -> "_Pending":
-        if not self.unread:
-            return self
-        entries, self.unread = self.unread, []
-        delta = journal.total(entries, self._table)
-        self.marks.extend(len(self) + np.cumsum([journal.left_cells(entry, self._table) for entry in entries]))
-        starts, columns, cells = self.right
-        self.term.extend(delta.left.row_of_cell + len(starts.array) - 1)
-        self.row.extend(delta.left.columns)
-        self.low_bits.extend(delta.left.columns)
-        self.weight.extend(delta.left.cells)
-        starts.extend(delta.right.starts[1:] + len(cells.array))
-        columns.extend(delta.right.columns)
-        cells.extend(delta.right.cells)
-        return self
-
-    def change(self, rows: Array, marks: Array, width: int) -> Rows | None:
-        """What is to be added to each of `rows`, given their marks."""
-        first = int(marks.min(initial=len(self)))
-        if first == len(self):
-            return None
-        # A sieve on the low bits is far quicker than a search, and leaves few to search for.
-        sieve, order = np.zeros(1 << 16, bool), np.argsort(rows)
-        sieve[rows & 0xFFFF] = True
-        found = first + np.flatnonzero(sieve.take(self.low_bits.array[first:]))
-        places = order.take(rows[order].searchsorted(self.row.array[found]), mode="clip")
-        wanted = (rows[places] == self.row.array[found]) & (found >= marks[places])
-        found, places = found[wanted], places[wanted]
-        if not len(found):
-            return None
-        weights = Rows.of(
-            places.astype(np.min_scalar_type(len(rows))), self.term.array[found], self.weight.array[found], len(rows)
-        )
-        return weights.times(Rows(*(part.array for part in self.right)), width)
-
-
 class ShardView(View):
-    _pending: dict[Table, _Pending]
+    _pending: dict[Table, Pending]
 
     def __init__(self, shard: Shard, first_rule: Rule, cache_bytes: int = CACHE_BYTES) -> None:
         super().__init__(shard, shard.items, first_rule)
@@ -120,53 +72,51 @@ class ShardView(View):
         self.state = state
 
     def each_row(self, table: Table, rows: Array, *, short: bool = False) -> list[tuple[Array, Array]]:
-        pending, width = self._pending[table].caught_up(), self.shard.width(self.state, table)
-        short = short and width > LONG
-        keys = [(table, short, row) for row in rows.tolist()]
-        cached = list(map(self._cache.get, keys))
-        if missing := [place for place, entry in enumerate(cached) if entry is None]:
-            stored, marks = self._read(table, rows[missing], short=short)
-            for at, place in enumerate(missing):
-                cached[place] = self._keep(keys[place], stored.row(at), int(marks[at]))
-        entries: list[_Cached] = cached  # type: ignore[assignment]
-
-        change = pending.change(rows, np.array([entry.mark for entry in entries], np.int64), width)
+        form, numbers = "short" if short else "whole", rows.tolist()
+        entries, change = self._cached(table, form, numbers)
         if change is not None and len(changed := np.flatnonzero(change.lengths)):
             change = Rows(np.append(change.starts[changed], len(change.cells)), change.columns, change.cells)
-            total = Rows.stack([entries[place].row for place in changed]).plus(change, width)
+            total = Rows.stack([entries[place].row for place in changed]).plus(
+                change, self.shard.width(self.state, table)
+            )
             for at, place in enumerate(changed.tolist()):
-                row = total.row(at)
-                entries[place] = self._keep(
-                    keys[place], shortlist(table, *row) if short and len(row[0]) > LONG else row, 0
-                )
-        mark = len(pending)
-        for entry in entries:
-            entry.mark = mark
+                row = shortlist(table, *total.row(at)) if short and len(total.row(at)[0]) > LONG else total.row(at)
+                entries[place] = self._keep((table, form, numbers[place]), row, entries[place].mark)
         return [entry.row for entry in entries]
 
-    def dense(self, table: Table, rows: tuple[int, ...]) -> Array:
-        pending, width = self._pending[table].caught_up(), len(self.items)
-        known, cells, mark = self._dense.get(table, ((), np.empty((0, 0), np.uint64), -1))
-        if (known, mark) == (rows, len(pending)) and width <= cells.shape[1]:
-            return cells[:, :width]
-        numbers, marks = np.array(rows), np.full(len(rows), mark)
-        if known != rows or width > cells.shape[1]:
-            old, cells = cells, np.zeros((len(rows), width + width // 8), np.uint64)
-            for place in np.flatnonzero(kept := np.isin(numbers, known)).tolist():
-                cells[place, : old.shape[1]] = old[known.index(rows[place]), : cells.shape[1]]
-            stored, marks[~kept] = self._read(table, numbers[~kept])
-            cells[np.flatnonzero(~kept)[stored.row_of_cell], stored.columns] = stored.cells
-        if (change := pending.change(numbers, marks, width)) is not None:
-            cells[change.row_of_cell, change.columns] += change.cells
-        self._dense[table] = rows, cells, len(pending)
-        return cells[:, :width]
+    def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
+        (entries, change), width = self._cached(table, "dense", rows), len(self.items)
+        for place, entry in enumerate(entries):
+            if len(cells := entry.row[1]) < width:
+                entry.row = entry.row[0], (cells := np.append(cells, np.zeros(_room(width) - len(cells), np.uint64)))
+            if change is not None:
+                columns, more = change.row(place)
+                cells[columns] += more
+        return [entry.row[1][:width] for entry in entries]
 
-    def _read(self, table: Table, rows: Array, *, short: bool = False) -> tuple[Rows, Array]:
-        """Stored rows, and how much of the pending journal each holds: some, while it is being settled."""
-        stored, positions = self.shard.table(self.state, table).read(rows, short=short)
-        return stored, self._pending[table].marks.array[positions - self.state.settled]
+    def _cached(self, table: Table, form: str, rows: Sequence[int]) -> tuple[list[_Cached], Rows | None]:
+        """Their entries, which are marked as up to date, and the change that the caller must add to make them so."""
+        pending, keys = self._pending[table].caught_up(), [(table, form, row) for row in rows]
+        cached = list(map(self._cache.get, keys))
+        if missing := [place for place, entry in enumerate(cached) if entry is None]:
+            stored, positions = self.shard.table(self.state, table).read(np.take(rows, missing), short=form == "short")
+            marks = pending.marks.array[positions - self.state.settled].tolist()  # above 0 while it is being settled
+            for at, place in enumerate(missing):
+                columns, cells = stored.row(at)
+                if form == "dense":
+                    spread = np.zeros(_room(len(self.items)), np.uint64)
+                    spread[columns], columns, cells = cells, columns[:0], spread
+                cached[place] = self._keep(keys[place], (columns, cells), marks[at])
+        entries: list[_Cached] = cached  # type: ignore[assignment]
+        marks, latest = [entry.mark for entry in entries], len(pending)
+        if min(marks, default=latest) == latest:
+            return entries, None
+        change = pending.change(np.array(rows), np.array(marks), self.shard.width(self.state, table))
+        for entry in entries:
+            entry.mark = latest
+        return entries, change
 
-    def _keep(self, key: tuple[Table, bool, int], row: tuple[Array, Array], mark: int) -> _Cached:
+    def _keep(self, key: tuple[Table, str, int], row: tuple[Array, Array], mark: int) -> _Cached:
         entry = _Cached((row[0].copy(), row[1].copy()), mark)
         if entry.size <= self._cache_bytes:
             self._cache[key] = entry
@@ -174,7 +124,10 @@ class ShardView(View):
 
     def _reset(self, state: State) -> None:
         self.state = State(epoch=state.epoch, settled=state.settled, position=state.settled)
-        self._pending = {table: _Pending(table) for table in Table}
+        self._pending = {table: Pending(table) for table in Table}
         self._derived = {}
-        self._dense: dict[Table, tuple[tuple[int, ...], Array, int]] = {}
-        self._cache: LRUCache[tuple[Table, bool, int], _Cached] = LRUCache(self._cache_bytes, lambda entry: entry.size)
+        self._cache: LRUCache[tuple[Table, str, int], _Cached] = LRUCache(self._cache_bytes, lambda entry: entry.size)
+
+
+def _room(width: int) -> int:
+    return width + width // 16 + 16

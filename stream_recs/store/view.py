@@ -2,12 +2,13 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar, cast
 
 from stream_recs.arrays import Array
 from stream_recs.model.profiles import Profiles
 from stream_recs.model.rule import Rule
+from stream_recs.model.shortlists import LONG
 from stream_recs.model.sparse import Rows
 from stream_recs.model.tables import Table
 from stream_recs.store.shard import Shard
@@ -52,8 +53,8 @@ class View(ABC):
         """
 
     @abstractmethod
-    def dense(self, table: Table, rows: tuple[int, ...]) -> Array:
-        """Some rows with a cell for every item. The last that were asked for are kept, and must not be changed."""
+    def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
+        """The same with a cell for every item, for rows that have most. They must not be changed."""
 
     @abstractmethod
     def first_times(self) -> Array:
@@ -61,6 +62,11 @@ class View(ABC):
 
     def rows(self, table: Table, rows: Array, *, short: bool = False) -> Rows:
         return Rows.stack(self.each_row(table, rows, short=short))
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the items are so few that any row is quicker dense."""
+        return len(self.items) <= LONG
 
     @property
     def rule(self) -> Rule:

@@ -21,7 +21,6 @@ from stream_recs.store.view import View
 
 Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
 _REMEMBERED_BYTES = 64 << 20
-_TOTALS = tuple(Total)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +65,11 @@ Predictor = Callable[[Context, int, NeighbourOptions], tuple[float, int] | None]
 
 
 def totals(view: View, total: Total) -> tuple[Array, Array]:
-    return unpack(view.dense(Table.TOTALS, _TOTALS)[total])
+    return view.derived(_totals)[total]
+
+
+def _totals(view: View) -> list[tuple[Array, Array]]:
+    return list(map(unpack, view.dense(Table.TOTALS, list(Total))))
 
 
 def remembered(context: Context, options: NeighbourOptions, name: str, work: Callable[[], Arrays]) -> Arrays:

@@ -9,7 +9,8 @@ from stream_recs.events.times import SECOND
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.ratings import NEUTRAL, SCALE, Ratings
 from stream_recs.model.sequences import WHOLE
-from stream_recs.model.sparse import Rows, unpack
+from stream_recs.model.shortlists import strength
+from stream_recs.model.sparse import unpack
 from stream_recs.model.tables import Table
 from stream_recs.model.totals import Total
 from stream_recs.store.view import View
@@ -61,11 +62,7 @@ class Signals:
         in_visit = time > time.max(initial=0) - OCCASION
         recency = np.where(in_visit, 1, _EARLIER_VISIT) / np.maximum(np.cumsum(liked), 1)
 
-        pairs, sequences = view.rows(Table.PAIRS, own, short=True), view.rows(Table.SEQUENCES, own[liked], short=True)
-        columns = [pairs.columns, sequences.columns, hot, own, ratings.item]
-        self.items, (pair_places, sequence_places, hot, own, seen) = view.kept(Compactor).compact(
-            columns, len(view.items)
-        )
+        self.items, pairs, sequences, (hot, own, seen) = _cells(view, own, own[liked], [hot, own, ratings.item])
         roots = np.sqrt(np.maximum(totals(view, Total.RATED)[0].take(self.items), 1), dtype=Float)
 
         self._parts: dict[int, tuple[Array, Array]] = {}
@@ -74,8 +71,8 @@ class Signals:
         self.values[Signal.MINUTES :] = (
             view.derived(_shared_signals) if every_item else _shared_signals(view, self.items)
         )
-        self._from_pairs(*self._lanes(pairs, pair_places), recent, own, rating, recency, roots)
-        self._from_sequences(*self._lanes(sequences, sequence_places), recent[liked], own[liked], recency[liked], roots)
+        self._from_pairs(*_lanes(pairs), recent, own, rating, recency, roots)
+        self._from_sequences(*_lanes(sequences), recent[liked], own[liked], recency[liked], roots)
 
         personal = self.values[:PERSONAL]
         self.related = (personal[Signal.TASTE] > 0) | (personal[Signal.NEAR] > 0)
@@ -84,7 +81,7 @@ class Signals:
         highest = personal.max(axis=1, keepdims=True, initial=1e-20)
         personal[:, seen] = np.minimum(of_seen, highest)
         personal *= 1 / (_FLOOR * highest)
-        np.log1p(personal, out=personal)
+        np.log(personal + 1, out=personal)
 
         minutes_away = max(view.derived(clock_of) - int(time.max(initial=0)), 0) / (60 * SECOND)
         rarity = 1 / roots[own[liked][0]] if self.likes_something else 1
@@ -95,13 +92,6 @@ class Signals:
         entries, amounts = self._parts[signal]
         own = amounts[:, place]
         return dict(zip(entries[own > 0].tolist(), (own[own > 0] / own.sum()).tolist(), strict=True))
-
-    def _lanes(self, rows: Rows, places: Array) -> tuple[Array, Array]:
-        """Both numbers of each cell, as matrices with a column for each of `items`."""
-        cells = np.zeros(len(rows) * len(self.items), np.uint64)
-        cells[places + np.repeat(np.arange(len(rows)) * len(self.items), rows.lengths)] = rows.cells
-        first, second = (lane.astype(Float).reshape(len(rows), len(self.items)) for lane in unpack(cells))
-        return np.maximum(first, 0, out=first), second
 
     def _from_pairs(
         self, count: Array, sums: Array, entries: Array, own: Array, rating: Array, recency: Array, roots: Array
@@ -114,17 +104,16 @@ class Signals:
 
         self.disliked: Array = np.zeros(len(self.items), Float)
         if not liked.all():
-            strength = np.maximum(NEUTRAL - rating, 0) / SCALE / np.arange(1, len(rating) + 1)
-            closeness = (cosine[~liked] * strength[~liked, None].astype(Float)).sum(axis=0)
+            distaste = np.maximum(NEUTRAL - rating, 0) / SCALE / np.arange(1, len(rating) + 1)
+            closeness = (cosine[~liked] * distaste[~liked, None].astype(Float)).sum(axis=0)
             self.disliked = closeness / max(closeness.max(), self.values[Signal.TOGETHER].max(), 1e-20)
         if len(rating):
-            above_mean = (count * (rating - rating.mean()).astype(Float)[:, None] - sums * (count > 0)).sum(axis=0)
+            above_mean = (count * (rating - rating.mean()).astype(Float)[:, None] - sums).sum(axis=0)
             self.values[Signal.PREDICTED] = above_mean / (SCALE * (count.sum(axis=0) + _PREDICTION_SHRINKAGE))
 
     def _from_sequences(
         self, after: Array, before: Array, entries: Array, own: Array, recency: Array, roots: Array
     ) -> None:
-        np.maximum(before, 0, out=before)
         self._add(Signal.NEAR, entries, np.sqrt((after + before) / roots), np.sqrt(recency / roots[own]))
         weight = recency / (WHOLE * (roots[own] ** 2 + 2))
         for first, count in ((Signal.NEXT, _LEADING_ITEMS), (Signal.NEXT_TO_LAST, 1)):
@@ -135,6 +124,31 @@ class Signals:
         """The signal is a weighted sum of rows, one for each of some entries of the user's ratings."""
         self._parts[signal] = entries, (amounts := rows * weights.astype(Float)[:, None])
         amounts.sum(axis=0, out=self.values[signal])
+
+
+def _cells(view: View, own: Array, liked: Array, others: list[Array]) -> tuple[Array, Array, Array, list[Array]]:
+    """The items that matter; over them, the pair rows of `own` and the sequence rows of `liked`; and `others` as
+    places among them. In a small catalogue they are all items, and in a large one those in the rows' shortlists.
+    """
+    wanted = ((Table.PAIRS, own), (Table.SEQUENCES, liked))
+    if view.is_narrow:
+        pairs, sequences = (
+            np.array(view.dense(table, rows.tolist()), np.uint64).reshape(len(rows), len(view.items))
+            for table, rows in wanted
+        )
+        return np.arange(len(view.items)), pairs, sequences, others
+    found = [view.rows(table, rows, short=True) for table, rows in wanted]
+    items, places = view.kept(Compactor).compact([*(rows.columns for rows in found), *others], len(view.items))
+    pairs, sequences = (np.zeros((len(rows), len(items)), np.uint64) for rows in found)
+    for cells, rows, place, (table, _) in zip((pairs, sequences), found, places, wanted, strict=False):
+        sound = rows.cells * (strength(table, rows.cells) > 0)
+        cells.ravel()[place + np.repeat(np.arange(len(rows)) * len(items), rows.lengths)] = sound
+    return items, pairs, sequences, places[len(found) :]
+
+
+def _lanes(cells: Array) -> tuple[Array, Array]:
+    first, second = (lane.astype(Float).reshape(cells.shape) for lane in unpack(cells.ravel()))
+    return first, second
 
 
 def _shared_signals(view: View, items: Array | None = None) -> Array:

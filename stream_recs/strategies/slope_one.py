@@ -9,12 +9,15 @@ import numpy as np
 
 from stream_recs.arrays import Array
 from stream_recs.model.ratings import SCALE
-from stream_recs.model.sparse import unpack
+from stream_recs.model.sparse import pack, unpack
 from stream_recs.model.tables import Table
+from stream_recs.model.totals import Total
 from stream_recs.queries import NeighbourOptions, RecommendQuery
-from stream_recs.strategies.base import Cause, Context, Ranking
+from stream_recs.store.view import View
+from stream_recs.strategies.base import Cause, Context, Ranking, totals
 
-_ROWS_AT_ONCE = 32  # keeps the temporaries in the processor's cache
+_ROWS_AT_ONCE = 64  # keeps the temporaries in the processor's cache
+_LARGEST_SUM, _LARGEST_TERM = 2**31 - 1, 10 * SCALE  # of a lane, and of one rater's part in it
 
 
 def rank(context: Context, query: RecommendQuery) -> Ranking:
@@ -22,15 +25,12 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     ratings, width = context.ratings, len(context.view.items)
     items, own = ratings.item[ratings.in_window], ratings.rating[ratings.in_window]
     total, support = np.zeros(width, np.int64), np.zeros(width, np.int64)
-    for at in range(0, len(items), _ROWS_AT_ONCE):
-        some = slice(at, at + _ROWS_AT_ONCE)
-        rows = context.view.rows(Table.PAIRS, items[some])
-        count, sums = unpack(rows.cells)
-        count = count.astype(np.int64)
-        count[rows.columns == np.repeat(items[some], rows.lengths)] = 0
-        columns = rows.columns.astype(np.intp)
-        np.add.at(support, columns, count)
-        np.add.at(total, columns, count * np.repeat(own[some], rows.lengths) - sums)
+    step = _LARGEST_SUM // (_LARGEST_TERM * int(totals(context.view, Total.RATED)[0][items].max(initial=1)))
+    for at in range(0, len(items), step := min(max(step, 1), _ROWS_AT_ONCE)):
+        # (count, sum) times (1, -u) is (count, sum - count·u), both lanes at once.
+        count, negated = unpack(_weighted_sum(context.view, items[at : at + step], pack(1, -own[at : at + step])))
+        support += count
+        total -= negated
     enough = support >= max(query.min_support, 1)
 
     def causes(item: int) -> list[Cause]:
@@ -39,6 +39,19 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         return list(map(Cause, (predicted / (SCALE * support[item])).tolist(), entries.tolist()))
 
     return Ranking.of(total / (np.maximum(support, 1) * SCALE), enough, causes)
+
+
+def _weighted_sum(view: View, items: Array, factors: Array) -> Array:
+    """Of the items' rows, each without the cell of the item itself."""
+    cells = np.zeros(len(view.items), np.uint64)
+    if view.is_narrow:
+        dense = np.array(view.dense(Table.PAIRS, items.tolist()))
+        dense[np.arange(len(items)), items] = 0
+        return np.einsum("i,ij->j", factors, dense, out=cells)
+    rows = view.rows(Table.PAIRS, items)
+    others = rows.columns != np.repeat(items, rows.lengths)
+    np.add.at(cells, rows.columns.astype(np.intp), rows.cells * np.repeat(factors, rows.lengths) * others)
+    return cells
 
 
 def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:

@@ -4,8 +4,6 @@ The last two hours or so count in full. The last day and weeks count at the same
 so that a quiet site still has a list.
 """
 
-import numpy as np
-
 from stream_recs.arrays import Array
 from stream_recs.events import times
 from stream_recs.model import trends
@@ -38,9 +36,7 @@ def trends_of(view: View, items: Array | None = None) -> Array:
     """By trend, the users of these items, or of all."""
     numbers = view.derived(_rows)
     cells = view.dense(Table.TRENDS, numbers)
-    return trends.faded(
-        numbers, cells if items is None else np.stack([row.take(items) for row in cells]), view.derived(clock_of)
-    )
+    return trends.faded(numbers, cells if items is None else [row.take(items) for row in cells], view.derived(clock_of))
 
 
 def _rows(view: View) -> tuple[int, ...]:

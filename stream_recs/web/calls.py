@@ -150,7 +150,7 @@ def calls(recs: Recommender) -> list[Call]:
     ]
 
 
-def _destination(recs: Recommender) -> Callable[[Sequence[object]], Outcomes]:
+def _destination(recs: Recommender) -> Callable[[Sequence[object], bool], Outcomes]:
     if not recs.settings.kafka:
         return recs.writer(WAIT_SECONDS).ingest
     from stream_recs.publishing.publisher import Publisher

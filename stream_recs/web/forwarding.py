@@ -19,7 +19,7 @@ class Forwarder:
         self._publisher, self._writer = publisher, writer
         self._ask_after = 0.0
 
-    def forward(self, records: Sequence[object]) -> Outcomes:
+    def forward(self, records: Sequence[object], crowded: bool) -> Outcomes:
         checked = check_records(records, self._publisher.types)
         if checked.rejected and time.monotonic() >= self._ask_after:
             try:

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 import tempfile
 import threading
 import time
@@ -73,6 +74,7 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
 def _application(recs: Recommender) -> Starlette:
     import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
 
+    sys.setswitchinterval(0.0002)  # so that a query waits less for the writer's thread
     return create_app(recs)
 
 

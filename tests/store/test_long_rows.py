@@ -7,9 +7,10 @@ from stream_recs.model import shortlists
 from stream_recs.model.sparse import Rows, pack, unpack
 from stream_recs.model.tables import Table
 from stream_recs.store import rows, shard_view
+from stream_recs.store import view as view_module
 from stream_recs.store.cells import pack_rows, unpack_rows
 from stream_recs.store.settling import settle
-from tests.support.logs import rate
+from tests.support.logs import rate, simulated
 
 lanes = st.one_of(
     st.integers(-130, 130), st.integers(32_760, 32_770), st.integers(-32_770, -32_760), st.integers(-(2**31), 2**31 - 1)
@@ -26,7 +27,7 @@ def test_any_cells_survive_packing(table):
 
 @pytest.mark.parametrize("settle_each", [True, False])
 def test_auto_reads_a_bounded_shortlist_of_a_long_row(recs, monkeypatch, settle_each):
-    for module in (rows, shard_view):
+    for module in (rows, shard_view, view_module):
         monkeypatch.setattr(module, "LONG", 20)
     monkeypatch.setattr(shortlists, "SHORT", 10)
     for wave in range(8):
@@ -45,3 +46,16 @@ def test_auto_reads_a_bounded_shortlist_of_a_long_row(recs, monkeypatch, settle_
     assert (counts["early"], counts["late"]) == (48, 48)
     assert {entry.item for entry in recs.recommend(items=["hit"], n=2)} == {"early", "late"}
     assert recs.verify().ok
+
+
+@pytest.mark.parametrize("strategy", ["auto", "slope-one"])
+def test_a_wide_catalogue_is_ranked_as_a_narrow_one_is(shards, recs, monkeypatch, strategy):
+    recs.ingest(simulated(400, users=60, items=90))
+
+    def scores():
+        listed = (recs.recommend(f"u{user}", strategy=strategy, n=100, include_seen=True) for user in range(20))
+        return {(user, entry.item): entry.score for user, entries in enumerate(listed) for entry in entries}
+
+    narrow = scores()
+    monkeypatch.setattr(view_module, "LONG", 0)
+    assert scores() == pytest.approx(narrow, abs=1e-3) and len(narrow) > 500
