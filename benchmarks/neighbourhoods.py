@@ -11,7 +11,7 @@ from benchmarks.report import Comparison
 from stream_recs.strategies import item_item, user_user
 from tests.support.processes import RedisServer, Server, run
 
-_USERS, _PEER = 100, "Surprise's `KNNWithMeans`, once fitted"
+_USERS, _PEER = 200, "Surprise's `KNNWithMeans`, once fitted"
 
 
 def compare(redis: RedisServer) -> Iterator[Comparison]:

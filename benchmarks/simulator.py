@@ -29,6 +29,20 @@ def simulate(events: int, users: int, items: int, *, spread: float = 1.0, seed: 
     return pa.table({"user": user, "item": item, "type": kind, "time": time})
 
 
+def simulate_ratings(ratings: int, users: int, items: int, *, spread: float, seed: int = 0) -> pa.Table:
+    """As on a book site: every item is rated, most of them by few, and nobody rates one twice."""
+    chance = np.random.default_rng(seed)
+    activity, weights = chance.lognormal(0, spread, users), 1 / (np.arange(items) + 50)
+    user = chance.permutation(
+        np.append(np.arange(users), chance.choice(users, ratings - users, p=activity / activity.sum()))
+    )
+    item = np.append(np.arange(items), chance.choice(items, ratings - items, p=weights / weights.sum()))
+    while len(again := np.setdiff1d(np.arange(ratings), np.unique(user * items + item, return_index=True)[1])):
+        item[again] = chance.choice(items, len(again), p=weights / weights.sum())
+    order, time = chance.permutation(ratings), _START + np.sort(chance.integers(_DAYS * 86400, size=ratings))
+    return pa.table({"user": user[order], "item": item[order], "rating": chance.integers(1, 6, ratings), "time": time})
+
+
 def write_log(path: Path, table: pa.Table) -> Path:
     csv.write_csv(table, path, csv.WriteOptions(quoting_style="none"))
     return path

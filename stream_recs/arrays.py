@@ -50,6 +50,12 @@ def offsets(lengths: Array | Sequence[int]) -> Array:
     return starts
 
 
+def weighted_sum(rows: Array, weights: Array) -> Array:
+    """Unlike a matrix product, this gives equal columns exactly equal sums."""
+    total: Array = np.einsum("i,ij->j", weights.astype(rows.dtype), rows)
+    return total
+
+
 class Growing:
     """An array that can be extended in time proportional to what is added."""
 

@@ -1,10 +1,11 @@
 """One shard's view: the stored rows plus the journal, as of one commit, through a bounded cache."""
 
+from collections import OrderedDict, deque
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
-from cachetools import LRUCache
 
 from stream_recs.arrays import Array
 from stream_recs.model.profiles import Profiles, key_of_user
@@ -31,6 +32,7 @@ class _Cached:
 
 class ShardView(View):
     _pending: dict[Table, Pending]
+    _free: int
 
     def __init__(self, shard: Shard, first_rule: Rule, cache_bytes: int = CACHE_BYTES) -> None:
         super().__init__(shard, shard.items, first_rule)
@@ -98,6 +100,7 @@ class ShardView(View):
         """Their entries, which are marked as up to date, and the change that the caller must add to make them so."""
         pending, keys = self._pending[table].caught_up(), [(table, form, row) for row in rows]
         cached = list(map(self._cache.get, keys))
+        deque(map(self._cache.move_to_end, compress(keys, cached)), 0)
         if missing := [place for place, entry in enumerate(cached) if entry is None]:
             stored, positions = self.shard.table(self.state, table).read(np.take(rows, missing), short=form == "short")
             marks = pending.marks.array[positions - self.state.settled].tolist()  # above 0 while it is being settled
@@ -117,16 +120,19 @@ class ShardView(View):
         return entries, change
 
     def _keep(self, key: tuple[Table, str, int], row: tuple[Array, Array], mark: int) -> _Cached:
-        entry = _Cached((row[0].copy(), row[1].copy()), mark)
-        if entry.size <= self._cache_bytes:
-            self._cache[key] = entry
+        entry, old = _Cached((row[0].copy(), row[1].copy()), mark), self._cache.get(key)
+        self._cache[key], self._free = entry, self._free - entry.size + (old.size if old else 0)
+        while self._free < 0:
+            self._free += self._cache.popitem(last=False)[1].size
         return entry
 
     def _reset(self, state: State) -> None:
         self.state = State(epoch=state.epoch, settled=state.settled, position=state.settled)
         self._pending = {table: Pending(table) for table in Table}
         self._derived = {}
-        self._cache: LRUCache[tuple[Table, str, int], _Cached] = LRUCache(self._cache_bytes, lambda entry: entry.size)
+        # The least recently used first. A query looks up dozens, which this does without a Python call for each.
+        self._cache: OrderedDict[tuple[Table, str, int], _Cached] = OrderedDict()
+        self._free = self._cache_bytes
 
 
 def _room(width: int) -> int:

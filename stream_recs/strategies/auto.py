@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, weighted_sum
 from stream_recs.catalogue.live import catalogue_of
 from stream_recs.model.ratings import Ratings
 from stream_recs.model.totals import Total
@@ -83,8 +83,7 @@ class Blended:
     def __init__(self, view: View, ratings: Ratings, weights: Array) -> None:
         self.signals = signals = Signals(view, ratings, view.derived(_hot))
         self._weights = (signals.state @ weights).astype(signals.values.dtype)
-        # Unlike a matrix product, this gives items with equal signals exactly equal scores.
-        self.scores = (self._weights[:, None] * signals.values).sum(axis=0) + _DISLIKED * signals.disliked
+        self.scores = weighted_sum(signals.values, self._weights) + _DISLIKED * signals.disliked
         self.items = signals.items
         self.chosen = signals.related & signals.likes_something & (totals(view, Total.SEEN)[0][self.items] > 0)
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from stream_recs.arrays import Array, Compactor
+from stream_recs.arrays import Array, Compactor, weighted_sum
 from stream_recs.events.times import SECOND
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.ratings import NEUTRAL, SCALE, Ratings
@@ -65,7 +65,7 @@ class Signals:
         self.items, pairs, sequences, (hot, own, seen) = _cells(view, own, own[liked], [hot, own, ratings.item])
         roots = np.sqrt(np.maximum(totals(view, Total.RATED)[0].take(self.items), 1), dtype=Float)
 
-        self._parts: dict[int, tuple[Array, Array]] = {}
+        self._parts: dict[int, tuple[Array, Array, Array]] = {}
         self.values = np.zeros((len(Signal), len(self.items)), Float)
         every_item = len(self.items) == len(view.items)
         self.values[Signal.MINUTES :] = (
@@ -89,15 +89,17 @@ class Signals:
 
     def shares(self, signal: int, place: int) -> dict[int, float]:
         """How much of a personal signal's value at a place comes from each entry of the user's ratings."""
-        entries, amounts = self._parts[signal]
-        own = amounts[:, place]
+        entries, rows, weights = self._parts[signal]
+        own = rows[:, place] * weights
         return dict(zip(entries[own > 0].tolist(), (own[own > 0] / own.sum()).tolist(), strict=True))
 
     def _from_pairs(
         self, count: Array, sums: Array, entries: Array, own: Array, rating: Array, recency: Array, roots: Array
     ) -> None:
         count[np.arange(len(own)), own] = 0
-        cosine = np.square(count / (roots[own, None] * roots + _COSINE_SHRINKAGE))
+        cosine = np.multiply.outer(roots[own], roots)
+        cosine += _COSINE_SHRINKAGE
+        np.square(np.divide(count, cosine, out=cosine), out=cosine)
         liked = rating >= NEUTRAL
         self._add(Signal.TOGETHER, entries, cosine, recency * liked)
         self._add(Signal.TASTE, entries, cosine, liked)
@@ -105,16 +107,17 @@ class Signals:
         self.disliked: Array = np.zeros(len(self.items), Float)
         if not liked.all():
             distaste = np.maximum(NEUTRAL - rating, 0) / SCALE / np.arange(1, len(rating) + 1)
-            closeness = (cosine[~liked] * distaste[~liked, None].astype(Float)).sum(axis=0)
+            closeness = weighted_sum(cosine[~liked], distaste[~liked])
             self.disliked = closeness / max(closeness.max(), self.values[Signal.TOGETHER].max(), 1e-20)
         if len(rating):
-            above_mean = (count * (rating - rating.mean()).astype(Float)[:, None] - sums).sum(axis=0)
+            above_mean = weighted_sum(count, rating - rating.mean()) - sums.sum(axis=0)
             self.values[Signal.PREDICTED] = above_mean / (SCALE * (count.sum(axis=0) + _PREDICTION_SHRINKAGE))
 
     def _from_sequences(
         self, after: Array, before: Array, entries: Array, own: Array, recency: Array, roots: Array
     ) -> None:
-        self._add(Signal.NEAR, entries, np.sqrt((after + before) / roots), np.sqrt(recency / roots[own]))
+        self._add(Signal.NEAR, entries, np.sqrt(after + before), np.sqrt(recency / roots[own]))
+        self.values[Signal.NEAR] /= np.sqrt(roots)
         weight = recency / (WHOLE * (roots[own] ** 2 + 2))
         for first, count in ((Signal.NEXT, _LEADING_ITEMS), (Signal.NEXT_TO_LAST, 1)):
             for signal, steps in enumerate((after, before), first):
@@ -122,8 +125,7 @@ class Signals:
 
     def _add(self, signal: int, entries: Array, rows: Array, weights: Array) -> None:
         """The signal is a weighted sum of rows, one for each of some entries of the user's ratings."""
-        self._parts[signal] = entries, (amounts := rows * weights.astype(Float)[:, None])
-        amounts.sum(axis=0, out=self.values[signal])
+        self._parts[signal], self.values[signal] = (entries, rows, weights), weighted_sum(rows, weights)
 
 
 def _cells(view: View, own: Array, liked: Array, others: list[Array]) -> tuple[Array, Array, Array, list[Array]]:

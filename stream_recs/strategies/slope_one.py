@@ -7,7 +7,7 @@ over the other items i in the user's window. The denominator is the support.
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, weighted_sum
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.sparse import pack, unpack
 from stream_recs.model.tables import Table
@@ -28,7 +28,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     step = _LARGEST_SUM // (_LARGEST_TERM * int(totals(context.view, Total.RATED)[0][items].max(initial=1)))
     for at in range(0, len(items), step := min(max(step, 1), _ROWS_AT_ONCE)):
         # (count, sum) times (1, -u) is (count, sum - count·u), both lanes at once.
-        count, negated = unpack(_weighted_sum(context.view, items[at : at + step], pack(1, -own[at : at + step])))
+        count, negated = unpack(_rows_summed(context.view, items[at : at + step], pack(1, -own[at : at + step])))
         support += count
         total -= negated
     enough = support >= max(query.min_support, 1)
@@ -41,14 +41,13 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     return Ranking.of(total / (np.maximum(support, 1) * SCALE), enough, causes)
 
 
-def _weighted_sum(view: View, items: Array, factors: Array) -> Array:
+def _rows_summed(view: View, items: Array, factors: Array) -> Array:
     """Of the items' rows, each without the cell of the item itself."""
-    cells = np.zeros(len(view.items), np.uint64)
     if view.is_narrow:
         dense = np.array(view.dense(Table.PAIRS, items.tolist()))
         dense[np.arange(len(items)), items] = 0
-        return np.einsum("i,ij->j", factors, dense, out=cells)
-    rows = view.rows(Table.PAIRS, items)
+        return weighted_sum(dense, factors)
+    rows, cells = view.rows(Table.PAIRS, items), np.zeros(len(view.items), np.uint64)
     others = rows.columns != np.repeat(items, rows.lengths)
     np.add.at(cells, rows.columns.astype(np.intp), rows.cells * np.repeat(factors, rows.lengths) * others)
     return cells
