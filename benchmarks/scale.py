@@ -122,7 +122,8 @@ def main() -> None:
         ours, theirs = memory(redis), baseline_memory(redis)
     header = ("Log", "Replay", "Its process", "Longest Redis call", "Redis memory", "`auto`, median", "99th percentile")
     sizing = ("Log", "Items", "Pairs", "Bytes a user", "Bytes a pair", "All other bytes, by item")
-    baseline = f"With a hash field per pair, MovieLens 1M's pairs alone take {theirs // MIB:,} MiB, {theirs / ours:.1f} times our whole store."
+    baseline = f"With a hash field per pair, MovieLens 1M's pairs alone take {theirs // MIB:,} MiB, "
+    baseline += f"{theirs / ours:.1f} times our whole store."
     report.publish("scale", "\n\n".join([report.table(header, rows), baseline, report.table(sizing, parts)]))
 
 
