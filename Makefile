@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 CONDA := $(shell command -v micromamba || command -v conda)
 export PATH := $(PATH):$(CURDIR)/.redis/bin
 
-.PHONY: demo test lint bench redis
+.PHONY: demo test lint docs bench redis
 
 demo: .venv/product redis
 	@.venv/bin/stream-recs demo
@@ -16,6 +16,10 @@ lint: .venv/with-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
+
+docs: .venv/with-dev
+	.venv/bin/python -m tests.support.reference_page
 
 bench: .venv/with-dev .venv/with-bench redis
 	.venv/bin/python -m benchmarks

@@ -18,7 +18,7 @@ from stream_recs.strategies.auto import Blended, weights_of
 from stream_recs.strategies.trending import clock_of
 
 # The share of the time that learning may take. While the weights are young, it may also have the writer's spare time.
-_SHARE, _SHARE_OF_SPARE_TIME, _SHARE_IN_A_REPLAY, _EARLY_LESSONS = 0.05, 0.7, 0.3, 3000
+_SHARE, _SHARE_OF_SPARE_TIME, _SHARE_IN_A_REPLAY, _EARLY_LESSONS = 0.05, 0.7, 0.4, 3000
 _SAVED_SECONDS = 0.1
 _FRESH_EVENTS = 50  # later ones in a batch would be ranked from staler trends than a real query has
 _LESSONS_PER_COMMIT = 8
@@ -64,6 +64,10 @@ class Learner:
                     if lessons == _LESSONS_PER_COMMIT or time.monotonic() - start > self._seconds:
                         break
             self._seconds -= time.monotonic() - start
+            if (
+                teaching is Teaching.EAGERLY
+            ):  # its first lesson reads the whole journal, which must not cost it the rest
+                self._seconds = max(self._seconds, -_SAVED_SECONDS / 5)
         return blend, lessons, hits
 
     def _lessons(self, state: State, users: Sequence[str], old: Ratings, new: Ratings) -> Iterator[tuple[Blend, bool]]:

@@ -79,20 +79,25 @@ class Recommender:
         return replay(self.writer(), list(map(Path, paths)), reading, Watcher(), as_new=as_new)
 
     def recommend(self, user: Id | None = None, **options: Unpack[RecommendKeywords]) -> replies.Recommendations:
+        """The best items for a user, a visit (`events`) or a cart (`items`), or among `candidates`."""
         return self._ask(self._reader.recommend, queries.GuestQuery, user=user, **options)
 
     def similar(self, item: Id, *, by: str | None = None, **options: Unpack[ListKeywords]) -> replies.SimilarItems:
+        """The items most like an item."""
         return self._ask(self._reader.similar, queries.SimilarQuery, item=item, by=by, **options)
 
     def neighbours(self, user: Id, *, n: int | None = None, **options: Unpack[NeighbourKeywords]) -> replies.Neighbours:
+        """The users most like a user."""
         return self._ask(self._reader.neighbours, queries.NeighboursQuery, user=user, n=n, **options)
 
     def predict(
         self, user: Id, item: Id, *, strategy: str | None = None, **options: Unpack[NeighbourKeywords]
     ) -> replies.Prediction:
+        """How the user would rate the item."""
         return self._ask(self._reader.predict, queries.PredictQuery, user=user, item=item, strategy=strategy, **options)
 
     def pair(self, item: Id, other: Id) -> replies.Pair:
+        """One cell of the Slope One table, and the adjusted cosine."""
         return self._ask(self._reader.pair, queries.PairQuery, item=item, other=other)
 
     def user(self, user: Id) -> replies.Profile:
@@ -134,6 +139,7 @@ class Recommender:
             return answer(query)
 
     def stats(self) -> replies.Stats:
+        """Counts of events, users and items."""
         with self._reading:
             counts = self._reader.stats()
         return self.with_lag(counts)
@@ -158,6 +164,7 @@ class Recommender:
         maintenance.rebuild(self.namespace(), self.settings.ratings, progress)
 
     def backup(self, path: str | Path, progress: Progress = _quietly) -> None:
+        """Copies all that cannot be recomputed to a file."""
         from stream_recs.backups.backup import backup
 
         backup(self.namespace(), Path(path), progress)
@@ -165,7 +172,7 @@ class Recommender:
     def restore(
         self, path: str | Path, progress: Progress = _quietly, *, overwrite: bool = False, carry_from: str | None = None
     ) -> None:
-        """`carry_from` names a namespace whose erasures, merges and catalogue are to be applied on top."""
+        """Fills the namespace from a backup, with the erasures, merges and catalogue of `carry_from` on top."""
         from stream_recs.backups.restore import restore
 
         if carry_from and carry_from not in self.namespaces():
@@ -183,7 +190,7 @@ class Recommender:
             self._writer, self._reader = self.writer(), self.reader()
 
     def namespaces(self) -> list[str]:
-        """All that the store holds."""
+        """The names of all that the store holds."""
         return namespaces_in(self._connection)
 
     def drop(self) -> None:

@@ -26,42 +26,50 @@ _QUERY_TABLES: dict[type[queries.Query], str] = {
     queries.NeighboursQuery: "neighbours",
 }
 Port = Annotated[int, Meta(ge=0, le=65535)]
+Shards = Annotated[int, Meta(ge=1, le=128)]
+Sasl = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+Table = dict[str, Any]
+
+
+def _is(meaning: str, **bounds: Any) -> Meta:
+    return Meta(description=meaning, **bounds)
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Each but the tables also has a variable: STREAM_RECS_ and its name. docs/settings.md describes them."""
+    """Each but the tables also has a variable: STREAM_RECS_ and its name."""
 
-    redis: str | None = None
-    data: str = ".stream-recs"
-    namespace: str = "default"
-    shards: Annotated[int, Meta(ge=1, le=128)] | None = None
-    host: str = "127.0.0.1"
-    port: Port = 8000
-    processes: Annotated[int, Meta(ge=1, le=64)] = 1
-    api_key: str | None = None
-    events_key: str | None = None
-    browser_key: str | None = None
-    allowed_origins: tuple[str, ...] = ()
-    kafka: tuple[str, ...] = ()
-    topic: str = ""
-    partitions: Annotated[int, Meta(ge=1, le=10_000)] = 6
-    kafka_tls: bool = False
-    kafka_ca_file: str | None = None
-    kafka_cert_file: str | None = None
-    kafka_key_file: str | None = None
-    kafka_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
-    kafka_username: str | None = None
-    kafka_password: str | None = None
-    kafka_session_seconds: Annotated[float, Meta(ge=1, le=1800)] = 10
-    health_port: Port | None = None
-    ratings: dict[str, Any] = {}  # changes to the `Rule`
-    mapping: dict[str, Any] = {}  # `MappingOptions` for logs and topics
-    catalogue: dict[str, Any] = {}  # `CatalogueOptions` for `items`
-    # Defaults for the options of each query:
-    recommend: dict[str, Any] = {}
-    similar: dict[str, Any] = {}
-    predict: dict[str, Any] = {}
-    neighbours: dict[str, Any] = {}
+    redis: Annotated[
+        str | None, _is("The URL of Redis or Valkey; `rediss://` for TLS. Without one, it is embedded.")
+    ] = None
+    data: Annotated[str, _is("The embedded store's folder.")] = ".stream-recs"
+    namespace: Annotated[str, _is("An independent model in the same store.")] = "default"
+    shards: Annotated[Shards | None, _is("Of a new or restored namespace. By default, one on each master.")] = None
+    host: Annotated[str, _is("The address to listen on. For `serve`, any but loopback needs `api_key`.")] = "127.0.0.1"
+    port: Annotated[Port, _is("The port of `serve`.")] = 8000
+    processes: Annotated[int, _is("How many processes `serve` runs.", ge=1, le=64)] = 1
+    api_key: Annotated[str | None, _is("Once it is set, requests need `Authorization: Bearer KEY`.")] = None
+    events_key: Annotated[str | None, _is("A key that can only send events.")] = None
+    browser_key: Annotated[str | None, _is("A key that can only ask for lists that name no user.")] = None
+    allowed_origins: Annotated[tuple[str, ...], _is("Other websites whose pages may call.")] = ()
+    kafka: Annotated[tuple[str, ...], _is("Bootstrap servers, with commas between.")] = ()
+    topic: Annotated[str, _is("By default `events`, or `<namespace>.events` outside the default namespace.")] = ""
+    partitions: Annotated[int, _is("For a topic that has to be created.", ge=1, le=10_000)] = 6
+    kafka_tls: Annotated[bool, _is("Use TLS, trusting the system's authorities.")] = False
+    kafka_ca_file: Annotated[str | None, _is("Use TLS, trusting this authority.")] = None
+    kafka_cert_file: Annotated[str | None, _is("A client certificate.")] = None
+    kafka_key_file: Annotated[str | None, _is("Its key.")] = None
+    kafka_sasl: Annotated[Sasl | None, _is("`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.")] = None
+    kafka_username: Annotated[str | None, _is("For SASL.")] = None
+    kafka_password: Annotated[str | None, _is("For SASL.")] = None
+    kafka_session_seconds: Annotated[float, _is("How long a silent worker keeps its partitions.", ge=1, le=1800)] = 10
+    health_port: Annotated[Port | None, _is("For a worker's health checks and metrics: `worker --port`.")] = None
+    ratings: Annotated[Table, _is("Changes to the [rating rule](events.md#changing-the-rule).")] = {}
+    mapping: Annotated[Table, _is("The [mapping](#mapping) of logs and topics.")] = {}
+    catalogue: Annotated[Table, _is("How [catalogue files](#catalogue-files) are read.")] = {}
+    recommend: Annotated[Table, _is("Defaults for the [options](#query-options) of that query.")] = {}
+    similar: Annotated[Table, _is("The same.")] = {}
+    predict: Annotated[Table, _is("The same.")] = {}
+    neighbours: Annotated[Table, _is("The same.")] = {}
 
     def __post_init__(self) -> None:
         # It stands in keys, their hash tags and patterns, and topic names.
@@ -107,7 +115,7 @@ def load_settings(config: str | Path | None = None, **given: Any) -> Settings:
     path = config or os.environ.get(_PREFIX + "CONFIG") or (FILE if FILE.exists() else None)
     values = _read_file(Path(path)) if path else {}
     for field in msgspec.structs.fields(Settings):
-        if (text := os.environ.get(_PREFIX + field.name.upper(), "").strip()) and field.type != dict[str, Any]:
+        if (text := os.environ.get(_PREFIX + field.name.upper(), "").strip()) and field.type.__origin__ != Table:
             values[field.name] = text
     for name, value in given.items():
         if value is not None:

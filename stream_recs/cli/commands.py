@@ -1,6 +1,5 @@
 """What each command does. Its docstring is its line in `--help`."""
 
-import re
 from argparse import Namespace
 from contextlib import suppress
 
@@ -9,8 +8,6 @@ from msgspec.structs import asdict, astuple
 from stream_recs import queries, replies
 from stream_recs.cli.flags import mapping_of, query_of
 from stream_recs.cli.output import Status, note, show, table
-from stream_recs.errors import InputError
-from stream_recs.events import fields, times
 from stream_recs.mapping.options import MappingOptions, read_options
 from stream_recs.recommender import Recommender
 from stream_recs.settings import Settings, load_settings
@@ -35,26 +32,15 @@ def demo(arguments: Namespace) -> Status:
 
 def worker(arguments: Namespace) -> Status:
     """Apply the events in a Kafka topic, exactly once. Run several for more throughput."""
-    from stream_recs.kafka.intake import Choices
-    from stream_recs.kafka.positions import Offsets
+    from stream_recs.kafka.choices import Choices
     from stream_recs.kafka.worker import Worker
     from stream_recs.monitoring.logs import start_logging
 
-    try:
-        since = None if arguments.since is None else times.read_time(arguments.since)
-    except ValueError as cause:
-        raise InputError(fields.complaint("--since", arguments.since, cause)) from None
-    skipped = []
-    for text in arguments.skip_offsets:
-        if not (match := re.fullmatch(r"(\d+):(\d+)-(\d+)", text)) or int(match[2]) > int(match[3]):
-            raise InputError(
-                fields.complaint("--skip-offsets", text, "is not a partition and a range, such as 2:100-250")
-            )
-        skipped.append(Offsets(*map(int, match.groups())))
+    mapping = read_options(MappingOptions, settings_of(arguments).mapping, mapping_of(arguments))
+    choices = Choices.of_flags(mapping, arguments.since, arguments.skip_offsets, arguments.accept_gap)
     start_logging()
     with opened(arguments) as recs:
-        mapping = read_options(MappingOptions, recs.settings.mapping, mapping_of(arguments))
-        Worker(recs, Choices(mapping, since, skipped, arguments.accept_gap)).run()
+        Worker(recs, choices).run()
     return Status.DONE
 
 

@@ -19,7 +19,7 @@ from stream_recs.strategies.similar import MEASURES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = command_line().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parser() -> ArgumentParser:
+def command_line() -> ArgumentParser:
     store = ArgumentParser(add_help=False, argument_default=SUPPRESS)
     group = store.add_argument_group("store")
     group.add_argument("--redis", metavar="URL", help="a Redis or Valkey server (default: an embedded one)")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 import msgspec
@@ -13,9 +13,9 @@ from stream_recs.arrays import Array
 from stream_recs.errors import TopicError
 from stream_recs.events import Events, check_records, times
 from stream_recs.ingest import EVENTS_PER_COMMIT, PROFILE_FULL, Origin, Writer
-from stream_recs.kafka.positions import Extent, FirstStart, Offsets, Position, Positions, print_of
+from stream_recs.kafka.choices import Choices
+from stream_recs.kafka.positions import Extent, FirstStart, Position, Positions, print_of
 from stream_recs.kafka.records import Rejects, Unpacked
-from stream_recs.mapping.options import MappingOptions
 from stream_recs.mapping.translator import Translator
 from stream_recs.outcomes import Outcome
 from stream_recs.store.shard import Shard
@@ -31,16 +31,6 @@ class Fetch:
     start: int
     end: int
     records: Sequence[ConsumerRecord]
-
-
-@dataclass(frozen=True, slots=True)
-class Choices:
-    """How the operator wants the topic read."""
-
-    mapping: MappingOptions = field(default_factory=MappingOptions)
-    since: int | None = None
-    skipped: Sequence[Offsets] = ()
-    accept_gap: bool = False
 
 
 class Intake:

@@ -7,6 +7,7 @@ from zlib import crc32
 import msgspec
 from aiokafka import ConsumerRecord
 
+from stream_recs.kafka.choices import Offsets
 from stream_recs.store.shard import Move, Shard
 from stream_recs.store.sources import FILE, files_among
 
@@ -24,12 +25,6 @@ class Extent(NamedTuple):
 
     start: int
     end: int
-
-
-class Offsets(NamedTuple):
-    partition: int
-    first: int
-    last: int
 
 
 class Replayed(NamedTuple):

@@ -13,9 +13,10 @@ import faust
 from aiokafka import AIOKafkaConsumer
 
 from stream_recs.errors import BrokerError, StoreError
+from stream_recs.kafka.choices import Choices
 from stream_recs.kafka.client import ensure_topic
 from stream_recs.kafka.health import health_checks
-from stream_recs.kafka.intake import Choices, Fetch, Intake, log
+from stream_recs.kafka.intake import Fetch, Intake, log
 from stream_recs.kafka.lag import extents_of
 from stream_recs.kafka.records import Rejects
 from stream_recs.kafka.transport import Steering, transport_for

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_recs.kafka import intake
-from stream_recs.kafka.intake import Choices, Fetch, Intake
+from stream_recs.kafka.choices import Choices
+from stream_recs.kafka.intake import Fetch, Intake
 from stream_recs.kafka.positions import Extent
 from tests.support.logs import simulated
 from tests.support.reference import Reference

@@ -32,7 +32,7 @@ export async function showLive() {
     Events: number(stats.events),
     Users: number(stats.users),
     Items: number(stats.items),
-    "Live hit rate at 10": stats.lessons ? `${number((100 * now.hits) / stats.lessons)}%` : "-",
+    "Live hit rate at 10": stats.lessons >= 100 ? `${number((100 * now.hits) / stats.lessons)}%` : "-",
     "Redis memory": `${number(now.redis_bytes / 2 ** 20)} MiB`,
   };
   byId("figures").replaceChildren(
@@ -41,7 +41,7 @@ export async function showLive() {
   byId("rate-plot").replaceChildren(linePlot({ accepted: history.accepted, rejected: history.rejected }));
   byId("latency-plot").replaceChildren(linePlot({ median: history.median, "99th percentile": history.p99 }));
   byId("lag-plot").replaceChildren(
-    stats.lag_error ? note(stats.lag_error) : linePlot({ [stats.lag ? "Kafka" : "no topic, so"]: history.lag }),
+    stats.lag_error ? note(stats.lag_error) : linePlot({ [stats.lag ? "Kafka" : "without Kafka:"]: history.lag }),
   );
   const hot = trending.items.map((entry) => [nameOf(entry), entry.score]);
   byId("trending").replaceChildren(hot.length ? bars(hot, 1, "roomy") : note("Nothing yet."));

@@ -1,0 +1,39 @@
+"""`stream-recs evaluate` on five public logs, with default settings."""
+
+import json
+import time
+
+from benchmarks import report
+from benchmarks.common import dataset
+from tests.support.processes import run
+
+LOGS = ("movielens-100k", "deskdrop", "online-retail", "retailrocket", "kuairand")
+
+
+def main() -> None:
+    results, seconds = [], []
+    for name in LOGS:
+        start = time.monotonic()
+        results.append(
+            json.loads(run("evaluate", dataset(f"logs/{name}.csv.gz"), "--json", "--questions", 1000).stdout)
+        )
+        seconds.append(f"{time.monotonic() - start:.0f} s")
+
+    def rows(task: str, measure: str) -> list[list[str]]:
+        names = dict.fromkeys(name for result in results for name in result[task])
+        found = ([result[task].get(name, {}).get(measure) for result in results] for name in names)
+        return [
+            [f"`{name}`", *("{value:.3f} ± {error:.3f}".format(**one) if one else "" for one in row)]
+            for name, row in zip(names, found, strict=True)
+        ]
+
+    tables = [
+        report.table(("Hit rate at 10, new items", *LOGS), [*rows("new", "hit_rate"), ["Time to evaluate", *seconds]]),
+        report.table(("Hit rate at 10, repeats", *LOGS), rows("repeats", "hit_rate")),
+        report.table(("MAE of ratings, in time order", LOGS[0]), (row[:2] for row in rows("ratings", "mae"))),
+    ]
+    report.publish("quality", "\n\n".join(tables))
+
+
+if __name__ == "__main__":
+    main()

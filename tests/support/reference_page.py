@@ -1,0 +1,80 @@
+"""Fills the tables of docs/reference.md from the code. `make docs` runs it, and a test keeps the page current."""
+
+import inspect
+import json
+from pathlib import Path
+
+from msgspec.structs import fields
+
+from stream_recs import Recommender, queries
+from stream_recs.catalogue.options import CatalogueOptions
+from stream_recs.cli.main import command_line
+from stream_recs.mapping.options import FormatOptions, MappingOptions
+from stream_recs.settings import Settings
+from stream_recs.store.connection import Connection
+from stream_recs.web.access import Need
+from stream_recs.web.calls import calls
+
+PAGE = Path(__file__).parents[2] / "docs/reference.md"
+_KEYS = {Need.NOTHING: "none", Need.EVENTS: "API or events", Need.LISTS: "API or browser", Need.EVERYTHING: "API"}
+_QUERIES = {
+    "recommend": queries.GuestQuery,
+    "similar": queries.SimilarQuery,
+    "predict": queries.PredictQuery,
+    "neighbours": queries.NeighboursQuery,
+}
+_METHODS = "ingest replay recommend similar neighbours predict pair user export merge forget expire put_items stats"
+_UPKEEP = "verify rebuild backup restore namespaces drop"
+
+
+def _row(field):
+    default = (
+        f"`{json.dumps(field.default)}`"
+        if not field.required and isinstance(field.default, str | int | float) and field.default != ""
+        else ""
+    )
+    return f"`{field.name}`", default, field.type.__metadata__[-1].description.replace("|", "\\|")
+
+
+def _signature(name):
+    parameters = list(inspect.signature(getattr(Recommender, name)).parameters.values())[1:]
+    plain = [one.replace(annotation=one.empty, default=one.empty) for one in parameters if one.name != "progress"]
+    return f"`{name}{inspect.Signature(plain)}`", inspect.getdoc(getattr(Recommender, name)) or ""
+
+
+def _tables():
+    commands = next(action.choices for action in command_line()._actions if isinstance(action.choices, dict))
+    yield "commands", ("Command", "Job"), [(f"`{name}`", one.description) for name, one in commands.items()]
+    served = calls(Recommender(Settings(), Connection.to_url("redis://127.0.0.1:1")))  # it is never connected
+    yield (
+        "calls",
+        ("Call", "Job", "Key"),
+        [(f"`{one.method} {one.path}`", one.summary, _KEYS[one.need]) for one in served],
+    )
+    yield "methods", ("Method", "Job"), map(_signature, f"{_METHODS} {_UPKEEP}".split())
+    users = {}
+    for name, kind in _QUERIES.items():
+        for field in fields(kind):
+            users.setdefault(_row(field), []).append(name)
+    yield "options", ("Option", "Default", "Meaning", "Of"), [(*row, ", ".join(names)) for row, names in users.items()]
+    header = ("Name", "Default", "Meaning")
+    yield "settings", header, map(_row, fields(Settings))
+    yield "mapping", header, map(_row, fields(MappingOptions))
+    yield (
+        "catalogue",
+        header,
+        [_row(one) for one in fields(CatalogueOptions) if one.name not in FormatOptions.__struct_fields__],
+    )
+
+
+def current_page():
+    page = PAGE.read_text()
+    for name, header, rows in _tables():
+        before, _, after = page.split(mark := f"<!-- {name} -->")
+        lines = (f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+        page = f"{before}{mark}\n{''.join(lines)}{mark}{after}"
+    return page
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current_page())
