@@ -35,7 +35,7 @@ class View(ABC):
         self.state = State()
         self._derived: dict[object, Any] = {}
         self._kept: dict[object, Any] = {}
-        self._lagging: dict[object, tuple[Any, State, float]] = {}
+        self._lagging: dict[object, tuple[Any, State, float, list[str]]] = {}
 
     @abstractmethod
     def refresh(self, user: str | None = None) -> Profiles:
@@ -89,14 +89,19 @@ class View(ABC):
         """A cache for what is too dear to work out for each commit. It is made anew once it is too far behind."""
         now, state = time.monotonic(), self.state
         if make in self._lagging:
-            found, then, made = self._lagging[make]
+            found, then, made, names = self._lagging[make]
             few_events = 0 < 100 * (state.events - then.events) <= then.events - _ALWAYS_FRESH_EVENTS
             unchanged = state.commit == then.commit or (few_events and now - made < LAG_SECONDS)
-            if unchanged and (state.generation, state.rule, state.removals) == (
-                then.generation,
-                then.rule,
-                then.removals,
+            if (
+                unchanged
+                and names is self.items.names
+                and (state.generation, state.rule, state.removals)
+                == (
+                    then.generation,
+                    then.rule,
+                    then.removals,
+                )
             ):
                 return cast(T, found)
-        self._lagging[make] = (fresh := make(self)), state, now
+        self._lagging[make] = (fresh := make(self)), state, now, self.items.names
         return fresh
