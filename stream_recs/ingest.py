@@ -24,7 +24,7 @@ from stream_recs.rewriting import JOURNAL_BYTES, Rewriter, Rules
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.shard import CommitInDoubt, Move, Shard, SourceMoved
 
-EVENTS_PER_COMMIT = 20_000
+EVENTS_PER_COMMIT = 8000  # which keeps the call to Redis short, even if each is another user's
 MAX_PROFILE_RECORDS = 250_000
 PROFILE_FULL = f"user: the profile has reached its limit of {MAX_PROFILE_RECORDS:,} facts and recent event ids"
 _COUNTERS = {

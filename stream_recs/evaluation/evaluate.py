@@ -15,7 +15,8 @@ from stream_recs.evaluation.questions import Task, choose_questions
 from stream_recs.evaluation.scores import Estimate, ListScores, RatingScores
 from stream_recs.evaluation.trial import TOP, Answered, run_trial
 from stream_recs.events import Events, times
-from stream_recs.logs.reader import Reading, read_logs, report_bad_rows, time_order
+from stream_recs.logs.order import time_order
+from stream_recs.logs.reader import Reading, read_logs, report_bad_rows
 from stream_recs.logs.watcher import Watcher
 from stream_recs.model.rule import Rule
 from stream_recs.recommender import Recommender

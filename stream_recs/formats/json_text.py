@@ -18,7 +18,8 @@ def is_lines(head: Sequence[str]) -> bool:
 
 
 def is_document(head: Sequence[str]) -> bool:
-    return bool(re.match(r'\s*(\[\s*[{\]]|\{\s*")', "".join(line[:1000] for line in head)))
+    """A comment or a code fence above it is then named as the fault."""
+    return bool(re.match(r'\s*([`#/][^\n]*\s*)?(\[\s*[{\]]|\{\s*")', "\n".join(line[:1000] for line in head)))
 
 
 def line_blocks(texts: Iterable[str]) -> Iterator[RecordBlock]:

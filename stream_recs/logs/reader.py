@@ -159,13 +159,6 @@ def check_block(block: Block, translator: Translator) -> tuple[Block, Checked]:
     return block, translator.rows(block, plan, block.rejected)
 
 
-def time_order(times: Array) -> Array:
-    """Equal times keep the file's order, or its reverse if the file runs newest first."""
-    if len(times) and times[0] > times[-1] and (times[1:] <= times[:-1]).all():
-        return np.arange(len(times))[::-1]
-    return np.argsort(times, kind="stable")
-
-
 class _Gathered:
     """Holds a large log in little memory: a column of one value takes none, and event ids are packed."""
 

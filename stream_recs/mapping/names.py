@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 
 def plain(name: str) -> str:
     """A name without its letter case, spaces and punctuation."""
-    return "".join(filter(str.isalnum, name.casefold()))
+    return "".join(filter(str.isalnum, normalize("NFKC", name).casefold()))
 
 
 def _table(**meanings: str) -> dict[str, str]:

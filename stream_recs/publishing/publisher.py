@@ -17,6 +17,7 @@ from stream_recs.formats.files import STANDARD_INPUT, faults_of, text_blocks
 from stream_recs.formats.pipe import bursts
 from stream_recs.keywords import ReadingKeywords
 from stream_recs.logs.identity import for_publishing
+from stream_recs.logs.order import time_order
 from stream_recs.logs.reader import (
     Log,
     Reading,
@@ -24,7 +25,6 @@ from stream_recs.logs.reader import (
     header_names,
     read_logs,
     report_bad_rows,
-    time_order,
 )
 from stream_recs.logs.watcher import Watcher
 from stream_recs.mapping.translator import Translator

@@ -25,12 +25,15 @@ def emptied(own: Namespace) -> Namespace:
     """Deletes all but the kept erasures, and lays the shards out anew."""
     connection, layout = own.connection, own.proposed_layout()
     for shard in reversed(own.shards):  # the first knows of the others
+        # The state goes first, which stops any process that is still settling or rebuilding.
+        connection.script("claim", [shard.keys.meta], [own.replacing, shard.layout], even_if_full=True)
         keys = list(connection.scan(shard.keys.prefix + "*", beside=shard.keys.meta))
         for at in range(0, len(keys), _KEYS_PER_CALL):
             connection.command("UNLINK", *keys[at : at + _KEYS_PER_CALL])
         if shard.place:
             connection.command("UNLINK", shard.keys.meta)
-    connection.script("claim", [own.home.keys.meta], [own.replacing, layout], even_if_full=True)
+    if layout != own.home.layout:
+        connection.script("claim", [own.home.keys.meta], [own.replacing, layout], even_if_full=True)
     new = Namespace(connection, own.name, replacing=own.replacing)
     for shard in new.shards[1:]:
         connection.script("claim", [shard.keys.meta], [own.replacing, layout], even_if_full=True)

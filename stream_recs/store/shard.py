@@ -77,7 +77,7 @@ class Shard:
     def __init__(self, connection: Connection, keys: Keys, place: int, layout: str, replacing: str) -> None:
         """`replacing` is the token of the restore that this process is doing, if any."""
         self.connection, self.keys, self.place = connection, keys, place
-        self._layout, self._replacing = layout, replacing
+        self.layout, self._replacing = layout, replacing
         self.items = Items(connection, self.keys)
         self._leases = Leases(connection)
         self._last_commit = ""
@@ -100,7 +100,7 @@ class Shard:
         state, packed = State.decode(flat), [profile or b"" for part in parts for profile in part]
         if checked and state.replacing != self._replacing:
             raise StoreError("a restore or drop of this namespace is under way; if it was interrupted, run it again")
-        if checked and state.layout != self._layout and (state.layout or state.position):
+        if checked and state.layout != self.layout and (state.layout or state.position):
             raise StoreError("this namespace now has other shards than when this process began: restart the process")
         return state, packed
 
@@ -150,7 +150,7 @@ class Shard:
             "previous": self._last_commit,
             "writer": self._leases.holder,
             "format": FORMAT,
-            "layout": self._layout,
+            "layout": self.layout,
             "replacing": self._replacing,
             "rule": msgspec.json.encode(commit.rule).decode(),
             "items": self.items.entries,

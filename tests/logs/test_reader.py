@@ -163,6 +163,7 @@ def test_bad_json_lines(read):
         ),
         (json.dumps(RECORDS, indent=1)[:-1], "is truncated"),
         (json.dumps(RECORDS, indent=1).replace("4.5", "oops"), "is not valid JSON at line 7"),
+        ("// exported\n" + json.dumps(RECORDS, indent=1), "is not valid JSON at line 1"),
         (b"PK\x03\x04 a workbook", "save the sheet as CSV"),
         (parquet(user=["a"])[:-9], "is truncated"),
         (pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-5], "is truncated"),

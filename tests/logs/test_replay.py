@@ -86,9 +86,9 @@ def test_a_second_replay_of_one_file_is_refused(recs, tmp_path):
 SMALL_STEPS = """
 import sys, scipy.sparse
 from stream_recs.cli.main import main
-from stream_recs.logs import replay
+from stream_recs.logs import order, replay
 from stream_recs.store import rows
-replay._HISTORY_PER_COMMIT, replay.BULK_JOURNAL_BYTES, rows._CELLS_PER_CALL = 50, 100_000, 300
+order._HISTORY_PER_COMMIT, replay.BULK_JOURNAL_BYTES, rows._CELLS_PER_CALL = 50, 100_000, 300
 sys.exit(main(sys.argv[1:]))
 """
 
