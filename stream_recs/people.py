@@ -71,14 +71,17 @@ def _hand_over(writer: Writer, guest: str, account: str) -> None:
     _edit(theirs, guest, lambda old: old.emptied(np.ones(1, bool)))
 
 
-def forget(writer: Writer, user: str) -> None:
-    """Erases the user's account and every guest in it, then takes their share out of the journal and the rows."""
+def forget(writer: Writer, user: str) -> bool:
+    """Erases the user's account and every guest in it, then takes their share out of the journal and the rows.
+
+    Says whether anything was held on them. Either way, their older events are ignored from now on.
+    """
 
     def erase(old: Profiles) -> Profiles:
         return replace(old.emptied(np.ones(1, bool)), people=[Person(erased=times.now())])
 
     with _one_at_a_time(writer):
-        chain = _chain(writer, user)
+        chain, found = _chain(writer, user), bool(_person(writer, user).name)
         # The way from the user to the others goes last, so that an erasure that was cut short can be repeated.
         names = [*(name for name in _guests(writer, chain[-1]) if name not in chain), *reversed(chain)]
         shards = {_rewriter(writer, name).shard for name in names}
@@ -88,6 +91,7 @@ def forget(writer: Writer, user: str) -> None:
             _edit(_rewriter(writer, name), name, erase, removals=1)
     for shard in shards:
         settle_so_far(shard)
+    return found
 
 
 def expire(writer: Writer, before: int, progress: Progress) -> int:

@@ -65,7 +65,9 @@ class GuestQuery(RecommendQuery, frozen=True):
         tuple[dict[str, Any], ...], Meta(max_length=MAX_LIST, description="A visit, stored nowhere.")
     ] = ()
     items: Annotated[tuple[str, ...], Meta(max_length=MAX_LIST, description="A cart, the latest item last.")] = ()
-    candidates: Annotated[tuple[str, ...] | None, Meta(description="Rank exactly these, seen or not.")] = None
+    candidates: Annotated[
+        tuple[str, ...] | None, Meta(description="Rank these, seen or not, less any that a filter removes.")
+    ] = None
 
     def __post_init__(self) -> None:
         if len(self.candidates or ()) > MAX_LIST:

@@ -114,11 +114,11 @@ class Recommender:
         with self._writing:
             people.merge(self._writer, query.guest, query.into)
 
-    def forget(self, user: Id) -> None:
-        """Erases the user, their merged guests and their share of every table."""
+    def forget(self, user: Id) -> bool:
+        """Erases the user, their merged guests and their share of every table. Says whether any was held."""
         query = queries.read_query(queries.UserQuery, {"user": user})
         with self._writing:
-            people.forget(self._writer, query.user)
+            return people.forget(self._writer, query.user)
 
     def expire(self, older_than: str, progress: Progress = _quietly) -> int:
         """Removes each (user, item) whose latest event is older than a span such as "2y", and counts them."""

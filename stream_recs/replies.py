@@ -163,6 +163,10 @@ class Done(Struct, frozen=True):
     ok: bool = True
 
 
+class Erasure(Done, frozen=True):
+    found: bool = True  # whether anything was held on the user
+
+
 class ItemsReceipt(Struct, frozen=True):
     accepted: int
     rejected: list[Rejection]

@@ -95,6 +95,11 @@ def test_a_bad_field_is_rejected_by_name(recs, bad):
     assert recs.put_items({"item": "a"} | bad).rejected[0].error.startswith(f"{next(iter(bad))}: ")
 
 
+def test_an_entry_of_only_unknown_fields_is_a_mistake(recs):
+    receipt = recs.put_items([{"item": "a", "in_stock": False}, {"item": "b", "title": "B", "colour": "red"}])
+    assert (receipt.accepted, receipt.rejected[0].error[:28]) == (1, "field: 'in_stock' is unknown")
+
+
 def test_a_copy_notices_a_store_that_was_turned_back(tmp_path):
     with RedisServer(tmp_path) as server, Recommender.open(redis=server.url) as recs:
         recs.put_items({"item": item} for item in "abc")
@@ -112,7 +117,7 @@ def test_a_copy_notices_a_store_that_was_turned_back(tmp_path):
     [
         (
             "Stock list\nSKU;Name;Category;In stock;Published;Price\n"
-            "007;Tent;out|camp;yes;01.02.2020;9\n8;Pegs;;no;25.02.2020;1\n",
+            "007;Tent;out|camp;12;01.02.2020;9\n8;Pegs;;no;25.02.2020;1\n",
             ["--keep", "Price"],
         ),
         ('[{"item":"007","title":"Tent","categories":["camp"],"data":{"Price":"9"}},{"item":8,"available":false}]', []),
@@ -156,7 +161,7 @@ def test_bad_rows_of_a_catalogue_file_are_shown(store, tmp_path):
 def test_real_catalogues(store, recs):
     assert "--encoding" in run("items", films := dataset("raw/ml-100k/u.item"), **store).stderr
     flags = ["--encoding", "latin-1", "--item", 1, "--title", 2, "--published", 3, "--categories", "6-24"]
-    assert run("items", films, *flags, **store).stdout == "1,682 items, 0 rows rejected\n"
+    assert run("items", films, *flags, **store).stdout == "1,682 accepted, 0 rejected\n"
     assert recs.recommend(candidates=[50])[0].title == "Star Wars (1977)"
-    assert run("items", dataset("raw/online-retail.csv.gz"), **store).stdout == "4,070 items, 0 rows rejected\n"
+    assert run("items", dataset("raw/online-retail.csv.gz"), **store).stdout == "4,070 accepted, 0 rejected\n"
     assert "CAKESTAND" in recs.recommend(candidates=[22423])[0].title

@@ -250,6 +250,7 @@ def test_over_http_and_the_command_line(store, recs):
             ("b", "play", 3),
         ]
         assert json.loads(run("expire", "--older-than", "1y", "--json", **store).stdout) == {"removed": 1}
-        assert server.call("DELETE", "/v1/user?user=7") == (200, {"ok": True})
+        assert server.call("DELETE", "/v1/user?user=7") == (200, {"ok": True, "found": True})
         assert server.get("/v1/user", user="g/2")[1] == {"items": []}
-    assert run("forget", "nobody", **store).returncode == 0
+    done = run("forget", 7, **store | {"namespace": "mistyped-" + store["namespace"]})
+    assert (done.returncode, done.stdout[:18], "holds no events" in done.stderr) == (0, "Nothing was erased", True)

@@ -12,7 +12,7 @@ MAX_TITLE, MAX_CATEGORIES, MAX_DATA_BYTES = 1000, 100, 4096
 
 
 def check_entries(records: Sequence[object]) -> tuple[list[Entry], dict[int, str]]:
-    """The good entries, and by place the cause of each bad one. A null field is removed; unknown ones are ignored."""
+    """The good entries, and by place the cause of each bad one. Unknown fields are ignored beside a known one."""
     objects, rejected = as_objects(records)
     entries = []
     for place, record in enumerate(objects):
@@ -32,6 +32,9 @@ def _entry(record: Mapping[str, object]) -> Entry:
             raise ValueError(fields.complaint(name, record.get(name), cause)) from None
 
     item = str(read("item", fields.read_id))
+    if len(record) > 1 and record.keys().isdisjoint(_READERS):
+        unknown = next(name for name in record if name != "item")
+        raise ValueError(fields.complaint("field", unknown, f"is unknown; the fields are {', '.join(_READERS)}"))
     return item, {
         name: None if record[name] is None else read(name, reader)
         for name, reader in _READERS.items()

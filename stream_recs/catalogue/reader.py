@@ -33,7 +33,7 @@ def read_catalogue(paths: Sequence[Path], options: CatalogueOptions, watcher: Wa
     entries: dict[str, dict[str, object]] = {}
     rejected = 0
     for name, file in each_file(paths, lambda name, file: _File(options).read(file, partial(watcher.reading, name))):
-        watcher.read(name, [file.description])
+        watcher.read(name, file.notes)
         for line, cause in file.rejected:
             watcher.rejected(name, line, cause)
         rejected += len(file.rejected)
@@ -46,6 +46,7 @@ class _File:
     def __init__(self, options: CatalogueOptions) -> None:
         self._options, self._conventions = options, Conventions(options, guessing=True)
         self._columns: dict[str, Choice] = {}
+        self._names: Sequence[str] = ()
         self.entries: dict[str, dict[str, object]] = {}
         self.rejected: list[tuple[int, str]] = []
 
@@ -64,8 +65,11 @@ class _File:
         return self
 
     @property
-    def description(self) -> str:
-        return ", ".join(f"{field} from {spelled(choice)}" for field, choice in self._columns.items())
+    def notes(self) -> list[str]:
+        used = {path[0] for choice in self._columns.values() for joined in choice for path in joined}
+        unused = [name[:40] for name in self._names if name not in used and not name.isdecimal()]
+        chosen = ", ".join(f"{field} from {spelled(choice)}" for field, choice in self._columns.items())
+        return [chosen, *[f"not used: {', '.join(unused[:20])}"] * bool(unused)]
 
     def _records(self, block: Block) -> Iterator[object]:
         """With the catalogue's own names. In a table, an empty cell leaves the stored field as it is."""
@@ -118,6 +122,7 @@ class _File:
         }
         if not columns["item"]:
             raise Unmapped(f"has no column that is known for the item: pass --item COLUMN. {listed(names)}")
+        self._names = names
         self._columns |= (found := {field: choice for field, choice in columns.items() if choice})
         return found
 
@@ -134,6 +139,8 @@ class _File:
             try:
                 if field in ("published", "expires") and value is not None:
                     record[field] = times.write_time(self._conventions.time(value))
+                elif field == "available" and re.fullmatch(r"-?\d+", str(value).strip()):  # units in stock
+                    record[field] = int(value) > 0
                 elif kind == "category":
                     record["categories"] = record.get("categories", []) + [name] * fields.read_truth(value)
                 elif name:

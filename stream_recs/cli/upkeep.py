@@ -2,6 +2,8 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import msgspec
 from msgspec.structs import astuple
@@ -11,10 +13,21 @@ from stream_recs.catalogue.loading import put_entries
 from stream_recs.catalogue.options import CatalogueOptions
 from stream_recs.cli.commands import opened, settings_of
 from stream_recs.cli.flags import mapping_of
-from stream_recs.cli.output import Status, show, table
+from stream_recs.cli.output import Status, note, show, table
 from stream_recs.cli.progress import Progress
 from stream_recs.errors import InputError
 from stream_recs.mapping.options import read_options
+from stream_recs.recommender import Recommender
+
+
+@contextmanager
+def _in_use(arguments: Namespace) -> Iterator[Recommender]:
+    """An empty namespace is more often a mistyped name, or the wrong folder, than what was meant."""
+    with opened(arguments) as recs:
+        namespace = recs.namespace()
+        if not any(shard.state().position for shard in namespace.shards):
+            note(f"The namespace {namespace.name} of {namespace.connection.name} holds no events.")
+        yield recs
 
 
 def items(arguments: Namespace) -> Status:
@@ -27,7 +40,7 @@ def items(arguments: Namespace) -> Status:
         put_entries(recs.namespace(), entries)
     show(
         {"accepted": len(entries), "rejected": rejected},
-        f"{len(entries):,} items, {rejected:,} rows rejected",
+        f"{len(entries):,} accepted, {rejected:,} rejected",
         as_json=arguments.json,
     )
     return Status.SOME_REJECTED if rejected else Status.DONE
@@ -35,35 +48,40 @@ def items(arguments: Namespace) -> Status:
 
 def merge(arguments: Namespace) -> Status:
     """Merge a guest into a user."""
-    with opened(arguments) as recs:
+    with _in_use(arguments) as recs:
         recs.merge(arguments.guest, arguments.user)
     return show(replies.Done(), "Merged.", as_json=arguments.json)
 
 
 def forget(arguments: Namespace) -> Status:
     """Erase a user, their merged guests and their share of every table."""
-    with opened(arguments) as recs:
-        recs.forget(arguments.user)
-    return show(replies.Done(), "Erased.", as_json=arguments.json)
+    with _in_use(arguments) as recs:
+        found = recs.forget(arguments.user)
+    text = (
+        "Erased."
+        if found
+        else f"Nothing was erased: the namespace {recs.settings.namespace} holds nothing on this user."
+    )
+    return show(replies.Erasure(found=found), text, as_json=arguments.json)
 
 
 def export(arguments: Namespace) -> Status:
     """Print all that is held on a user, as JSON."""
-    with opened(arguments) as recs:
+    with _in_use(arguments) as recs:
         reply = recs.export(arguments.user)
     return show(reply, json.dumps(msgspec.to_builtins(reply), indent=2), as_json=arguments.json)
 
 
 def expire(arguments: Namespace) -> Status:
     """Remove each (user, item) whose latest event is too old."""
-    with opened(arguments) as recs, Progress("Expiring", " users") as progress:
+    with _in_use(arguments) as recs, Progress("Expiring", " users") as progress:
         removed = recs.expire(arguments.older_than, progress.step)
     return show({"removed": removed}, f"Removed {removed:,} pairs of a user and an item.", as_json=arguments.json)
 
 
 def verify(arguments: Namespace) -> Status:
     """Check every sum and count against the profiles."""
-    with opened(arguments) as recs, Progress("Counting", " users") as progress:
+    with _in_use(arguments) as recs, Progress("Counting", " users") as progress:
         reply = recs.verify(progress.step)
     text = f"All {reply.cells:,} cells match the profiles of {reply.users:,} users."
     if not reply.ok:
@@ -75,7 +93,7 @@ def verify(arguments: Namespace) -> Status:
 
 def rebuild(arguments: Namespace) -> Status:
     """Recompute the tables from the profiles, as after a change to the [ratings] settings."""
-    with opened(arguments) as recs, Progress("Rebuilding", " users") as progress:
+    with _in_use(arguments) as recs, Progress("Rebuilding", " users") as progress:
         recs.rebuild(progress.step)
         reply = recs.stats()
     return show(reply, f"Rebuilt the tables from the profiles of {reply.users:,} users.", as_json=arguments.json)
@@ -83,7 +101,7 @@ def rebuild(arguments: Namespace) -> Status:
 
 def backup(arguments: Namespace) -> Status:
     """Copy all that cannot be recomputed to a file."""
-    with opened(arguments) as recs, Progress("Copying", " users") as progress:
+    with _in_use(arguments) as recs, Progress("Copying", " users") as progress:
         recs.backup(arguments.file, progress.step)
         reply = recs.stats()
     return show(reply, f"Backed up {reply.users:,} users.", as_json=arguments.json)

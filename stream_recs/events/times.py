@@ -13,7 +13,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy])")
 _UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
-_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?")
 
 
 def now() -> int:
@@ -35,8 +35,8 @@ def read_time(value: object, zone: tzinfo = UTC) -> int:
 
 
 def _from_text(text: str) -> datetime | float:
-    if text.isdigit() and not (len(text) == 8 and _COMPACT_DATE.fullmatch(text)):
-        return int(text)
+    if text.isdigit():
+        return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}") if COMPACT_DATE.fullmatch(text) else int(text)
     try:
         # Python would take the point of "1700010112.5" for part of a compact date.
         return float(text) if "." in text and ":" not in text else datetime.fromisoformat(text.upper())

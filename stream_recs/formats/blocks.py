@@ -66,7 +66,7 @@ class TableBlock:
             return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())
 
         try:
-            if all_match(r"^[1-9]\d{8,15}$"):
+            if all_match(r"^(\d{9,11}|\d{13}|\d{15,16})$") and all_match("^[1-9]"):  # 12 or 14 digits may be a date
                 numbers = cells.cast(pa.int64()).to_numpy()
                 units = {from_unix(number) // number for number in (int(numbers.min()), int(numbers.max()))}
                 return numbers * units.pop() if len(units) == 1 else None

@@ -8,7 +8,7 @@ from stream_recs.events import FIELDS, Checked, Events
 from stream_recs.events.times import SECOND
 from stream_recs.formats.blocks import Block, TableBlock
 from stream_recs.formats.layout import REJECT_COLUMNS
-from stream_recs.mapping.plan import Plan, Unmapped, check_complete, listed
+from stream_recs.mapping.plan import Plan, Unmapped, check_complete, listed, spelled
 from stream_recs.mapping.translator import Span, Translator
 
 _SYSTEMATIC = 10  # rows; fewer with the same fault are just bad rows
@@ -51,7 +51,7 @@ class Doubts:
             notes[0] += ", no times"
         if self._placeholders:
             notes.append(
-                f"{', '.join(sorted(self._placeholders))} is read as an id like any other; empty it if it means none"
+                f"{', '.join(sorted(self._placeholders))}: read as ids like any other; empty them if they mean none"
             )
         if self._translator.unknown_types:
             notes.append(self._about_types())
@@ -67,6 +67,8 @@ class Doubts:
             return cause
         if translator.span != Span() and "time" not in found:
             return f"has no times, which --since and --until need: pass --time COLUMN. {listed(self._names)}"
+        if fullest and fullest.options.skip_itemless and "item" not in translator.filled:
+            return f"has no row with an item: pass --item COLUMN. {listed(self._names)}"
         unknown = translator.unknown_types
         if max(unknown.values(), default=0) >= _SYSTEMATIC and (translator.foreign_types or 2 * unknown.total() > rows):
             return self._about_types()
@@ -97,7 +99,11 @@ class Doubts:
             ):
                 return f"has no value at {source!r}, which is given for the {field}. {listed(self._names)}"
         try:
-            nested = [name for name in ("user", "item") if any(path.startswith(f"{name}.") for path in self._names)]
+            nested = [
+                field
+                for field, choice in plan.columns
+                if any(path.startswith(f"{spelled(choice)}.") for path in self._names)
+            ]
             if not len(events):
                 check_complete(
                     Plan(plan.shape, tuple(one for one in plan.columns if one[0] not in nested), plan.options),

@@ -32,6 +32,11 @@ def recognise(log: Log, known: Mapping[str, FilePosition], *, as_new: bool) -> s
             return source
     twins = [one for one in known.values() if one.first_row == log.first_row and _spans_meet(log, one)]
     if (other := next(iter([*kin.values(), *twins]), None)) and not as_new:
+        if log.of_rejects:
+            raise LogError(
+                f"{log.path}: holds rows that have gone in already. Make further corrections in the newer rejects file "
+                "that its replay wrote, or in a copy without those rows"
+            )
         later = f", pass {since_flag(other.latest)} to take only what is newer" if other.latest else ""
         raise LogError(
             f"{log.path}: starts like {other.name}, which was replayed before, but then differs, is shorter or is read "

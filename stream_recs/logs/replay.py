@@ -80,7 +80,11 @@ class _Replay:
     def _reject(self, reading: Reading, position: FilePosition | None) -> int:
         rejected = report_bad_rows(self._log, reading, self._watcher, position.rows if position else 0)
         self._counts.rejected += rejected
-        self._counts.duplicates += len(self._log.bad_rows) - rejected
+        self._counts.duplicates += (known := len(self._log.bad_rows) - rejected)
+        if known:
+            self._watcher.noted(
+                f"{self._log.path}: of the duplicates, {known:,} were rejected before and are still left out."
+            )
         return rejected
 
     def _steps(self, shard: Shard, stored: str, whole: FilePosition, rejected: int) -> Iterator[None]:

@@ -114,6 +114,8 @@ class Conventions:
         except ValueError:
             if isinstance(value, str) and (match := _DATE.fullmatch(value.lower())):
                 return times.read_time(self._written(match), self._zone)
+            if re.fullmatch(r"\d\d?:[\d:.]+( ?[ap]m)?", str(value).lower()):
+                raise ValueError("has no date: join two columns, as in --time date+time") from None
             raise ValueError("is not a date or a Unix time that is known: pass --time-format") from None
 
     def _written(self, match: re.Match[str]) -> datetime:

@@ -96,7 +96,11 @@ SHAPES = (
     ),
     Shape(
         "Segment events",
-        ("anonymousid messageid properties", "userid anonymousid", "properties traits context receivedat"),
+        (
+            "anonymousid messageid properties traits",
+            "userid anonymousid",
+            "properties traits context receivedat messageid",
+        ),
         {
             "user": "userId|anonymousId",
             "item": "properties.product_id|properties.productId|properties.sku|product_id|sku",

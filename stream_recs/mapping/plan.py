@@ -1,6 +1,7 @@
 """Choosing the columns: given ones first, then a known shape's, then the usual names."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -48,6 +49,9 @@ def plan_for(names: Sequence[str], options: MappingOptions, types: Collection[st
     for name in FIELDS:
         if name not in columns and (source := getattr(merged, name)) is not None:
             columns[name] = finder.choice(source)
+            if name == "item":  # or a source that only resembles the shape would have all its rows skipped
+                with suppress(Unmapped):
+                    columns[name] = tuple(dict.fromkeys(columns[name] + finder.usual(name, [COLUMNS])))
     taken = {path for choice in columns.values() for joined in choice for path in joined}
     for name in FIELDS:
         if name not in columns:

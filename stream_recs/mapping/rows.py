@@ -10,8 +10,6 @@ from stream_recs.events.fields import complaint, is_absent
 from stream_recs.events.validation import Column, column_of
 from stream_recs.mapping.plan import Choice, Path, within
 
-_JOINER = " - "
-
 
 class Rows(Protocol):
     @property
@@ -46,24 +44,24 @@ class Records:
         return None
 
 
-def chosen(rows: Rows, choice: Choice, constant: object = None) -> Column:
+def chosen(rows: Rows, choice: Choice, constant: object = None, joiner: str = " - ") -> Column:
     """For each row the first alternative that is filled, or else the constant."""
     if len(choice) == 1 and constant is None:
-        return _joined(rows, choice[0])
+        return _joined(rows, choice[0], joiner)
     found = Column([constant], np.zeros(len(rows), np.int64))
     for paths in reversed(choice):
-        column = _joined(rows, paths)
+        column = _joined(rows, paths, joiner)
         found = replaced(found, ~marks(column, is_absent), column)
     return found
 
 
-def _joined(rows: Rows, paths: Sequence[Path]) -> Column:
+def _joined(rows: Rows, paths: Sequence[Path], joiner: str) -> Column:
     if len(paths) == 1:
         return rows.column(paths[0])
     parts = [[column.values[code] for code in column.codes.tolist()] for column in map(rows.column, paths)]
     return column_of(
         [
-            None if any(map(is_absent, row)) else _JOINER.join(str(one).strip() for one in row)
+            None if any(map(is_absent, row)) else joiner.join(str(one).strip() for one in row)
             for row in zip(*parts, strict=True)
         ]
     )

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from stream_recs.events.validation import Column, as_objects, read_column
 from stream_recs.mapping import names
 from stream_recs.mapping.conventions import Conventions
 from stream_recs.mapping.options import SECONDS_IN, TIME_FORMATS, MappingOptions
-from stream_recs.mapping.plan import Choice, Plan, Unmapped, plan_for, within
+from stream_recs.mapping.plan import Choice, Plan, Unmapped, plan_for
 from stream_recs.mapping.rows import Records, Rows, chosen, converted, marks, replaced
 
 _NUMBERS = ("seconds", "duration", "quantity", "value")
@@ -62,7 +62,7 @@ class Translator:
         for keys in {tuple(record) for record in records if isinstance(record, dict)}:
             with suppress(Unmapped):
                 if each := self._plan_of_keys(keys).options.each:
-                    lists[keys] = each.split(".")
+                    lists[keys] = each.replace("[]", "").split(".")
         if not lists:
             return records, range(len(records))
         found = []
@@ -163,7 +163,7 @@ class Translator:
         columns["type"] = kinds
 
     def _times(self, rows: Rows, choice: Choice, options: MappingOptions, causes: dict[int, str]) -> Array:
-        now = times.now()
+        now, zone = times.now(), options.zone
         if len(choice) == 1 == len(choice[0]) and options.time_format in (None, *TIME_FORMATS[:3]):
             instants = rows.instants(choice[0][0], in_utc=not options.time_zone)
             if instants is not None and instants.max(initial=0) <= now:
@@ -171,10 +171,10 @@ class Translator:
 
         def read(value: object) -> int:
             if type(value) is int and not options.time_format:
-                return fields.not_ahead(now, times.read_time(value))
+                return fields.not_ahead(now, times.read_time(str(value), zone))
             return 0 if _is_nothing(value) else fields.not_ahead(now, self.conventions.time(_unrounded(value)))
 
-        return read_column("time", chosen(rows, choice, options.constant.get("time")), read, np.int64, causes)
+        return read_column("time", chosen(rows, choice, options.constant.get("time"), " "), read, np.int64, causes)
 
     def _count_unknown(self, kinds: Column, wanted: Array, rejected: Collection[int]) -> None:
         wanted[list(rejected)] = False
@@ -183,22 +183,16 @@ class Translator:
                 self.unknown_types[name] += count
 
 
-def _elements(record: object, path: Sequence[str]) -> list[object]:
-    elements = within(record, path)
-    return (
-        [_with_element(record, path, one) for one in elements] if isinstance(elements, list) and elements else [record]
-    )
-
-
-def _with_element(holder: object, path: Sequence[str], element: object) -> object:
-    """The element's keys take the place of its list."""
-    if not isinstance(holder, dict):
-        return holder
+def _elements(holder: Any, path: Sequence[str]) -> list[Any]:
+    """The holder once for each element of the lists along the path, with the element's keys in place of its list."""
+    if not path or not isinstance(holder, dict):
+        return [holder]
     key, *inner = path
-    if inner:
-        return holder | {key: _with_element(holder[key], inner, element)}
-    others = {name: value for name, value in holder.items() if name != key}
-    return others | (element if isinstance(element, dict) else {key: element})
+    if isinstance(value := holder.get(key), list) and value:
+        others = {name: one for name, one in holder.items() if name != key}
+        flattened = (others | (one if isinstance(one, dict) else {key: one}) for one in value)
+        return [element for one in flattened for element in _elements(one, inner)]
+    return [holder | {key: one} for one in _elements(value, inner)] if isinstance(value, dict) else [holder]
 
 
 def _is_nothing(value: object) -> bool:

@@ -152,7 +152,8 @@ class Shard:
             "format": FORMAT,
             "layout": self.layout,
             "replacing": self._replacing,
-            "rule": msgspec.json.encode(commit.rule).decode(),
+            # The stored text, which a version with other fields in its rule would not write alike.
+            "rule": commit.loaded.state.rule or msgspec.json.encode(commit.rule).decode(),
             "items": self.items.entries,
             "items_token": self.items.token,
             "moves": commit.moves,

@@ -90,8 +90,7 @@ def calls(recs: Recommender) -> list[Call]:
 
     async def forget(request: Request) -> Reply:
         query = queries.read_query(queries.UserQuery, parameters_of(request, queries.UserQuery))
-        await editing.run(people.forget, editor, query.user)
-        return 200, replies.Done()
+        return 200, replies.Erasure(found=await editing.run(people.forget, editor, query.user))
 
     async def stats(_: Request) -> Reply:
         return 200, await asyncio.to_thread(recs.with_lag, await reading.run(reader.stats))
@@ -136,7 +135,7 @@ def calls(recs: Recommender) -> list[Call]:
         asking("/v1/pair", "One cell of the Slope One table", queries.PairQuery, reader.pair, replies.Pair),
         asking("/v1/user", "A user's ratings and their evidence", queries.UserQuery, reader.user, replies.Profile),
         asking("/v1/export", "All that is held on a user", queries.UserQuery, reader.export, replies.Export),
-        Call("DELETE", "/v1/user", "Erase a user", everything, replies.Done, forget, queries.UserQuery),
+        Call("DELETE", "/v1/user", "Erase a user", everything, replies.Erasure, forget, queries.UserQuery),
         Call("POST", "/v1/merge", "Merge a guest into a user", everything, replies.Done, merge, queries.MergeQuery),
         Call("PUT", "/v1/items", "Set fields of items in the catalogue", everything, replies.ItemsReceipt, items),
         asking(

@@ -42,7 +42,7 @@ SHAPES = {
     "Segment": (
         lines(
             SEGMENT | {"event": "Product Viewed", "userId": None, "properties": {"product_id": 9}},
-            SEGMENT | {"type": "identify", "traits": {}},
+            {"type": "identify", "userId": 7, "traits": {}},
             SEGMENT | {"event": "Signed Up", "properties": {}},
             SEGMENT
             | {"event": "Order Completed", "properties": {"products": [{"sku": "9", "quantity": 2}, {"sku": "x"}]}},
@@ -62,6 +62,10 @@ SHAPES = {
     "Spotify": (
         json.dumps([{"endTime": "2023-11-14 22:13", "artistName": "Band", "trackName": "Song", "msPlayed": 500}]),
         [event("play", "me", "Band - Song", "2023-11-14T22:13:00Z", seconds=0.5, duration=180)],
+    ),
+    "only like Segment": (
+        lines({"messageId": "m", "userId": 7, "itemId": 9, "event": "like"}),
+        [event("like", time=None, id="m")],
     ),
     "an event with keys of its own": (lines(event("click", sku="x", timestamp=5)), [event("click")]),
 }
@@ -95,6 +99,13 @@ def test_known_shapes_need_no_flags(read, shape):
             event("save", time=None),
         ),
         (json.dumps({"events": [event("like")]}, indent=1), {"each": "events"}, event("like")),
+        (
+            lines({"orders": [{"user": 7, "lines": [{"sku": 9}]}]}),
+            {"each": "orders.lines", "type": "save"},
+            event("save", time=None),
+        ),
+        ("user,item,type,date,time\n7,9,like,14.11.2023,22:13:20\n", {"time": "date+time"}, event("like")),
+        (lines(event("like", time=20231114221320)), {}, event("like")),
         ("user,item,type\n7,9,like\n7,,Ad Shown\n", {"skip_type": ["ad shown"]}, event("like", time=None)),
         ("user,item,rating\n7,9,5.5\n", {"rating_scale": "1-10"}, event("rate", time=None, value=3)),
         (
@@ -122,6 +133,8 @@ def times(read, *texts, **mapping):
     [
         "25.03.2024 14:05",
         "25-03-2024 14:05",
+        "202403251405",
+        "20240325140500",
         "3/25/2024 2:05 PM",
         "3/25/24 14:05",
         "2024/03/25 14:05:00",
@@ -175,6 +188,12 @@ def test_the_decimal_mark_is_settled_once_too(read):
         (lines(event("like")), {"seconds": "a.b"}, "no value at 'a.b', which is given for the seconds"),
         (lines({"user": {"id": 1}, "item": 2, "type": "buy"}), {}, "pass --user COLUMN. Its columns are: user.id"),
         (json.dumps({"events": [event("like")]}), {}, "--each"),
+        (lines(SEGMENT | {"event": "like", "properties": {"song": 9}}), {}, "no row with an item.*properties.song"),
+        (
+            lines({"customer": {"id": 1}, "sku": 2, "type": "buy"}),
+            {},
+            "pass --user COLUMN. Its columns are: customer.id",
+        ),
         ("user,item,type\n" + "1,2,view\n1,2,New Post\n" * 10, {}, "--rename-type 'new post=TYPE'.*--skip-type"),
         ("user,item,rating\n" + "1,2,3\n1,2,8\n" * 10, {}, "--rating-scale"),
         ("user,item,type,time\n1,2,buy,45244.9\n", {}, "--time-format excel"),

@@ -173,3 +173,9 @@ def test_other_settings_may_read_but_not_write(store):
         assert other.stats().events == 6
         with pytest.raises(SettingsError, match="rebuild"):
             other.ingest(rate("amy", "d", 3))
+
+
+def test_a_rule_that_was_stored_with_fewer_fields_still_takes_writes(redis_server, recs):
+    recs.ingest(rate("amy", "a", 3))
+    redis_server.client.hset(recs.namespace().home.keys.meta, "rule", '{"window": 1000}')
+    assert recs.ingest(rate("amy", "b", 3)).accepted == 1
