@@ -1,7 +1,6 @@
 """`stream-recs evaluate` on five public logs, with default settings."""
 
 import json
-import time
 
 from benchmarks import report
 from benchmarks.common import dataset
@@ -11,13 +10,11 @@ LOGS = ("movielens-100k", "deskdrop", "online-retail", "retailrocket", "kuairand
 
 
 def main() -> None:
-    results, seconds = [], []
+    results = []
     for name in LOGS:
-        start = time.monotonic()
         results.append(
             json.loads(run("evaluate", dataset(f"logs/{name}.csv.gz"), "--json", "--questions", 1000).stdout)
         )
-        seconds.append(f"{time.monotonic() - start:.0f} s")
 
     def rows(task: str, measure: str) -> list[list[str]]:
         names = dict.fromkeys(name for result in results for name in result[task])
@@ -28,7 +25,7 @@ def main() -> None:
         ]
 
     tables = [
-        report.table(("Hit rate at 10, new items", *LOGS), [*rows("new", "hit_rate"), ["Time to evaluate", *seconds]]),
+        report.table(("Hit rate at 10, new items", *LOGS), rows("new", "hit_rate")),
         report.table(("Hit rate at 10, repeats", *LOGS), rows("repeats", "hit_rate")),
         report.table(("MAE of ratings, in time order", LOGS[0]), (row[:2] for row in rows("ratings", "mae"))),
     ]

@@ -93,7 +93,8 @@ def baseline_memory(redis: RedisServer) -> int:
             for kind, lane, unit in lanes
             for other, value in zip(columns.tolist(), (lane // unit).tolist(), strict=True)
         }
-        redis.client.hset(f"pairs:{names[item]}", mapping=fields)
+        if fields:
+            redis.client.hset(f"pairs:{names[item]}", mapping=fields)
     return memory(redis)
 
 

@@ -46,6 +46,7 @@ from stream_recs.strategies.user_user import neighbourhood
 P = ParamSpec("P")
 T = TypeVar("T")
 _ATTEMPTS = 20
+_WARM_ROWS = 2000  # at most half of the cache
 
 
 def consistent(answer: Callable[Concatenate["Reader", P], T]) -> Callable[Concatenate["Reader", P], T]:
@@ -184,6 +185,15 @@ class Reader:
         items, ratings = int(np.count_nonzero(seen)), int(raters.sum())
         counts = (state.duplicates, state.ignored, state.rejected, state.lessons, state.skipped)
         return replies.Stats(state.events, state.users, items, ratings, *counts)
+
+    @consistent
+    def warm_up(self) -> None:
+        """Reads the rows of a small catalogue's most rated items, which nearly every list needs."""
+        self.view.refresh()
+        if self.view.is_narrow:
+            items = np.argsort(-totals(self.view, Total.RATED)[0])[:_WARM_ROWS].tolist()
+            for table in (Table.PAIRS, Table.SEQUENCES):
+                self.view.dense(table, items)
 
     def _rated_items(self, context: Context) -> list[replies.RatedItem]:
         ratings, evidence = context.ratings, describe(context.evidence, self.view.rule)

@@ -1,5 +1,6 @@
 """Calls to Redis that retry briefly and fail with a cause that is safe to show."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -40,6 +41,7 @@ class Connection:
     def __init__(self, client: redis.Redis, name: str, server: EmbeddedServer | None = None, url: str = "") -> None:
         self.name, self._server, self._url = name, server, url
         self._client: Any = client
+        self._lines = threading.local()
         self._checked = -_CHECK_EVERY_SECONDS
         self.has_replicas = False
         self.used_memory = self.max_memory = 0  # in bytes, over all masters, as of the last second
@@ -65,6 +67,7 @@ class Connection:
 
     def close(self) -> None:
         self._client.close()
+        self._lines = threading.local()  # each closes as it is freed
         if self._server:
             self._server.release()
 
@@ -84,10 +87,11 @@ class Connection:
         text, digest = _lua(name, even_if_full)
 
         def run(client: Any) -> Any:
+            send = client.execute_command if self._is_cluster else self._send
             try:
-                return client.evalsha(digest, len(keys), *keys, *arguments)
+                return send("EVALSHA", digest, len(keys), *keys, *arguments)
             except redis.exceptions.NoScriptError:
-                return client.eval(text, len(keys), *keys, *arguments)
+                return send("EVAL", text, len(keys), *keys, *arguments)
 
         return self.call(run, patience)
 
@@ -150,6 +154,19 @@ class Connection:
                 ) from error
             except redis.RedisError as error:
                 raise StoreError(f"{self.name} refused the call: {error}") from error
+
+    def _send(self, *words: str | bytes | int) -> Any:
+        """On this thread's own connection: borrowing one from the pool takes as long as a short call."""
+        if not (line := getattr(self._lines, "line", None)):
+            pool = self._client.connection_pool
+            line = self._lines.line = pool.connection_class(**pool.connection_kwargs)
+        try:
+            line.send_command(*words)
+            return line.read_response()
+        except BaseException as error:
+            if not isinstance(error, redis.ResponseError):
+                line.disconnect()  # or its reply could be taken for the next call's
+            raise
 
     @property
     def _is_cluster(self) -> bool:

@@ -15,7 +15,7 @@ from stream_recs.errors import StoreError
 from stream_recs.model.shortlists import LONG, SHORTLISTED, shortlist
 from stream_recs.model.sparse import Delta, Expansion, Rows
 from stream_recs.model.tables import Table
-from stream_recs.store.cells import pack_rows, unpack_rows
+from stream_recs.store.cells import compressed, pack_rows, unpack_rows
 from stream_recs.store.connection import Connection
 from stream_recs.store.keys import Keys
 from stream_recs.store.state import Moved, State
@@ -128,7 +128,7 @@ class StoredTable:
             guard.after,
             secrets.token_hex(8),
             header,
-            *pack_rows(change),
+            *(pack_rows(change) if self._width <= LONG else map(compressed, pack_rows(change))),
         ]
         if self._table in SHORTLISTED and (long := np.where(fold, change.lengths, base + tail) > LONG).any():
             whole = self._plus_stored(

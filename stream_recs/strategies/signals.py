@@ -1,6 +1,7 @@
 """The signals that `auto` blends, from the live tables: for one user, and the items related to theirs or hot."""
 
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -67,10 +68,7 @@ class Signals:
 
         self._parts: dict[int, tuple[Array, Array, Array]] = {}
         self.values = np.zeros((len(Signal), len(self.items)), Float)
-        every_item = len(self.items) == len(view.items)
-        self.values[Signal.MINUTES :] = (
-            view.derived(_shared_signals) if every_item else _shared_signals(view, self.items)
-        )
+        self.values[Signal.MINUTES :] = view.derived(_SharedSignals).of(self.items)
         self._from_pairs(*_lanes(pairs), recent, own, rating, recency, roots)
         self._from_sequences(*_lanes(sequences), recent[liked], own[liked], recency[liked], roots)
 
@@ -153,11 +151,24 @@ def _lanes(cells: Array) -> tuple[Array, Array]:
     return first, second
 
 
-def _shared_signals(view: View, items: Array | None = None) -> Array:
-    """Of some items, or of all. Each is 0 for an item that has none of it."""
-    numbers = np.arange(len(view.items)) if items is None else items
-    trends = view.derived(trends_of) if items is None else trends_of(view, items)
-    counts = np.vstack([trends, totals(view, Total.SEEN)[1].take(numbers)], dtype=Float, casting="unsafe")
-    return np.vstack(
-        [np.log1p(counts / Float(_FLOOR)), np.log(len(view.items) / (len(view.items) - numbers), dtype=Float)]
-    )
+class _SharedSignals:
+    """For one commit. Once its queries have asked for as many items as there are, all are worked out and kept."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self._asked = view, 0
+
+    def of(self, items: Array) -> Array:
+        self._asked += len(items)
+        if self._asked < len(self._view.items):
+            return self._of(items, trends_of(self._view, items))
+        return self._of_all if len(items) == len(self._view.items) else self._of_all.take(items, axis=1)
+
+    @cached_property
+    def _of_all(self) -> Array:
+        return self._of(np.arange(len(self._view.items)), self._view.derived(trends_of))
+
+    def _of(self, items: Array, trends: Array) -> Array:
+        """Each is 0 for an item that has none of it."""
+        fans, width = totals(self._view, Total.SEEN)[1].take(items), len(self._view.items)
+        counts = np.vstack([trends, fans], dtype=Float, casting="unsafe")
+        return np.vstack([np.log1p(counts / Float(_FLOOR)), np.log(width / (width - items), dtype=Float)])

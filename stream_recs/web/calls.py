@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -11,6 +12,7 @@ from starlette.requests import Request
 
 from stream_recs import people, queries, replies
 from stream_recs.catalogue.loading import put_items
+from stream_recs.errors import StoreError
 from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.monitoring.overview import Overview, Search, overview, search
 from stream_recs.outcomes import Outcomes
@@ -45,6 +47,8 @@ def calls(recs: Recommender) -> list[Call]:
     reader, reading = recs.reader(), Lane("queries")
     editor, editing = recs.writer(WAIT_SECONDS), Lane("changes", 60)
     observer, observing = recs.reader(), Lane("dashboard calls")
+    with suppress(StoreError):
+        reader.warm_up()
 
     def asking(
         path: str,

@@ -8,7 +8,7 @@ from stream_recs.model.sparse import Rows, pack, unpack
 from stream_recs.model.tables import Table
 from stream_recs.store import rows, shard_view
 from stream_recs.store import view as view_module
-from stream_recs.store.cells import pack_rows, unpack_rows
+from stream_recs.store.cells import compressed, pack_rows, unpack_rows
 from stream_recs.store.settling import settle
 from tests.support.logs import rate, simulated
 
@@ -23,6 +23,17 @@ def test_any_cells_survive_packing(table):
     before = Rows.stack([(columns.astype(np.int32), pack(count, total)) for columns, count, total in given_rows])
     after = unpack_rows([[chunk] for chunk in pack_rows(before)])
     assert all((getattr(after, part) == getattr(before, part)).all() for part in Rows.__slots__)
+
+
+@given(st.integers(0, 2**32), st.integers(200, 600))
+def test_a_long_chunk_survives_compression(seed, size):
+    chance = np.random.default_rng(seed)
+    columns = chance.choice(1_000_000, size, replace=False).astype(np.int32)
+    cells = pack(chance.choice([1, 2, -1, 300], size), chance.choice([0, 100, -400, 10**6], size))
+    (chunk,) = pack_rows(Rows.stack([(columns, cells)]))
+    after = unpack_rows([[compressed(chunk)]])
+    assert dict(zip(after.columns, after.cells, strict=True)) == dict(zip(columns, cells, strict=True))
+    assert len(compressed(chunk)) < len(chunk) or len(chunk) < 256 * 7
 
 
 @pytest.mark.parametrize("settle_each", [True, False])

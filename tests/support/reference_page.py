@@ -4,6 +4,7 @@ import inspect
 import json
 from pathlib import Path
 
+import fakeredis
 from msgspec.structs import fields
 
 from stream_recs import Recommender, queries
@@ -45,7 +46,7 @@ def _signature(name):
 def _tables():
     commands = next(action.choices for action in command_line()._actions if isinstance(action.choices, dict))
     yield "commands", ("Command", "Job"), [(f"`{name}`", one.description) for name, one in commands.items()]
-    served = calls(Recommender(Settings(), Connection.to_url("redis://127.0.0.1:1")))  # it is never connected
+    served = calls(Recommender(Settings(), Connection(fakeredis.FakeRedis(protocol=2), "fakeredis")))
     yield (
         "calls",
         ("Call", "Job", "Key"),
