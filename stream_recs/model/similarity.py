@@ -27,21 +27,23 @@ def cosines(rows: "csr_array[np.float64] | csc_array[np.float64]", vector: Array
 
 
 def shrunk(similarity: Array, overlap: Array, shrinkage: float) -> Array:
-    weight: Array = similarity * (overlap / np.maximum(overlap + shrinkage, 1))
+    counts = np.arange(overlap.max(initial=0) + 1)
+    weight: Array = (counts / np.maximum(counts + shrinkage, 1)).take(overlap)
+    weight *= similarity
     return weight
 
 
 def strongest(target: Array, weight: Array, rank: Array, k: int) -> Array:
     """Marks, for each target, the k entries of the largest |weight|, which is at most 1. Ties go to the lower rank."""
-    counts = np.bincount(target)
+    counts = np.bincount(target := target.astype(np.int64))
     if counts.max(initial=0) <= k:
         return np.ones(len(target), bool)
     # One sort of plain numbers is many times quicker than a sort by three keys.
-    key = target.astype(np.int64) << (_WEIGHT_BITS + _RANK_BITS)
+    key = target << (_WEIGHT_BITS + _RANK_BITS)
     key |= ((1 - np.abs(weight)) * (2**_WEIGHT_BITS - 1)).astype(np.int64) << _RANK_BITS
     key |= rank
     last = np.sort(key)[counts.cumsum() - np.maximum(counts - k, 0) - 1]
-    chosen: Array = key <= last[target]
+    chosen: Array = key <= last.take(target)
     return chosen
 
 

@@ -6,6 +6,7 @@ over the k items i in the user's window that are most similar to j. w is their a
 n / (n + shrinkage) for their n common raters. The support is the number of those items.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from cachetools import LRUCache
 from stream_recs.arrays import Array
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.similarity import cosines, shrunk, strongest, weighted_means
+from stream_recs.model.tables import Table
 from stream_recs.model.totals import Total
 from stream_recs.queries import NeighbourOptions, RecommendQuery
 from stream_recs.store.view import View
@@ -22,6 +24,7 @@ from stream_recs.strategies.crowd import group_of, raters_of, sampled
 
 K = 20
 _CACHE_BYTES = 128 << 20
+_ROWS_PER_READ = 64
 
 
 class Similarities(NamedTuple):
@@ -35,7 +38,7 @@ class Similarities(NamedTuple):
 def rank(context: Context, query: RecommendQuery) -> Ranking:
     def predictions() -> tuple[Array, Array]:
         view, entries = context.view, _entries(context)
-        rows = [similarities(view, item) for item in context.ratings.item[entries].tolist()]
+        rows = similarities(view, context.ratings.item[entries].tolist())
         joined = Similarities(*map(np.concatenate, zip(_NONE, *rows, strict=True)))
         place = np.repeat(np.arange(len(rows)), [len(row.items) for row in rows])
         target, place, weight = _nearest(joined, place, query)
@@ -58,7 +61,7 @@ def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[flo
 
 def _terms(context: Context, item: int, options: NeighbourOptions) -> tuple[Array, Array]:
     """From the similarities of j alone: the user's entries that are nearest to it, and each one's part of the sum."""
-    entries, row = _entries(context), similarities(context.view, item)
+    entries, (row,) = _entries(context), similarities(context.view, [item])
     _, in_row, place = np.intersect1d(row.items, context.ratings.item[entries], True, return_indices=True)
     row = Similarities(np.zeros(len(place), np.int64), row.cosine[in_row], row.overlap[in_row])
     _, place, weight = _nearest(row, place, options)
@@ -97,14 +100,20 @@ def item_means(view: View) -> Array:
 _NONE = Similarities(np.empty(0, np.int32), np.empty(0), np.empty(0, np.int16))
 
 
-def similarities(view: View, item: int) -> Similarities:
+def similarities(view: View, items: Sequence[int]) -> list[Similarities]:
     cache = view.lagging(_new_cache)
-    if (found := cache.get(item)) is None:
-        cosine, overlap = _adjusted_cosines(view, item, raters_of(view, item))
-        cosine[item] = np.nan
-        others = np.flatnonzero(cosine > 0)
-        found = cache[item] = Similarities(others.astype(np.int32), cosine[others], overlap[others].astype(np.int16))
-    return found
+    found = {item: row for item in items if (row := cache.get(item)) is not None}
+    missing = [item for item in items if item not in found]
+    for at in range(0, len(missing), _ROWS_PER_READ):
+        some = missing[at : at + _ROWS_PER_READ]
+        for item, (raters, _) in zip(some, view.each_row(Table.RATERS, np.array(some)), strict=True):
+            cosine, overlap = _adjusted_cosines(view, item, raters)
+            cosine[item] = np.nan
+            others = np.flatnonzero(cosine > 0)
+            found[item] = cache[item] = Similarities(
+                others.astype(np.int32), cosine[others], overlap[others].astype(np.int16)
+            )
+    return [found[item] for item in items]
 
 
 def _new_cache(_: View) -> LRUCache[int, Similarities]:

@@ -39,7 +39,7 @@ def by_auto(view: View, item: int) -> tuple[Array, Array]:
 def by_adjusted_cosine(view: View, item: int) -> tuple[Array, Array]:
     """If positive, and shrunk as `item-item` shrinks it."""
     row, score, support = (
-        item_item.similarities(view, item),
+        item_item.similarities(view, [item])[0],
         np.full(len(view.items), np.nan),
         np.zeros(len(view.items)),
     )
