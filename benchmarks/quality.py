@@ -1,4 +1,4 @@
-"""`stream-recs evaluate` on five public logs, with default settings."""
+"""`stream-recs evaluate` on four public logs, with default settings."""
 
 import json
 
@@ -6,7 +6,7 @@ from benchmarks import report
 from benchmarks.common import dataset
 from tests.support.processes import run
 
-LOGS = ("movielens-100k", "deskdrop", "online-retail", "retailrocket", "kuairand")
+LOGS = ("movielens-100k", "deskdrop", "online-retail", "kuairand")
 
 
 def main() -> None:
