@@ -5,8 +5,9 @@ import random
 import sys
 import time
 from itertools import count
-from pathlib import Path
 from statistics import median
+
+import psutil
 
 from benchmarks import report
 from benchmarks.common import Caller, durable_redis, p99
@@ -20,7 +21,8 @@ _USERS, _ITEMS, _PERIODS = 20_000, 6000, 5
 
 
 def resident(pid: int) -> str:
-    return f"{int(Path(f'/proc/{pid}/statm').read_text().split()[1]) >> 8} MiB"
+    process = psutil.Process(pid)
+    return f"{sum(one.memory_info().rss for one in [process, *process.children()]) >> 20} MiB"
 
 
 def main(minutes: int = 20) -> None:

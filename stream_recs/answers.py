@@ -191,9 +191,9 @@ class Reader:
         """Reads the rows of a small catalogue's most rated items, which nearly every list needs."""
         self.view.refresh()
         if self.view.is_narrow:
-            items = np.argsort(-totals(self.view, Total.RATED)[0])[:_WARM_ROWS].tolist()
+            items = np.argsort(-totals(self.view, Total.RATED)[0])[:_WARM_ROWS]
             for table in (Table.PAIRS, Table.SEQUENCES):
-                self.view.dense(table, items)
+                self.view.matrix(table, items)
 
     def _rated_items(self, context: Context) -> list[replies.RatedItem]:
         ratings, evidence = context.ratings, describe(context.evidence, self.view.rule)

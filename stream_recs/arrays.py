@@ -1,7 +1,7 @@
 """Small NumPy idioms that the whole package shares."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
@@ -22,9 +22,22 @@ def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Array]:
     return list(places), codes
 
 
+def sorted_order(keys: Array) -> Array:
+    """The places of keys that are not negative, in a stable order. Sorting numbers is far quicker than `argsort`."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)) >> (63 - bits):
+        return keys.argsort(kind="stable")
+    both = np.left_shift(keys, bits, dtype=np.int64)
+    both |= np.arange(len(keys))
+    both.sort()
+    both &= (1 << bits) - 1
+    return both
+
+
 def run_heads(keys: Array) -> Array:
     """Marks the first of each run of equal keys."""
-    heads = np.ones(len(keys), bool)
+    heads = np.empty(len(keys), bool)
+    heads[:1] = True
     np.not_equal(keys[1:], keys[:-1], out=heads[1:])
     return heads
 
@@ -46,13 +59,30 @@ def among(keys: Array, sorted_keys: Array) -> Array:
 def offsets(lengths: Array | Sequence[int]) -> Array:
     """Where each run starts, then where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
     return starts
+
+
+def spans(sizes: Array, most: int, start: int = 0) -> Iterator[tuple[int, int]]:
+    """Cuts things of these sizes into ranges that hold no more than `most`, or else one thing."""
+    ends = offsets(sizes)
+    while start < len(sizes):
+        end = max(start + 1, int(ends.searchsorted(ends[start] + most, "right")) - 1)
+        yield start, end
+        start = end
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """start, start + 1, ... for each start and length in turn."""
+    edges = offsets(lengths)
+    places: Array = (starts - edges[:-1]).repeat(lengths)
+    places += np.arange(edges[-1])
+    return places
 
 
 def weighted_sum(rows: Array, weights: Array) -> Array:
     """Unlike a matrix product, this gives equal columns exactly equal sums."""
-    total: Array = np.einsum("i,ij->j", weights.astype(rows.dtype), rows)
+    total: Array = np.einsum("i,ij->j", weights.astype(rows.dtype, copy=False), rows)
     return total
 
 

@@ -21,10 +21,12 @@ Ranked = list[tuple[float, str]]
 
 
 def page(view: View, query: RecommendQuery | SimilarQuery, tiers: Tiers, left_out: Array) -> Ranked:
-    """`left_out` is sorted. The filters apply before the list is cut."""
+    """The filters apply before the list is cut."""
+    unseen = np.ones(len(view.items), bool)
+    unseen[left_out] = False
     ranked: Ranked = []
     for items, scores in tiers:
-        allowed = _allowed(view, query, items) & ~among(items, left_out)
+        allowed = (_allowed(view, query, items) & unseen.take(items)).nonzero()[0]
         ranked += best(items[allowed], scores[allowed], query.offset + query.n - len(ranked), view.items.names)
         if len(ranked) == query.offset + query.n:
             break

@@ -94,7 +94,7 @@ def _compared(
         expansion = Expansion(expected(table), width, also=stored.row_numbers())
         for start, end in blocks(expansion.most_cells):
             rows, right = expansion.rows[start:end], expansion.change(start, end)
-            excess = stored.read(rows)[0].plus(Rows(right.starts, right.columns, -right.cells), width)
+            excess = stored.read(rows)[0].plus(Rows(right.starts, right.columns, -right.cells))
             yield table, rows, len(right.cells), excess
 
 

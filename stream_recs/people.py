@@ -9,7 +9,6 @@ from itertools import pairwise
 import numpy as np
 from msgspec.structs import replace as changed
 
-from stream_recs.arrays import run_heads
 from stream_recs.errors import InputError
 from stream_recs.events import times
 from stream_recs.ingest import Writer
@@ -100,8 +99,8 @@ def expire(writer: Writer, before: int, progress: Progress) -> int:
 
     def edit(old: Profiles, _: Rule) -> tuple[Profiles, Counter[str]]:
         nonlocal found
-        facts, found = old.facts, int(np.count_nonzero(stale := Evidence(old.facts).time < before))
-        facts = facts[~stale[np.cumsum(run_heads(facts.key >> 8)) - 1]]
+        stale = (evidence := Evidence(old.facts)).time < before
+        facts, found = old.facts[~stale[evidence.entry_of_fact]], int(np.count_nonzero(stale))
         kept = np.bincount(facts.owner, minlength=len(old.keys)).tolist()
         people = [
             one if left or one.into or one.guests else changed(one, name="")

@@ -14,12 +14,12 @@ class Evidence:
     """Columns with one entry per (owner, item), in that order."""
 
     def __init__(self, facts: Facts) -> None:
-        heads = run_heads(facts.key >> 8)
+        heads = run_heads(entries := facts.key >> 8)
         self._facts, self._kind = facts, facts.kind
-        self._entry = np.cumsum(heads) - 1
-        self._heads = np.flatnonzero(heads)
-        self._present = set(np.flatnonzero(np.bincount(self._kind)).tolist())
-        self.owner, self.item = facts.owner[self._heads], facts.item[self._heads]
+        self._heads = heads.nonzero()[0]
+        self._present = set(np.bincount(self._kind).nonzero()[0].tolist())
+        self.owner, self.item = (entries := entries[self._heads]) >> 32, entries & 0xFFFF_FFFF
+        self.entry_of_fact = np.add.accumulate(heads, dtype=np.intp) - 1
         self.time = np.maximum.reduceat(facts.time, self._heads)
         self.turn = np.maximum.reduceat(facts.turn, self._heads)
 
@@ -31,13 +31,13 @@ class Evidence:
         return not self._present.isdisjoint(kinds)
 
     def has(self, kind: int) -> Array:
-        return self._sum(self._kind == kind, 1) > 0
+        return self._sum(self._of(kind), 1) > 0
 
     def total(self, kind: int) -> Array:
-        return self._sum(self._kind == kind, self._facts.amount) / UNIT
+        return self._sum(self._of(kind), self._facts.amount) / UNIT
 
     def latest(self, kind: int) -> Array:
-        return np.maximum.reduceat(np.where(self._kind == kind, self._facts.time, NEVER), self._heads)
+        return np.maximum.reduceat(np.where(self._of(kind), self._facts.time, NEVER), self._heads)
 
     @property
     def visits(self) -> Array:
@@ -51,11 +51,11 @@ class Evidence:
     @property
     def purchases(self) -> Array:
         """The occasions of purchase that no refund has cancelled."""
-        return np.minimum(self._sum((self._kind == Kind.PURCHASE) & ~self._cancelled, 1), OCCASIONS_KEPT)
+        return np.minimum(self._sum(self._of(Kind.PURCHASE) & ~self._cancelled, 1), OCCASIONS_KEPT)
 
     @property
     def gifts(self) -> Array:
-        return np.minimum(self._sum((self._kind == Kind.GIFT) & ~self._cancelled, 1), OCCASIONS_KEPT)
+        return np.minimum(self._sum(self._of(Kind.GIFT) & ~self._cancelled, 1), OCCASIONS_KEPT)
 
     def spans(self, span: int) -> bool:
         return bool(np.ptp(self._facts.time) > span)
@@ -75,9 +75,9 @@ class Evidence:
     @property
     def word(self) -> Array:
         """The latest explicit word, or NaN where there is none or a refund has cancelled it."""
-        stands = (self._kind == Kind.WORD) & ~self._cancelled
+        stands = self._of(Kind.WORD) & ~self._cancelled
         word = np.full(len(self), np.nan)
-        word[self._entry[stands]] = self._facts.amount[stands]
+        word[self.entry_of_fact[stands]] = self._facts.amount[stands]
         return word
 
     @cached_property
@@ -86,11 +86,15 @@ class Evidence:
         if not self.any(Kind.REFUND):
             return np.zeros(len(self._facts), bool)
         time, amount = self._facts.time, self._facts.amount
-        last_refund = self.latest(Kind.REFUND)[self._entry]
-        bought = ((self._kind == Kind.PURCHASE) | (self._kind == Kind.GIFT)) & (time <= last_refund)
-        all_returned = self._sum(self._kind == Kind.REFUND, amount) >= self._sum(bought, amount)
-        cancelled: Array = all_returned[self._entry] & (bought | (time < last_refund))
+        last_refund = self.latest(Kind.REFUND)[self.entry_of_fact]
+        bought = (self._of(Kind.PURCHASE) | self._of(Kind.GIFT)) & (time <= last_refund)
+        all_returned = self._sum(self._of(Kind.REFUND), amount) >= self._sum(bought, amount)
+        cancelled: Array = all_returned[self.entry_of_fact] & (bought | (time < last_refund))
         return cancelled
 
+    def _of(self, kind: int) -> Array:
+        marks: Array = self._kind == int(kind)  # NumPy is slow to take an enum
+        return marks
+
     def _sum(self, chosen: Array, amounts: Array | int) -> Array:
-        return np.bincount(self._entry, chosen * amounts, len(self))
+        return np.bincount(self.entry_of_fact, chosen * amounts, len(self))

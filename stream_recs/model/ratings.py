@@ -76,8 +76,8 @@ def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:
     rating = _from_behaviour(evidence, rule)
     if evidence.any(Kind.WORD):
         word = evidence.word
-        word[word == Word.LIKE] = round(rule.like * SCALE)
-        word[word == Word.DISLIKE] = round(rule.dislike * SCALE)
+        word[word == Word.LIKE.value] = round(rule.like * SCALE)
+        word[word == Word.DISLIKE.value] = round(rule.dislike * SCALE)
         rating = np.where(word >= 0, word, rating)
     rating = rating.astype(np.int64)
     in_window = _window(evidence, rating != UNRATED, rule.window, item_names)
@@ -106,6 +106,9 @@ def _from_behaviour(evidence: Evidence, rule: Rule) -> Array:
     ]
     for kind, weight in enumerate(rule.types.values(), Kind.DECLARED):
         behaviours.append(((kind,), weight, lambda kind=kind: evidence.total(kind)))  # type: ignore[misc]
+    behaviours = [one for one in behaviours if one[1] and evidence.any(*one[0])]
+    if not behaviours and not evidence.any(Kind.STAY):
+        return np.full(len(evidence), UNRATED)
 
     score, speaks = np.zeros(len(evidence)), np.zeros(len(evidence), bool)
     can_go_stale = (
@@ -113,10 +116,9 @@ def _from_behaviour(evidence: Evidence, rule: Rule) -> Array:
     )
     freshness = np.where(evidence.shelved(rule.stale_days * DAY), rule.stale, 1) if can_go_stale else 1
     for kinds, weight, measure in behaviours:
-        if weight and evidence.any(*kinds):
-            amount = measure()
-            score += weight * np.sqrt(amount) * (freshness if kinds[0] in (Kind.SAVE, Kind.PURCHASE) else 1)
-            speaks |= amount > 0
+        amount = measure()
+        score += weight * np.sqrt(amount) * (freshness if kinds[0] in (Kind.SAVE, Kind.PURCHASE) else 1)
+        speaks |= amount > 0
     if rule.stay and evidence.any(Kind.STAY):
         stay, timed = evidence.total(Kind.STAY), evidence.has(Kind.STAY)
         score += timed * rule.stay * (stay - ORDINARY_STAY_SECONDS) / (stay + ORDINARY_STAY_SECONDS)
@@ -126,6 +128,8 @@ def _from_behaviour(evidence: Evidence, rule: Rule) -> Array:
 
 def _window(evidence: Evidence, rated: Array, size: int, item_names: Sequence[str]) -> Array:
     """Marks each owner's `size` most recently touched rated items, ties by item id."""
+    if len(rated) <= size:
+        return rated
     in_window = rated.copy()
     for owner in np.flatnonzero(np.bincount(evidence.owner, rated) > size):
         start, end = evidence.owner.searchsorted([owner, owner + 1])

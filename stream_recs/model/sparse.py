@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from stream_recs.arrays import Array, offsets, run_heads
+from stream_recs.arrays import Array, offsets, run_heads, sorted_order
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -44,7 +44,7 @@ class Rows:
 
     @property
     def row_of_cell(self) -> Array:
-        return np.repeat(np.arange(len(self)), self.lengths)
+        return np.arange(len(self)).repeat(self.lengths)
 
     @classmethod
     def of(cls, row: Array, columns: Array, cells: Array, size: int) -> Self:
@@ -71,22 +71,36 @@ class Rows:
         first, last = self.starts[start], self.starts[end]
         return type(self)(self.starts[start : end + 1] - first, self.columns[first:last], self.cells[first:last])
 
+    def spread(self, places: Array, size: int) -> Self:
+        """With these rows at some rising places, or at the marked ones, and empty rows between."""
+        lengths = np.zeros(size, np.int64)
+        lengths[places] = self.lengths
+        return type(self)(offsets(lengths), self.columns, self.cells)
+
+    def only(self, places: Array) -> Self:
+        """The reverse: without the other rows, which must be empty."""
+        return type(self)(np.append(self.starts[places], len(self.cells)), self.columns, self.cells)
+
     def times(self, right: Self, width: int) -> Self:
         """The matrix product, `width` columns wide, with no cell that comes to zero."""
         product = self._matrix(len(right)) @ right._matrix(width)
         return type(self)(product.indptr, product.indices, product.data)
 
-    def plus(self, other: Self, width: int) -> Self:
-        """The sum, with each column at most once in a row and no cell that comes to zero."""
-        total = self._matrix(width) + other._matrix(width)
-        return type(self)(total.indptr, total.indices, total.data)
+    def plus(self, *others: Self) -> Self:
+        """The sum, with each column at most once in a row, in rising order, and no cell that comes to zero."""
+        parts = (self, *others)
+        row, columns, cells = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("row_of_cell", "columns", "cells")
+        )
+        row, columns, cells = _added_up(row, columns, cells)
+        return type(self)(row.searchsorted(np.arange(len(self) + 1)), columns, cells)
 
     def transposed(self, width: int) -> Self:
         matrix = self._matrix(width).tocsc()
         return type(self)(matrix.indptr, matrix.indices, matrix.data)
 
     def _matrix(self, width: int) -> "csr_array[np.uint64]":
-        from scipy.sparse import csr_array  # slow to import, and a query of settled rows does without it
+        from scipy.sparse import csr_array  # slow to import, and most queries do without it
 
         return csr_array((self.cells, self.columns, self.starts.astype(np.int32, copy=False)), shape=(len(self), width))
 
@@ -105,12 +119,21 @@ class Delta:
     @classmethod
     def of_cells(cls, row: Array, columns: Array, cells: Array) -> Self:
         """The change that adds the given cells: one term for each row."""
-        order = np.argsort(key := (row.astype(np.int64) << 32) | columns)
-        distinct = np.flatnonzero(run_heads(key := key[order]))
-        key, cells = key[distinct], np.add.reduceat(cells[order], distinct)
-        heads = np.flatnonzero(run_heads(row := key >> 32))
+        row, columns, cells = _added_up(row, columns, cells)
+        heads = run_heads(row).nonzero()[0]
         left = Rows(np.arange(len(heads) + 1), row[heads], np.ones(len(heads), np.uint64))
-        return cls(left, Rows(np.append(heads, len(row)), key.astype(np.int32), cells))
+        return cls(left, Rows(np.append(heads, len(row)), columns, cells))
+
+
+def _added_up(row: Array, columns: Array, cells: Array) -> tuple[Array, Array, Array]:
+    """In the order of row and column, with one cell for each and none that comes to zero."""
+    bits = int(columns.max(initial=0)).bit_length()
+    key = np.left_shift(row, bits, dtype=np.int64) | columns
+    order = sorted_order(key)
+    heads = run_heads(key := key.take(order)).nonzero()[0]
+    cells = np.add.reduceat(cells.take(order), heads)
+    key, cells = key.take(heads.take(kept := cells.nonzero()[0])), cells.take(kept)
+    return key >> bits, (key & ((1 << bits) - 1)).astype(np.int32), cells
 
 
 class Expansion:
@@ -121,7 +144,7 @@ class Expansion:
         also = np.asarray(also, np.int64)
         weights = delta.left.transposed(max(delta.left.columns.max(initial=0), also.max(initial=0)) + 1)
         self.rows = np.union1d(np.flatnonzero(weights.lengths), also)
-        self._weights = Rows(np.append(weights.starts[self.rows], len(weights.cells)), weights.columns, weights.cells)
+        self._weights = weights.only(self.rows)
         self._right, self._width = replace(delta.right, starts=delta.right.starts.astype(np.int32)), width
         products = np.diff(offsets(delta.right.lengths[weights.columns])[self._weights.starts])
         self.most_cells = np.minimum(products, width).astype(np.int64)

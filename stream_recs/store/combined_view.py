@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from stream_recs.arrays import Array, Growing, offsets
+from stream_recs.arrays import Array, Growing
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.profiles import UNNUMBERED, Person, Profiles, key_of_user
 from stream_recs.model.rule import Rule
@@ -90,34 +89,34 @@ class CombinedView(View):
 
     def each_row(self, table: Table, rows: Array, *, short: bool = False) -> list[tuple[Array, Array]]:
         def part(place: int) -> Rows:
-            theirs = self._items.in_shard[place].array[rows] if table.has_a_row_per_item else rows
-            found, lengths = (
-                self._views[place].rows(table, theirs[theirs >= 0], short=short),
-                np.zeros(len(rows), np.int64),
-            )
-            lengths[theirs >= 0] = found.lengths
+            known = (theirs := self._in_shard(place, table, rows)) >= 0
+            found = self._views[place].rows(table, theirs[known], short=short).spread(known, len(rows))
             if table is Table.RATERS:
-                return Rows(offsets(lengths), found.columns * self._count + place, found.cells)
-            return Rows(offsets(lengths), self._items.of_shard[place].array[found.columns], found.cells)
+                return replace(found, columns=found.columns * self._count + place)
+            return replace(found, columns=self._items.of_shard[place].array[found.columns])
 
         if not len(rows):
             return []
-        width = self.state.numbered if table is Table.RATERS else len(self.items)
-        total = reduce(lambda total, more: total.plus(more, width), map(part, range(self._count)))
+        total = Rows.plus(*map(part, range(self._count)))
         return list(map(total.row, range(len(rows))))
 
     def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
-        kept = {} if table.has_a_row_per_item else self._derived.setdefault(table, {})
+        kept = self._derived.setdefault(table, {})
         if missing := [row for row in rows if row not in kept]:
-            cells = np.zeros((len(missing), len(self.items)), np.uint64)
-            for view, ours, theirs in zip(self._views, self._items.of_shard, self._items.in_shard, strict=True):
-                numbers = theirs.array[missing] if table.has_a_row_per_item else np.array(missing)
-                for place, row in zip(
-                    np.flatnonzero(numbers >= 0), view.dense(table, numbers[numbers >= 0].tolist()), strict=True
-                ):
-                    cells[place][ours.array] += row
-            kept.update(zip(missing, cells, strict=True))
+            kept.update(zip(missing, self.matrix(table, np.array(missing)), strict=True))
         return [kept[row] for row in rows]
+
+    def matrix(self, table: Table, rows: Array) -> Array:
+        cells = np.zeros((len(rows), len(self.items)), np.uint64)
+        for place, view in enumerate(self._views):
+            theirs, ours = self._in_shard(place, table, rows), self._items.of_shard[place].array
+            for at, row in zip(np.flatnonzero(theirs >= 0), view.matrix(table, theirs[theirs >= 0]), strict=True):
+                cells[at][ours] += row
+        return cells
+
+    def _in_shard(self, place: int, table: Table, rows: Array) -> Array:
+        """A shard's numbers for the rows, or -1."""
+        return self._items.in_shard[place].array[rows] if table.has_a_row_per_item else rows
 
     def first_times(self) -> Array:
         times = np.full(len(self.items), NEVER)

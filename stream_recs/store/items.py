@@ -65,7 +65,8 @@ class Items:
         """Keeps the time of each item's first event."""
         self._sent_times.extend(np.full(len(self) - len(self._sent_times.array), NEVER))
         sent, milliseconds = self._sent_times.array, np.maximum(times // 1000, 1)
-        earlier = np.flatnonzero(milliseconds < sent[numbers])
+        if not len(earlier := np.flatnonzero(milliseconds < sent[numbers])):
+            return
         earlier = earlier[np.argsort(milliseconds[earlier])]
         earlier = earlier[np.unique(numbers[earlier], return_index=True)[1]]
         for at in range(0, len(earlier), _TIMES_PER_CALL):

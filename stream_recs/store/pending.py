@@ -1,11 +1,16 @@
 """The journal as a reader holds it, ready to give any row's change since it was read."""
 
+from collections.abc import Iterator
+from itertools import starmap
+
 import numpy as np
 
-from stream_recs.arrays import Array, Growing
+from stream_recs.arrays import Array, Growing, offsets, ranges, sorted_order, spans
 from stream_recs.model.sparse import Rows
 from stream_recs.model.tables import Table
 from stream_recs.store import journal
+
+_CELLS_PER_PIECE = 1 << 20
 
 
 class Pending:
@@ -38,21 +43,31 @@ class Pending:
         cells.extend(delta.right.cells)
         return self
 
-    def change(self, rows: Array, marks: Array, width: int) -> Rows | None:
-        """What is to be added to each of `rows`, given their marks."""
+    def changes(self, rows: Array, marks: Array) -> Iterator[Rows]:
+        """What is to be added to each of `rows`, given their marks, in pieces. A column may stand twice in a row."""
+        found, places = self._terms_of(rows, marks)
+        if not len(found):
+            return
+        starts, columns, cells = (part.array for part in self.right)
+        terms = self.term.array[found]
+        firsts = starts[terms]
+        lengths = starts[terms + 1] - firsts
+        for piece in starmap(slice, spans(lengths, _CELLS_PER_PIECE)):
+            taken, edges = ranges(firsts[piece], lengths[piece]), offsets(lengths[piece])
+            products = cells.take(taken) * self.weight.array[found[piece]].repeat(lengths[piece])
+            yield Rows(edges[places[piece].searchsorted(np.arange(len(rows) + 1))], columns.take(taken), products)
+
+    def _terms_of(self, rows: Array, marks: Array) -> tuple[Array, Array]:
+        """The left cells that the rows lack, row by row, and each one's place among `rows`."""
         first = int(marks.min(initial=len(self)))
         if first == len(self):
-            return None
+            return marks[:0], marks[:0]
         # A sieve on the low bits is far quicker than a search, and leaves few to search for.
-        sieve, order = np.zeros(1 << 16, bool), np.argsort(rows)
+        sieve, order = np.zeros(1 << 16, bool), rows.argsort()
         sieve[rows & 0xFFFF] = True
-        found = first + np.flatnonzero(sieve.take(self.low_bits.array[first:]))
-        places = order.take(rows[order].searchsorted(self.row.array[found]), mode="clip")
-        wanted = (rows[places] == self.row.array[found]) & (found >= marks[places])
-        found, places = found[wanted], places[wanted]
-        if not len(found):
-            return None
-        weights = Rows.of(
-            places.astype(np.min_scalar_type(len(rows))), self.term.array[found], self.weight.array[found], len(rows)
-        )
-        return weights.times(Rows(*(part.array for part in self.right)), width)
+        found = first + sieve.take(self.low_bits.array[first:]).nonzero()[0]
+        theirs = self.row.array[found]
+        places = order.take(rows[order].searchsorted(theirs), mode="clip")
+        wanted = ((rows[places] == theirs) & (found >= marks[places])).nonzero()[0]
+        wanted = wanted[sorted_order(places[wanted])]
+        return found[wanted], places[wanted]

@@ -45,8 +45,8 @@ def pack_profiles(profiles: Profiles, version: bytes) -> list[bytes]:
 
 
 def _joined(parts: list[bytes], record: np.dtype[np.void]) -> tuple[Array, Array]:
-    counts = np.fromiter(map(len, parts), np.int64, len(parts)) // record.itemsize
-    return np.repeat(np.arange(len(parts)), counts), np.frombuffer(b"".join(parts), record)
+    counts = [len(part) // record.itemsize for part in parts]
+    return np.arange(len(parts)).repeat(counts), np.frombuffer(b"".join(parts), record)
 
 
 def _split(owner: Array, columns: list[Array], record: np.dtype[np.void], users: int) -> list[bytes]:

@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 import numpy as np
 from msgspec import json
 
-from stream_recs.arrays import Array, offsets
+from stream_recs.arrays import Array, spans
 from stream_recs.errors import StoreError
 from stream_recs.model.shortlists import LONG, SHORTLISTED, shortlist
 from stream_recs.model.sparse import Delta, Expansion, Rows
@@ -81,7 +81,10 @@ class StoredTable:
         return np.divmod(np.array(sizes, np.int64), 1 << 32)
 
     def read(self, rows: Array, *, short: bool = False) -> tuple[Rows, Array]:
-        """The rows, or their shortlists where they have one; and for each the last commit that it holds."""
+        """The rows, or their shortlists where they have one; and for each the last commit that it holds.
+
+        A row's chunks are not added up, so a column may stand in it more than once.
+        """
         chunks: list[list[bytes]] = []
         positions = np.full(len(rows), self._state.settled)
         if len(rows) * (LONG if short else self._width) <= 4 * _CELLS_PER_CALL:  # short enough with no need to ask
@@ -107,9 +110,9 @@ class StoredTable:
         expansion = Expansion(delta, self._width)
         base, tail = self._sizes(expansion.rows)
         cells = expansion.most_cells + (base + tail) * (fold_all | _outgrown(base, tail + expansion.most_cells))
-        spans = list(blocks(cells, int(expansion.rows.searchsorted(first_row))))
+        steps = list(blocks(cells, int(expansion.rows.searchsorted(first_row))))
         # The next block is multiplied out while Redis takes this one.
-        for (start, end), change in zip(spans, one_ahead(starmap(expansion.change, spans)), strict=True):
+        for (start, end), change in zip(steps, one_ahead(starmap(expansion.change, steps)), strict=True):
             rows = expansion.rows[start:end]
             self._write(rows, change, base[start:end], tail[start:end], guard(int(rows[-1])), fold_all)
 
@@ -143,9 +146,7 @@ class StoredTable:
     def _plus_stored(self, change: Rows, rows: Array, which: Array, *, short: bool = False) -> Rows:
         if not which.any():
             return change
-        old, lengths = self.read(rows[which], short=short)[0], np.zeros(len(rows), np.int64)
-        lengths[which] = old.lengths
-        return change.plus(Rows(offsets(lengths), old.columns, old.cells), self._width)
+        return change.plus(self.read(rows[which], short=short)[0].spread(which, len(rows)))
 
     def drop(self, guard: Callable[[int], Guard]) -> None:
         rows = self.row_numbers()
@@ -160,11 +161,11 @@ class StoredTable:
     def _decode(self, chunks: list[list[bytes]]) -> Rows:
         try:
             rows = unpack_rows(chunks)
-            if (rows.columns.view(np.uint32) >= self._width).any():  # SciPy would write out of bounds
+            if (rows.columns.view(np.uint32) >= self._width).any():
                 raise ValueError
         except ValueError:
             raise StoreError(f"the table {self._table} is damaged: `stream-recs rebuild` recomputes it") from None
-        return rows.plus(Rows.empty(len(rows)), self._width) if max(map(len, chunks), default=0) > 1 else rows
+        return rows
 
 
 def _outgrown(base: Array, tail: Array) -> Array:
@@ -175,11 +176,7 @@ def _outgrown(base: Array, tail: Array) -> Array:
 
 def blocks(cells: Array, start: int = 0) -> Iterator[tuple[int, int]]:
     """Cuts rows of these sizes into ranges that one short call to Redis can carry."""
-    ends = offsets(cells + _CELLS_PER_CALL // _ROWS_PER_CALL)
-    while start < len(cells):
-        end = max(start + 1, int(ends.searchsorted(ends[start] + _CELLS_PER_CALL, "right")) - 1)
-        yield start, end
-        start = end
+    return spans(cells + _CELLS_PER_CALL // _ROWS_PER_CALL, _CELLS_PER_CALL, start)
 
 
 def one_ahead(values: Iterator[T]) -> Iterator[T]:

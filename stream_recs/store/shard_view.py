@@ -1,9 +1,7 @@
 """One shard's view: the stored rows plus the journal, as of one commit, through a bounded cache."""
 
-from collections import OrderedDict, deque
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -14,30 +12,25 @@ from stream_recs.model.shortlists import LONG, shortlist
 from stream_recs.model.sparse import Rows
 from stream_recs.model.tables import Table
 from stream_recs.store import journal
+from stream_recs.store.caches import DenseRows, SparseRows
 from stream_recs.store.pending import Pending
 from stream_recs.store.shard import Shard
 from stream_recs.store.state import Moved, State
 from stream_recs.store.view import View
 
 CACHE_BYTES = 256 << 20
-
-
-class _Cached:
-    __slots__ = ("mark", "row", "size")
-
-    def __init__(self, row: tuple[Array, Array], mark: int) -> None:
-        self.row, self.mark = row, mark
-        self.size = row[0].nbytes + row[1].nbytes + 500
+_NOT_READ, _NO_CELLS = -1, Rows.empty(1).row(0)
 
 
 class ShardView(View):
     _pending: dict[Table, Pending]
-    _free: int
+    _sparse: SparseRows
 
     def __init__(self, shard: Shard, first_rule: Rule, cache_bytes: int = CACHE_BYTES) -> None:
         super().__init__(shard, shard.items, first_rule)
         self.shard, self._cache_bytes = shard, cache_bytes
         self._first_times: tuple[object, Array] = None, np.empty(0)
+        self._dense = {table: DenseRows(cache_bytes // 2) for table in Table}
         self._reset(State())
 
     def refresh(self, user: str | None = None) -> Profiles:
@@ -74,66 +67,61 @@ class ShardView(View):
         self.state = state
 
     def each_row(self, table: Table, rows: Array, *, short: bool = False) -> list[tuple[Array, Array]]:
-        form, numbers = "short" if short else "whole", rows.tolist()
-        entries, change = self._cached(table, form, numbers)
-        if change is not None and len(changed := np.flatnonzero(change.lengths)):
-            change = Rows(np.append(change.starts[changed], len(change.cells)), change.columns, change.cells)
-            total = Rows.stack([entries[place].row for place in changed]).plus(
-                change, self.shard.width(self.state, table)
-            )
-            for at, place in enumerate(changed.tolist()):
-                row = shortlist(table, *total.row(at)) if short and len(total.row(at)[0]) > LONG else total.row(at)
-                entries[place] = self._keep((table, form, numbers[place]), row, entries[place].mark)
-        return [entry.row for entry in entries]
+        keys, pending = [(table, short, row) for row in rows.tolist()], self._pending[table].caught_up()
+        cached, latest = self._sparse.find(keys), len(pending)
+        found = [entry.row if entry else _NO_CELLS for entry in cached]
+        marks = np.array([entry.mark if entry else _NOT_READ for entry in cached], np.int64)
+        if len(missing := (changed := marks == _NOT_READ).nonzero()[0]):
+            stored, marks[missing] = self._stored(table, rows[missing], short=short)
+            _add(found, stored.spread(missing, len(rows)))
+        for change in pending.changes(rows, marks):
+            changed |= change.lengths > 0
+            _add(found, change)
+        for entry in filter(None, cached):
+            entry.mark = latest
+        for place in changed.nonzero()[0].tolist():
+            if short and len(found[place][0]) > LONG:
+                found[place] = shortlist(table, *found[place])
+            self._sparse.keep(keys[place], found[place], latest)
+        return found
 
     def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
-        (entries, change), width = self._cached(table, "dense", rows), len(self.items)
-        for place, entry in enumerate(entries):
-            if len(cells := entry.row[1]) < width:
-                entry.row = entry.row[0], (cells := np.append(cells, np.zeros(_room(width) - len(cells), np.uint64)))
-            if change is not None:
-                columns, more = change.row(place)
-                cells[columns] += more
-        return [entry.row[1][:width] for entry in entries]
+        slots = self._slots(table, rows)
+        return [self._dense[table].cells[slot, : len(self.items)] for slot in slots]
 
-    def _cached(self, table: Table, form: str, rows: Sequence[int]) -> tuple[list[_Cached], Rows | None]:
-        """Their entries, which are marked as up to date, and the change that the caller must add to make them so."""
-        pending, keys = self._pending[table].caught_up(), [(table, form, row) for row in rows]
-        cached = list(map(self._cache.get, keys))
-        deque(map(self._cache.move_to_end, compress(keys, cached)), 0)
-        if missing := [place for place, entry in enumerate(cached) if entry is None]:
-            stored, positions = self.shard.table(self.state, table).read(np.take(rows, missing), short=form == "short")
-            marks = pending.marks.array[positions - self.state.settled].tolist()  # above 0 while it is being settled
-            for at, place in enumerate(missing):
-                columns, cells = stored.row(at)
-                if form == "dense":
-                    spread = np.zeros(_room(len(self.items)), np.uint64)
-                    spread[columns], columns, cells = cells, columns[:0], spread
-                cached[place] = self._keep(keys[place], (columns, cells), marks[at])
-        entries: list[_Cached] = cached  # type: ignore[assignment]
-        marks, latest = [entry.mark for entry in entries], len(pending)
-        if min(marks, default=latest) == latest:
-            return entries, None
-        change = pending.change(np.array(rows), np.array(marks), self.shard.width(self.state, table))
-        for entry in entries:
-            entry.mark = latest
-        return entries, change
+    def matrix(self, table: Table, rows: Array) -> Array:
+        slots = self._slots(table, rows.tolist())
+        cells: Array = self._dense[table].cells[slots, : len(self.items)]
+        return cells
 
-    def _keep(self, key: tuple[Table, str, int], row: tuple[Array, Array], mark: int) -> _Cached:
-        entry, old = _Cached((row[0].copy(), row[1].copy()), mark), self._cache.get(key)
-        self._cache[key], self._free = entry, self._free - entry.size + (old.size if old else 0)
-        while self._free < 0:
-            self._free += self._cache.popitem(last=False)[1].size
-        return entry
+    def _slots(self, table: Table, rows: Sequence[int]) -> Array:
+        """Where the rows are among the table's dense ones, which are then up to date."""
+        cache, pending, width = self._dense[table], self._pending[table].caught_up(), len(self.items)
+        if missing := cache.missing(rows, width):
+            cache.keep(missing, *self._stored(table, np.array(missing)))
+        slots = np.fromiter(map(cache.slots.__getitem__, rows), np.intp, len(rows))
+        if len(pending):
+            for change in pending.changes(np.array(rows), cache.marks[slots]):
+                cache.add(slots, change)
+            cache.marks[slots] = len(pending)
+        return slots
+
+    def _stored(self, table: Table, rows: Array, *, short: bool = False) -> tuple[Rows, Array]:
+        """With their marks, which are above 0 while the journal is being settled."""
+        stored, positions = self.shard.table(self.state, table).read(rows, short=short)
+        return stored, self._pending[table].caught_up().marks.array[positions - self.state.settled]
 
     def _reset(self, state: State) -> None:
         self.state = State(epoch=state.epoch, settled=state.settled, position=state.settled)
         self._pending = {table: Pending(table) for table in Table}
-        self._derived = {}
-        # The least recently used first. A query looks up dozens, which this does without a Python call for each.
-        self._cache: OrderedDict[tuple[Table, str, int], _Cached] = OrderedDict()
-        self._free = self._cache_bytes
+        self._derived, self._sparse = {}, SparseRows(self._cache_bytes)
+        for cache in self._dense.values():
+            cache.slots.clear()
 
 
-def _room(width: int) -> int:
-    return width + width // 16 + 16
+def _add(rows: list[tuple[Array, Array]], change: Rows) -> None:
+    """Replaces those of the rows that the change touches."""
+    places = change.lengths.nonzero()[0]
+    total = Rows.stack([rows[place] for place in places]).plus(change.only(places))
+    for at, place in enumerate(places.tolist()):
+        rows[place] = total.row(at)

@@ -54,7 +54,11 @@ class View(ABC):
 
     @abstractmethod
     def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
-        """The same with a cell for every item, for rows that have most. They must not be changed."""
+        """Rows of totals or trends, with a cell for every item. They must not be changed."""
+
+    @abstractmethod
+    def matrix(self, table: Table, rows: Array) -> Array:
+        """A copy of some items' rows with a cell for every item, which is quickest where the view `is_narrow`."""
 
     @abstractmethod
     def first_times(self) -> Array:

@@ -49,15 +49,15 @@ _WORDS = {
 def rank(context: Context, query: RecommendQuery) -> Ranking:
     view = context.view
     blended = Blended(view, context.ratings, weights_of(view))
-    items, scores = blended.items[blended.chosen], blended.scores[blended.chosen].astype(float)
+    chosen = blended.chosen.nonzero()[0]
+    items, scores = blended.items[chosen], blended.scores[chosen].astype(float)
 
     def tiers() -> Iterator[tuple[Array, Array]]:
         yield items, scores
-        standing, others = view.derived(_standing).copy(), totals(view, Total.SEEN)[0] > 0
+        standing, others = view.derived(_standing).copy(), view.derived(_has_events) | catalogue_of(view).listed
         standing[blended.items] += _DISLIKED * blended.signals.disliked * standing.max(initial=0)
         if len(scores):
             standing += min(scores.min() - standing.max() - 1, 0)
-        others |= catalogue_of(view).listed
         others[items] = False
         yield np.flatnonzero(others), standing[others]
 
@@ -85,7 +85,7 @@ class Blended:
         self._weights = (signals.state @ weights).astype(signals.values.dtype)
         self.scores = weighted_sum(signals.values, self._weights) + _DISLIKED * signals.disliked
         self.items = signals.items
-        self.chosen = signals.related & signals.likes_something & (totals(view, Total.SEEN)[0][self.items] > 0)
+        self.chosen = signals.related & signals.likes_something & view.derived(_has_events).take(self.items)
 
     def causes(self, place: int) -> list[Cause]:
         amounts: Counter[int | str] = Counter()
@@ -95,6 +95,10 @@ class Blended:
             else:
                 amounts.update({_WORDS.get(signal, "trending"): amount})
         return [Cause(amount, source) for source, amount in amounts.items()]
+
+
+def _has_events(view: View) -> Array:
+    return totals(view, Total.SEEN)[0] > 0
 
 
 def _standing(view: View) -> Array:

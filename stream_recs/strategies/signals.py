@@ -1,5 +1,6 @@
 """The signals that `auto` blends, from the live tables: for one user, and the items related to theirs or hot."""
 
+import math
 from enum import IntEnum
 from functools import cached_property
 
@@ -58,72 +59,70 @@ class Signals:
     def __init__(self, view: View, ratings: Ratings, hot: Array) -> None:
         recent = ratings.in_time_order()[: -RECENT_ITEMS - 1 : -1]
         own, rating, time = ratings.item[recent], ratings.rating[recent], ratings.time[recent]
-        liked = rating >= NEUTRAL
-        self.likes_something = bool(liked.any())
-        in_visit = time > time.max(initial=0) - OCCASION
-        recency = np.where(in_visit, 1, _EARLIER_VISIT) / np.maximum(np.cumsum(liked), 1)
+        liked = (is_liked := rating >= NEUTRAL).nonzero()[0]
+        self.likes_something, last_seen = bool(len(liked)), int(time[0]) if len(time) else 0
+        recency = np.where(time[liked] > last_seen - OCCASION, 1, _EARLIER_VISIT) / np.arange(1, len(liked) + 1)
+        order = np.concatenate([liked, others := (~is_liked).nonzero()[0]])  # so that each kind's rows are a slice
+        entries, own, rating = recent[order], own[order], rating[order]
 
-        self.items, pairs, sequences, (hot, own, seen) = _cells(view, own, own[liked], [hot, own, ratings.item])
-        roots = np.sqrt(np.maximum(totals(view, Total.RATED)[0].take(self.items), 1), dtype=Float)
-
-        self._parts: dict[int, tuple[Array, Array, Array]] = {}
+        self.items, pairs, sequences, (hot, own, seen) = _cells(view, own, own[: len(liked)], [hot, own, ratings.item])
         self.values = np.zeros((len(Signal), len(self.items)), Float)
-        self.values[Signal.MINUTES :] = view.derived(_SharedSignals).of(self.items)
-        self._from_pairs(*_lanes(pairs), recent, own, rating, recency, roots)
-        self._from_sequences(*_lanes(sequences), recent[liked], own[liked], recency[liked], roots)
+        self.values[Signal.MINUTES :], roots = view.derived(_SharedSignals).of(self.items)
+        self._liked, self._parts = entries[: len(liked)], dict[int, tuple[Array, Array]]()
+
+        count, sums = _lanes(pairs)
+        count[np.arange(len(own)), own] = 0
+        self._from_slope_one(count, sums, rating)
+        self._from_cosines(count, roots, roots[own], recency, (NEUTRAL - rating[len(liked) :]) / SCALE / (others + 1))
+        self._from_sequences(*_lanes(sequences), roots, roots[own[: len(liked)]], recency)
 
         personal = self.values[:PERSONAL]
-        self.related = (personal[Signal.TASTE] > 0) | (personal[Signal.NEAR] > 0)
+        self.related = personal[Signal.TASTE] + personal[Signal.NEAR] > 0
         self.related[hot] = True
-        of_seen, personal[:, seen] = personal[:, seen], 0
+        of_seen, personal[:, seen] = personal.take(seen, axis=1), 0
         highest = personal.max(axis=1, keepdims=True, initial=1e-20)
         personal[:, seen] = np.minimum(of_seen, highest)
         personal *= 1 / (_FLOOR * highest)
-        np.log(personal + 1, out=personal)
+        personal += 1
+        np.log(personal, out=personal)
 
-        minutes_away = max(view.derived(clock_of) - int(time.max(initial=0)), 0) / (60 * SECOND)
-        rarity = 1 / roots[own[liked][0]] if self.likes_something else 1
-        self.state = np.array([1, np.log1p(minutes_away) / 16, 0.5 / np.sqrt(max(len(ratings), 1)), 0.5 * rarity])
+        minutes_away = max(view.derived(clock_of) - last_seen, 0) / (60 * SECOND)
+        rarity = 1 / float(roots[own[0]]) if self.likes_something else 1
+        self.state = np.array([1, math.log1p(minutes_away) / 16, 0.5 / math.sqrt(len(ratings) or 1), 0.5 * rarity])
 
     def shares(self, signal: int, place: int) -> dict[int, float]:
         """How much of a personal signal's value at a place comes from each entry of the user's ratings."""
-        entries, rows, weights = self._parts[signal]
-        own = rows[:, place] * weights
-        return dict(zip(entries[own > 0].tolist(), (own[own > 0] / own.sum()).tolist(), strict=True))
+        rows, weights = self._parts[signal]
+        found = (own := rows[:, place] * weights).nonzero()[0]
+        return dict(zip(self._liked[found].tolist(), (own[found] / own.sum()).tolist(), strict=True))
 
-    def _from_pairs(
-        self, count: Array, sums: Array, entries: Array, own: Array, rating: Array, recency: Array, roots: Array
-    ) -> None:
-        count[np.arange(len(own)), own] = 0
-        cosine = np.multiply.outer(roots[own], roots)
+    def _from_slope_one(self, count: Array, sums: Array, rating: Array) -> None:
+        above_mean = weighted_sum(count, rating - rating.sum() / (len(rating) or 1)) - sums.sum(axis=0)
+        self.values[Signal.PREDICTED] = above_mean / (SCALE * (count.sum(axis=0) + _PREDICTION_SHRINKAGE))
+
+    def _from_cosines(self, count: Array, roots: Array, own_roots: Array, recency: Array, distaste: Array) -> None:
+        """The first rows are of liked items, with a `recency` each, and the others have a `distaste`."""
+        cosine = np.einsum("i,j->ij", own_roots, roots)
         cosine += _COSINE_SHRINKAGE
         np.square(np.divide(count, cosine, out=cosine), out=cosine)
-        liked = rating >= NEUTRAL
-        self._add(Signal.TOGETHER, entries, cosine, recency * liked)
-        self._add(Signal.TASTE, entries, cosine, liked)
+        self._add(Signal.TOGETHER, cosine[: len(recency)], recency)
+        self._add(Signal.TASTE, cosine[: len(recency)], np.ones(len(recency), Float))
+        self.disliked = weighted_sum(cosine[len(recency) :], distaste)
+        if len(distaste):
+            self.disliked /= max(self.disliked.max(), self.values[Signal.TOGETHER].max(), 1e-20)
 
-        self.disliked: Array = np.zeros(len(self.items), Float)
-        if not liked.all():
-            distaste = np.maximum(NEUTRAL - rating, 0) / SCALE / np.arange(1, len(rating) + 1)
-            closeness = weighted_sum(cosine[~liked], distaste[~liked])
-            self.disliked = closeness / max(closeness.max(), self.values[Signal.TOGETHER].max(), 1e-20)
-        if len(rating):
-            above_mean = weighted_sum(count, rating - rating.mean()) - sums.sum(axis=0)
-            self.values[Signal.PREDICTED] = above_mean / (SCALE * (count.sum(axis=0) + _PREDICTION_SHRINKAGE))
-
-    def _from_sequences(
-        self, after: Array, before: Array, entries: Array, own: Array, recency: Array, roots: Array
-    ) -> None:
-        self._add(Signal.NEAR, entries, np.sqrt(after + before), np.sqrt(recency / roots[own]))
+    def _from_sequences(self, after: Array, before: Array, roots: Array, own_roots: Array, recency: Array) -> None:
+        near = after + before
+        self._add(Signal.NEAR, np.sqrt(near, out=near), np.sqrt(recency / own_roots))
         self.values[Signal.NEAR] /= np.sqrt(roots)
-        weight = recency / (WHOLE * (roots[own] ** 2 + 2))
+        weight = (recency / (WHOLE * (own_roots**2 + 2))).astype(Float)
         for first, count in ((Signal.NEXT, _LEADING_ITEMS), (Signal.NEXT_TO_LAST, 1)):
             for signal, steps in enumerate((after, before), first):
-                self._add(signal, entries[:count], steps[:count], weight[:count])
+                self._add(signal, steps[:count], weight[:count])
 
-    def _add(self, signal: int, entries: Array, rows: Array, weights: Array) -> None:
-        """The signal is a weighted sum of rows, one for each of some entries of the user's ratings."""
-        self._parts[signal], self.values[signal] = (entries, rows, weights), weighted_sum(rows, weights)
+    def _add(self, signal: int, rows: Array, weights: Array) -> None:
+        """The signal is a weighted sum of rows, one for each of the latest liked items."""
+        self._parts[signal], self.values[signal] = (rows, weights), weighted_sum(rows, weights)
 
 
 def _cells(view: View, own: Array, liked: Array, others: list[Array]) -> tuple[Array, Array, Array, list[Array]]:
@@ -132,11 +131,7 @@ def _cells(view: View, own: Array, liked: Array, others: list[Array]) -> tuple[A
     """
     wanted = ((Table.PAIRS, own), (Table.SEQUENCES, liked))
     if view.is_narrow:
-        pairs, sequences = (
-            np.array(view.dense(table, rows.tolist()), np.uint64).reshape(len(rows), len(view.items))
-            for table, rows in wanted
-        )
-        return np.arange(len(view.items)), pairs, sequences, others
+        return np.arange(len(view.items)), view.matrix(Table.PAIRS, own), view.matrix(Table.SEQUENCES, liked), others
     found = [view.rows(table, rows, short=True) for table, rows in wanted]
     items, places = view.kept(Compactor).compact([*(rows.columns for rows in found), *others], len(view.items))
     pairs, sequences = (np.zeros((len(rows), len(items)), np.uint64) for rows in found)
@@ -157,18 +152,22 @@ class _SharedSignals:
     def __init__(self, view: View) -> None:
         self._view, self._asked = view, 0
 
-    def of(self, items: Array) -> Array:
+    def of(self, items: Array) -> tuple[Array, Array]:
+        """The items' signals, and the square root of each one's number of raters."""
         self._asked += len(items)
         if self._asked < len(self._view.items):
-            return self._of(items, trends_of(self._view, items))
-        return self._of_all if len(items) == len(self._view.items) else self._of_all.take(items, axis=1)
+            found = self._of(items, trends_of(self._view, items))
+        else:
+            found = self._of_all if len(items) == len(self._view.items) else self._of_all.take(items, axis=1)
+        return found[:-1], found[-1]
 
     @cached_property
     def _of_all(self) -> Array:
         return self._of(np.arange(len(self._view.items)), self._view.derived(trends_of))
 
     def _of(self, items: Array, trends: Array) -> Array:
-        """Each is 0 for an item that has none of it."""
-        fans, width = totals(self._view, Total.SEEN)[1].take(items), len(self._view.items)
-        counts = np.vstack([trends, fans], dtype=Float, casting="unsafe")
-        return np.vstack([np.log1p(counts / Float(_FLOOR)), np.log(width / (width - items), dtype=Float)])
+        """Each signal is 0 for an item that has none of it."""
+        (raters, _), (_, fans) = totals(self._view, Total.RATED), totals(self._view, Total.SEEN)
+        counts, width = np.vstack([trends, fans.take(items)], dtype=Float, casting="unsafe"), len(self._view.items)
+        newness, roots = np.log(width / (width - items), dtype=Float), np.sqrt(raters.take(items).clip(1), dtype=Float)
+        return np.vstack([np.log(1 + counts / _FLOOR), newness, roots])

@@ -44,7 +44,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
 def _rows_summed(view: View, items: Array, factors: Array) -> Array:
     """Of the items' rows, each without the cell of the item itself."""
     if view.is_narrow:
-        dense = np.array(view.dense(Table.PAIRS, items.tolist()))
+        dense = view.matrix(Table.PAIRS, items)
         dense[np.arange(len(items)), items] = 0
         return weighted_sum(dense, factors)
     rows, cells = view.rows(Table.PAIRS, items), np.zeros(len(view.items), np.uint64)

@@ -19,6 +19,7 @@ from stream_recs.errors import InputError, StreamRecsError
 from stream_recs.monitoring.metrics import CONTENT_TYPE, REFUSALS, REQUEST_SECONDS
 from stream_recs.recommender import Recommender
 from stream_recs.web.access import Access
+from stream_recs.web.batcher import Store
 from stream_recs.web.calls import calls
 from stream_recs.web.docs_page import docs_page
 from stream_recs.web.openapi import Error, openapi
@@ -32,8 +33,8 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(recs: Recommender) -> Starlette:
-    access, table = Access(recs.settings), calls(recs)
+def create_app(recs: Recommender, store: Store) -> Starlette:
+    access, table = Access(recs.settings), calls(recs, store)
     document, last_trouble = openapi(table), ""
 
     def route(path: str) -> Route:

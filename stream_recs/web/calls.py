@@ -1,13 +1,14 @@
 """The HTTP calls. Each is one row of a table, from which both the routes and the OpenAPI document are made."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
 import msgspec
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from stream_recs import people, queries, replies
@@ -15,12 +16,12 @@ from stream_recs.catalogue.loading import put_items
 from stream_recs.errors import StoreError
 from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.monitoring.overview import Overview, Search, overview, search
-from stream_recs.outcomes import Outcomes
 from stream_recs.recommender import Recommender
 from stream_recs.web.access import Need, check_user
-from stream_recs.web.batcher import Batcher
+from stream_recs.web.batcher import Batcher, Store
 from stream_recs.web.lanes import WAIT_SECONDS, Lane
-from stream_recs.web.requests import options_in, parameters_of, records_in
+from stream_recs.web.posts import Unreadable
+from stream_recs.web.requests import body_of, options_in, parameters_of, records_in
 
 T = TypeVar("T")
 Reply = tuple[int, object]
@@ -41,8 +42,8 @@ class Call:
     query: type[queries.Query] | None = None
 
 
-def calls(recs: Recommender) -> list[Call]:
-    batcher, metrics = Batcher(_destination(recs)), Metrics(recs)
+def calls(recs: Recommender, store: Store) -> list[Call]:
+    batcher, metrics = Batcher(store), Metrics(recs)
     # Erasures and the dashboard are slow beside a query, and must not hold one up.
     reader, reading = recs.reader(), Lane("queries")
     editor, editing = recs.writer(WAIT_SECONDS), Lane("changes", 60)
@@ -67,10 +68,12 @@ def calls(recs: Recommender) -> list[Call]:
         return Call("GET", path, summary, need, reply, handle, kind)
 
     async def events(request: Request) -> Reply:
-        receipt = await batcher.submit(records := await records_in(request))
+        receipt = await batcher.submit(await body_of(request))
+        if isinstance(receipt, Unreadable):
+            raise HTTPException(*receipt)
         if isinstance(receipt, replies.PartialReceipt):
             return 503, receipt
-        if records and len(receipt.rejected) == len(records):
+        if receipt.rejected and not (receipt.accepted or receipt.duplicates or receipt.ignored):
             return 422, replies.Refusal(0, 0, 0, receipt.rejected, receipt.rejected[0].error)
         return 202 if recs.settings.kafka else 200, receipt
 
@@ -151,12 +154,3 @@ def calls(recs: Recommender) -> list[Call]:
         Call("GET", "/healthz", "Whether the process is alive", Need.NOTHING, Health, alive),
         Call("GET", "/readyz", "Whether the store answers", Need.NOTHING, Health, ready),
     ]
-
-
-def _destination(recs: Recommender) -> Callable[[Sequence[object], bool], Outcomes]:
-    if not recs.settings.kafka:
-        return recs.writer(WAIT_SECONDS).ingest
-    from stream_recs.publishing.publisher import Publisher
-    from stream_recs.web.forwarding import Forwarder
-
-    return Forwarder(Publisher.from_settings(recs.settings), recs.writer(patience=0)).forward

@@ -1,10 +1,12 @@
 """A lane runs blocking work on a thread of its own, in turn. Its queue is bounded in length and in time."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar, TypeVarTuple
 
 from stream_recs.errors import StoreError
 
@@ -15,22 +17,35 @@ Arguments = TypeVarTuple("Arguments")
 
 
 class Lane:
+    """The standard executor would add a tenth of a millisecond to each call."""
+
     def __init__(self, what: str, patience: float = WAIT_SECONDS) -> None:
-        self._thread, self._waiting, self._patience = ThreadPoolExecutor(1, what), 0, patience
-        self._refusal = f"too many {what} are waiting, or Redis is slow to answer"
+        self._patience, self._refusal = patience, f"too many {what} are waiting, or Redis is slow to answer"
+        self._queue: SimpleQueue[tuple[Callable[[], object], float, asyncio.Future[Any]]] = SimpleQueue()
+        threading.Thread(target=self._work, name=what, daemon=True).start()
 
-    async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        if self._waiting >= MAX_WAITING:
+    def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> asyncio.Future[T]:
+        if self._queue.qsize() >= MAX_WAITING:
             raise StoreError(self._refusal)
-        deadline = time.monotonic() + self._patience
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[T] = loop.create_future()
+        self._queue.put((partial(work, *arguments), time.monotonic() + self._patience, future))
+        return future
 
-        def unless_late() -> T:
-            if time.monotonic() > deadline:
-                raise StoreError(self._refusal)
-            return work(*arguments)
+    def _work(self) -> None:
+        while True:
+            work, deadline, future = self._queue.get()
+            try:
+                result = work() if time.monotonic() < deadline else StoreError(self._refusal)
+            except Exception as error:
+                result = error
+            future.get_loop().call_soon_threadsafe(resolve, future, result)
 
-        self._waiting += 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, unless_late)
-        finally:
-            self._waiting -= 1
+
+def resolve(future: asyncio.Future[Any], result: object) -> None:
+    if future.cancelled():
+        return
+    if isinstance(result, Exception):
+        future.set_exception(result)
+    else:
+        future.set_result(result)

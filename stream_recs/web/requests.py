@@ -9,7 +9,8 @@ from starlette.requests import Request
 
 from stream_recs import queries
 from stream_recs.errors import InputError
-from stream_recs.events.decoding import TooMany, decode_body
+from stream_recs.events.decoding import decode_body
+from stream_recs.web.posts import Unreadable
 
 MAX_BODY_BYTES = 32 << 20
 
@@ -28,7 +29,7 @@ def parameters_of(request: Request, kind: type[queries.Query]) -> dict[str, Any]
 
 
 async def options_in(request: Request) -> dict[str, Any]:
-    body = await _body(request)
+    body = await body_of(request)
     try:
         return msgspec.json.decode(body or b"{}", type=dict[str, Any])
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
@@ -36,14 +37,14 @@ async def options_in(request: Request) -> dict[str, Any]:
 
 
 async def records_in(request: Request) -> list[object]:
-    body = await _body(request)
+    body = await body_of(request)
     try:
         return decode_body(body)
     except ValueError as error:
-        raise HTTPException(413 if isinstance(error, TooMany) else 400, f"body: {error}") from None
+        raise HTTPException(*Unreadable.of(error)) from None
 
 
-async def _body(request: Request) -> bytes:
+async def body_of(request: Request) -> bytes:
     too_large = HTTPException(413, f"body: larger than {MAX_BODY_BYTES >> 20} MiB: send smaller batches")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large

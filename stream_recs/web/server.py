@@ -1,5 +1,6 @@
 """Runs the application on Uvicorn, in one process or in several that share the port."""
 
+import gc
 import logging
 import os
 import signal
@@ -9,6 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 
 import uvicorn
@@ -23,6 +25,7 @@ from stream_recs.recommender import Recommender
 from stream_recs.settings import Settings
 from stream_recs.web.access import Access
 from stream_recs.web.app import create_app
+from stream_recs.web.writer import WriterProcess
 
 
 class _Protocol(HttpToolsProtocol):
@@ -56,14 +59,20 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
         timeout_keep_alive=75,
         ws="none",
     )
-    alone = _application(recs) if settings.processes == 1 else None
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    logging.getLogger("stream_recs.server").info("Serving on %s", url)
-    if listening:
-        listening(url)
-    if alone:
-        uvicorn.Server(configure(alone)).run([listener])
+
+    def announce() -> None:
+        logging.getLogger("stream_recs.server").info("Serving on %s", url)
+        if listening:
+            listening(url)
+
+    if settings.processes == 1:
+        with closing(WriterProcess(settings)) as writer:
+            server = uvicorn.Server(configure(_application(recs, writer)))
+            announce()
+            server.run([listener])
         return
+    announce()
     with tempfile.TemporaryDirectory(prefix="stream-recs-metrics-") as os.environ[SHARED_FOLDER]:
         config = configure(
             partial(_application_in_child, settings, os.getpid()), factory=True, workers=settings.processes
@@ -71,11 +80,14 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
         Multiprocess(config, [listener]).run()
 
 
-def _application(recs: Recommender) -> Starlette:
+def _application(recs: Recommender, writer: WriterProcess) -> Starlette:
     import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
 
-    sys.setswitchinterval(0.0002)  # so that a query waits less for the writer's thread
-    return create_app(recs)
+    sys.setswitchinterval(0.0002)  # or a busy event loop would keep the lanes waiting for 5 ms
+    application = create_app(recs, writer.store)
+    writer.open()
+    gc.freeze()  # or each full collection would walk through every module
+    return application
 
 
 def _application_in_child(settings: Settings, parent: int) -> Starlette:
@@ -86,4 +98,4 @@ def _application_in_child(settings: Settings, parent: int) -> Starlette:
 
     start_logging()
     threading.Thread(target=end_with_parent, daemon=True).start()
-    return _application(Recommender.from_settings(settings))
+    return _application(Recommender.from_settings(settings), WriterProcess(settings))

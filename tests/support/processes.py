@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlencode
 
+import psutil
 import redis
 
 from stream_recs.store.embedded import find_server
@@ -28,6 +29,13 @@ def wait_until(condition, seconds=20):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.01)
     return result
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def environment(**settings):
@@ -112,6 +120,9 @@ class Server(Client):
         assert "Serving on " in line, line + self.process.stderr.read()
         self.url = json.loads(line)["message"].split()[-1]
         super().__init__(int(self.url.rpartition(":")[2]))
+
+    def children(self):
+        return [child.pid for child in psutil.Process(self.process.pid).children()]
 
     def __enter__(self):
         return self

@@ -46,7 +46,7 @@ def _signature(name):
 def _tables():
     commands = next(action.choices for action in command_line()._actions if isinstance(action.choices, dict))
     yield "commands", ("Command", "Job"), [(f"`{name}`", one.description) for name, one in commands.items()]
-    served = calls(Recommender(Settings(), Connection(fakeredis.FakeRedis(protocol=2), "fakeredis")))
+    served = calls(Recommender(Settings(), Connection(fakeredis.FakeRedis(protocol=2), "fakeredis")), store=None)
     yield (
         "calls",
         ("Call", "Job", "Key"),

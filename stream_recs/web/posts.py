@@ -1,0 +1,57 @@
+"""The bodies that were posted to /v1/events, stored as one batch and answered one by one."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_recs.errors import StreamRecsError
+from stream_recs.events.decoding import TooMany, decode_body
+from stream_recs.outcomes import Outcome, Outcomes
+from stream_recs.recommender import Recommender
+from stream_recs.replies import Receipt
+from stream_recs.web.lanes import WAIT_SECONDS
+
+Destination = Callable[[Sequence[object], bool], Outcomes]  # is told whether the batch is from a crowd of callers
+_FEW = 4
+
+
+class Unreadable(NamedTuple):
+    status: int
+    cause: str
+
+    @classmethod
+    def of(cls, error: ValueError) -> "Unreadable":
+        return cls(413 if isinstance(error, TooMany) else 400, f"body: {error}")
+
+
+Answer = Receipt | Unreadable
+
+
+def answers(bodies: Sequence[bytes], store: Destination) -> list[Answer]:
+    records: list[object] = []
+    spans: list[tuple[int, int] | Unreadable] = []
+    for body in bodies:
+        start = len(records)
+        try:
+            records += decode_body(body)
+            spans.append((start, len(records)))
+        except ValueError as error:
+            spans.append(Unreadable.of(error))
+    outcomes = store(records, len(bodies) > _FEW)
+    return [span if isinstance(span, Unreadable) else outcomes.receipt(*span) for span in spans]
+
+
+def destination(recs: Recommender) -> Destination:
+    if not recs.settings.kafka:
+        import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
+
+        return recs.writer(WAIT_SECONDS).ingest
+    from stream_recs.publishing.publisher import Publisher
+    from stream_recs.web.forwarding import Forwarder
+
+    return Forwarder(Publisher.from_settings(recs.settings), recs.writer(patience=0)).forward
+
+
+def failing(outcome: Outcome, cause: str) -> Destination:
+    return lambda records, _: Outcomes(np.full(len(records), outcome), {}, StreamRecsError(cause))

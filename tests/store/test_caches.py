@@ -1,0 +1,67 @@
+"""Whatever a reader's caches drop or keep, its rows equal a plain dictionary version."""
+
+import random
+from collections import Counter
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stream_recs.arrays import sorted_order
+from stream_recs.model.rule import Rule
+from stream_recs.model.sparse import Rows, unpack
+from stream_recs.model.tables import Table
+from stream_recs.store import caches, pending
+from stream_recs.store.settling import settle
+from stream_recs.store.shard_view import ShardView
+from tests.support.logs import simulated
+from tests.support.reference import Reference
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 3000, 1 << 20]), st.sampled_from([7, 1 << 20]))
+@settings(max_examples=12)
+def test_rows_are_exact_in_a_cache_of_any_size(open_new, monkeypatch, seed, cache_bytes, piece):
+    monkeypatch.setattr(caches, "_FEWEST_DENSE_ROWS", 1)
+    monkeypatch.setattr(pending, "_CELLS_PER_PIECE", piece)
+    log, chance = simulated(300, users=6, items=60, seed=seed), random.Random(seed)
+    with open_new() as recs:
+        view = ShardView(recs.namespace().home, Rule(), cache_bytes)
+        for end in range(20, len(log), 20):
+            recs.ingest(log[end - 20 : end])
+            if chance.random() < 0.2:
+                settle(recs.namespace().home)
+            view.refresh()
+            reference, names = Reference(log[:end]), view.items.names
+            for _ in range(3):
+                rows = np.array(chance.sample(range(len(names)), chance.randint(0, min(len(names), 12))), int)
+                dense, sparse = view.matrix(Table.PAIRS, rows), view.each_row(Table.PAIRS, rows)
+                for row, whole, (columns, cells) in zip(rows, dense, sparse, strict=True):
+                    assert dict(zip(columns, cells, strict=True)) == {at: whole[at] for at in whole.nonzero()[0]}
+                    for name, *cell in zip(names, *unpack(whole), strict=True):
+                        pair = names[row], name
+                        assert name == names[row] or cell == [reference.count.get(pair, 0), reference.sum.get(pair, 0)]
+
+
+cells = st.tuples(st.sampled_from([0, 1, 5, 2**31 - 1]), st.sampled_from([1, 2, 2**63, 2**64 - 1]))
+
+
+@given(st.lists(st.lists(st.lists(cells, max_size=6), min_size=3, max_size=3), min_size=1, max_size=3))
+def test_rows_add_up_with_any_repeats(tables):
+    total = Rows.plus(
+        *(
+            Rows.stack(
+                [(np.array([c for c, _ in row], np.int32), np.array([v for _, v in row], np.uint64)) for row in table]
+            )
+            for table in tables
+        )
+    )
+    for at, parts in enumerate(zip(*tables, strict=True)):
+        sums = Counter()
+        for column, value in (cell for part in parts for cell in part):
+            sums[column] = (sums[column] + value) % 2**64
+        assert list(zip(*total.row(at), strict=True)) == sorted((+sums).items())
+
+
+@given(st.lists(st.integers(0, 3) | st.integers(0, 2**63 - 1) | st.sampled_from([2**59, 2**60, 2**61, 2**62])))
+def test_the_quick_order_is_the_stable_one(keys):
+    assert sorted_order(np.array(keys, np.int64)).tolist() == sorted(range(len(keys)), key=keys.__getitem__)
