@@ -1,5 +1,6 @@
 """Live recommendations that learn from every event, exactly once."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from stream_recs.errors import (
@@ -12,10 +13,10 @@ from stream_recs.errors import (
     StoreError,
     StreamRecsError,
 )
-from stream_recs.recommender import Recommender
 
 if TYPE_CHECKING:
     from stream_recs.publishing.publisher import Publisher
+    from stream_recs.recommender import Recommender
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,11 +31,10 @@ __all__ = [
     "StoreError",
     "StreamRecsError",
 ]
+_ON_FIRST_USE = {"Publisher": "stream_recs.publishing.publisher", "Recommender": "stream_recs.recommender"}
 
 
-def __getattr__(name: str) -> "type[Publisher]":
-    if name != "Publisher":
+def __getattr__(name: str) -> object:
+    if name not in _ON_FIRST_USE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from stream_recs.publishing.publisher import Publisher  # only now, so that queries start quickly
-
-    return Publisher
+    return getattr(import_module(_ON_FIRST_USE[name]), name)

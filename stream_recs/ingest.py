@@ -78,10 +78,8 @@ class Writer:
             outcome[list(causes)] = Outcome.REJECTED
             events = checked.events.timed(times.now())
             for at in range(0, max(len(events), bool(causes)), EVENTS_PER_COMMIT):
-                some, origin = (
-                    slice(at, at + EVENTS_PER_COMMIT),
-                    Origin(left_out={} if at else {"rejected": len(causes)}, teaching=teaching),
-                )
+                some = slice(at, at + EVENTS_PER_COMMIT)
+                origin = Origin(left_out={} if at else {"rejected": len(causes)}, teaching=teaching)
                 self._spread(events[some], origin, outcome, checked.places[some])
         except (StoreError, SettingsError) as error:
             failure = error
@@ -129,21 +127,15 @@ class Writer:
                 raise _Merged(np.where(forwarded, accounts, ""))
             taken = result == Outcome.ACCEPTED
             new = _with_events(old, users, events if taken.all() else events[taken], owner[taken], rewriter.shard, rule)
-            counts = np.bincount(result, minlength=len(Outcome)).tolist()
-            return replace(new, event_ids=event_ids), Counter(
-                {name: counts[one] for one, name in _COUNTERS.items()}
-            ) + left_out
+            found = np.bincount(result, minlength=len(Outcome)).tolist()
+            counts = Counter({name: found[one] for one, name in _COUNTERS.items()})
+            return replace(new, event_ids=event_ids), counts + left_out
 
         while True:
             users, owner = numbered(events.user)
+            keys = list(map(key_of_user, users))
             try:
-                rewriter.rewrite(
-                    list(map(key_of_user, users)),
-                    add_events,
-                    origin.moves,
-                    origin.journal_bytes,
-                    teaching=origin.teaching,
-                )
+                rewriter.rewrite(keys, add_events, origin.moves, origin.journal_bytes, teaching=origin.teaching)
                 break
             except _Merged as merged:
                 theirs = (accounts := merged.args[0]).astype(bool)
@@ -156,9 +148,8 @@ class Writer:
 
         They go first, with ids from their places in the source: after a crash between the two, they are repeats.
         """
-        if origin.moves and guests_shard.positions([move.source for move in origin.moves]) != [
-            move.before for move in origin.moves
-        ]:
+        sources, expected = [move.source for move in origin.moves], [move.before for move in origin.moves]
+        if sources and guests_shard.positions(sources) != expected:
             raise SourceMoved("another process is applying the same source")
         if origin.name:
             ids = [own or origin.name(place) for own, place in zip(events.id, places.tolist(), strict=True)]

@@ -44,27 +44,25 @@ def _hand_over(writer: Writer, guest: str, account: str) -> None:
         (person,) = old.people
         if len(person.guests) >= MAX_GUESTS:
             raise InputError(f"into: has reached the limit of {MAX_GUESTS:,} merged guests")
-        return replace(
-            old,
-            people=[changed(person, name=account, guests=(*person.guests, guest), awaited=(*person.awaited, guest))],
-        )
+        person = changed(person, name=account, guests=(*person.guests, guest), awaited=(*person.awaited, guest))
+        return replace(old, people=[person])
 
     def receive(old: Profiles) -> Profiles:
         (person,), given = old.people, theirs.shard.load([key_of_user(guest)]).profiles
         if guest not in person.awaited:
             return old
         facts = given.facts[(given.facts.time > person.erased) | (not person.erased)]
-        items, place = np.unique(facts.item, return_inverse=True)
-        facts = facts.renumbered(ours.shard.items.number([theirs.shard.items.names[item] for item in items])[place])
+        facts = ours.shard.items.adopted(facts, theirs.shard.items.names)
         person = changed(person, awaited=tuple(name for name in person.awaited if name != guest))
         return Profiles(old.keys, [person], merged(old.facts, facts), old.event_ids.joined(given.event_ids)[0])
 
     for name in _person(writer, guest).awaited:
         if _person(writer, name).into == guest:
             _hand_over(writer, name, guest)
-    if guest not in _person(writer, account).guests:
+    host = _person(writer, account)
+    if is_new := guest not in host.guests:
         _edit(ours, account, expect)
-    if guest in _person(writer, account).awaited:
+    if is_new or guest in host.awaited:
         _edit(theirs, guest, lambda old: replace(old, people=[changed(old.people[0], name=guest, into=account)]))
         _edit(ours, account, receive)
     _edit(theirs, guest, lambda old: old.emptied(np.ones(1, bool)))

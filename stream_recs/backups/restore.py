@@ -117,8 +117,7 @@ def _put(writer: Writer, items: list[str], profiles: Profiles) -> None:
         own, numbers = profiles[places == place], rewriter.shard.items
         if len(numbers) < len(items):
             numbers.number(items)  # in their old order, which tells the new ones
-        used, which = np.unique(own.facts.item, return_inverse=True)
-        own = replace(own, facts=own.facts.renumbered(numbers.number([items[item] for item in used.tolist()])[which]))
+        own = replace(own, facts=numbers.adopted(own.facts, items))
         rewriter.rewrite(own.keys, lambda *_, own=own: (own, Counter()), journal_bytes=BULK_JOURNAL_BYTES)
 
 

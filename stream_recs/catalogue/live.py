@@ -56,10 +56,8 @@ class LiveCatalogue:
 
     def _take(self, item: int, fields: Any) -> None:
         self._listed.array[item], self._available.array[item] = True, fields["available"] is not False
-        self._published.array[item], self._expires.array[item] = (
-            fields["published"] or _LONG_AGO,
-            fields["expires"] or NEVER,
-        )
+        self._published.array[item] = fields["published"] or _LONG_AGO
+        self._expires.array[item] = fields["expires"] or NEVER
         old, new = self._categories.get(item, []), [name.casefold() for name in fields["categories"] or ()]
         if old != new:
             self._categories[item] = new
@@ -95,7 +93,4 @@ class LiveCatalogue:
 
 def details(view: View, items: Sequence[str]) -> list[dict[str, Any]]:
     """The `title` and `data` of each item, for a reply."""
-    if not view.state.catalogue:
-        return [{}] * len(items)
-    titles, data = (catalogue.values(view.home, field, items) for field in ("title", "data"))
-    return [{"title": title, "data": own} for title, own in zip(titles, data, strict=True)]
+    return catalogue.values(view.home, ("title", "data"), items) if view.state.catalogue else [{}] * len(items)

@@ -19,7 +19,9 @@ from stream_recs.strategies.similar import MEASURES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = command_line().parse_args(argv)
+    arguments, unknown = command_line().parse_known_args(argv)
+    if unknown:
+        arguments.refuse(f"unrecognized arguments: {' '.join(unknown)}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -70,7 +72,7 @@ def command_line() -> ArgumentParser:
 
     def command(run: Callable[[Namespace], int], *parents: ArgumentParser) -> ArgumentParser:
         added = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__, parents=parents)
-        added.set_defaults(run=run)
+        added.set_defaults(run=run, refuse=added.error)
         return added
 
     demo = command(commands.demo, json, address)

@@ -8,7 +8,7 @@ from hashlib import blake2b, sha256
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, numbered
 from stream_recs.errors import LogError
 from stream_recs.events import Events, times
 from stream_recs.logs.reader import Log
@@ -123,6 +123,6 @@ def fingerprints(events: Events) -> Array:
 def _hashed(column: Array) -> Array:
     if len(column) > 1 and not column.strides[0]:
         return np.repeat(_hashed(column[:1]), len(column))
-    texts = column.tolist()
-    texts = texts if all(texts) else [text or "" for text in texts]
-    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(column)).view(np.int64)
+    texts, codes = numbered(column.tolist())
+    digests = (xxh3_64_intdigest((text or "").encode()) for text in texts)
+    return np.fromiter(digests, np.uint64, len(texts)).view(np.int64).take(codes)

@@ -43,13 +43,17 @@ def changed(home: Shard, after: int = 0, fields: Sequence[str] = FIELDS) -> Iter
 
     while found := page():
         after, items = int(found[-1][1]), [item.decode() for item, _ in found]
-        columns = zip(*(values(home, name, items) for name in fields), strict=True)
-        yield [(item, dict(zip(fields, own, strict=True))) for item, own in zip(items, columns, strict=True)]
+        yield list(zip(items, values(home, fields, items), strict=True))
 
 
-def values(home: Shard, field: str, items: Sequence[str]) -> list[Any]:
-    found = home.connection.command("HMGET", home.keys.catalogue + field, *items) if items else []
-    return [value and json.decode(value) for value in found]
+def values(home: Shard, fields: Sequence[str], items: Sequence[str]) -> list[dict[str, Any]]:
+    """Some fields of each item, with None for those that it lacks."""
+    keys = [home.keys.catalogue + field for field in fields]
+    return [
+        {field: value and json.decode(value) for field, value in zip(fields, own, strict=True)}
+        for at in range(0, len(items), _ITEMS_PER_CALL)
+        for own in zip(*home.connection.script("read_fields", keys, items[at : at + _ITEMS_PER_CALL]), strict=True)
+    ]
 
 
 def has_seen(home: Shard, token: str) -> bool:
@@ -58,5 +62,4 @@ def has_seen(home: Shard, token: str) -> bool:
 
 
 def titles(home: Shard) -> dict[str, str]:
-    found = home.connection.call(lambda client: list(client.hscan_iter(home.keys.catalogue + "title", count=5000)))
-    return {item.decode(): json.decode(title) for item, title in found}
+    return {item: json.decode(title) for item, title in home.connection.fields(home.keys.catalogue + "title").items()}

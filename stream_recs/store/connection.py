@@ -72,7 +72,12 @@ class Connection:
             self._server.release()
 
     def command(self, *words: str | bytes | int) -> Any:
-        return self.call(lambda client: client.execute_command(*words))
+        return self.call(lambda _: self._send(*words))
+
+    def fields(self, key: str, pattern: str | None = None) -> dict[str, str]:
+        """Those of a hash of any size, read in short calls."""
+        found = self.call(lambda client: dict(client.hscan_iter(key, pattern, count=5000)))
+        return {name.decode(): value.decode() for name, value in found.items()}
 
     def script(
         self,
@@ -86,12 +91,11 @@ class Connection:
         """Runs `lua/<name>.lua`."""
         text, digest = _lua(name, even_if_full)
 
-        def run(client: Any) -> Any:
-            send = client.execute_command if self._is_cluster else self._send
+        def run(_: Any) -> Any:
             try:
-                return send("EVALSHA", digest, len(keys), *keys, *arguments)
+                return self._send("EVALSHA", digest, len(keys), *keys, *arguments)
             except redis.exceptions.NoScriptError:
-                return send("EVAL", text, len(keys), *keys, *arguments)
+                return self._send("EVAL", text, len(keys), *keys, *arguments)
 
         return self.call(run, patience)
 
@@ -113,16 +117,11 @@ class Connection:
     def await_replica(self, meta: str) -> None:
         """Returns once a replica, if there is one, has all that was written to the master of this hash."""
 
-        def wait(_: Any) -> bool:
+        def wait(client: Any) -> bool:
             master = self._master_of(meta)
             # WAIT is about the writes of its own connection, and replication keeps their order.
-            replicas = (
-                master.pipeline(transaction=False)
-                .hdel(meta, "waited")
-                .hset(meta, "waited", 1)
-                .wait(1, _REPLICA_MILLISECONDS)
-                .execute(False)[-1]
-            )
+            calls = master.pipeline(transaction=False).hdel(meta, "waited").hset(meta, "waited", 1)
+            *_, replicas = calls.wait(1, _REPLICA_MILLISECONDS).execute(False)
             return bool(replicas == 1 or not master.info("replication")["connected_slaves"])
 
         if self.has_replicas and not self.call(wait):
@@ -157,6 +156,8 @@ class Connection:
 
     def _send(self, *words: str | bytes | int) -> Any:
         """On this thread's own connection: borrowing one from the pool takes as long as a short call."""
+        if self._is_cluster:
+            return self._client.execute_command(*words)
         if not (line := getattr(self._lines, "line", None)):
             pool = self._client.connection_pool
             line = self._lines.line = pool.connection_class(**pool.connection_kwargs)
@@ -170,7 +171,7 @@ class Connection:
 
     @property
     def _is_cluster(self) -> bool:
-        return isinstance(self._client, redis.RedisCluster)
+        return type(self._client) is redis.RedisCluster
 
     def _masters(self) -> list[Any]:
         if not self._is_cluster:
@@ -178,9 +179,9 @@ class Connection:
         return [self._client.get_redis_connection(node) for node in self._client.get_primaries()]
 
     def _master_of(self, key: str) -> Any:
-        return (
-            self._client.get_redis_connection(self._client.get_node_from_key(key)) if self._is_cluster else self._client
-        )
+        if not self._is_cluster:
+            return self._client
+        return self._client.get_redis_connection(self._client.get_node_from_key(key))
 
     def _find_masters(self) -> None:
         if self._is_cluster:
@@ -209,6 +210,7 @@ class Connection:
 def _options() -> dict[str, Any]:
     return {
         "protocol": 2,
+        "driver_info": None,  # looking up the library's version takes as long as ten queries
         "retry": Retry(NoBackoff(), 0),
         "socket_connect_timeout": 2.0,
         "socket_timeout": REPLY_SECONDS,

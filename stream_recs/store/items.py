@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import msgpack
 
 from stream_recs.arrays import Array, Growing
+from stream_recs.model.facts import Facts
 from stream_recs.store.connection import Connection
 from stream_recs.store.keys import Keys
 
@@ -60,6 +61,11 @@ class Items:
             else:
                 self.catch_up()
         return np.fromiter(map(self.numbers.__getitem__, names), np.int64, len(names))
+
+    def adopted(self, facts: Facts, their_names: Sequence[str]) -> Facts:
+        """Facts from another shard or a backup, with our numbers for their items."""
+        items, place = np.unique(facts.item, return_inverse=True)
+        return facts.renumbered(self.number([their_names[item] for item in items.tolist()])[place])
 
     def note_times(self, numbers: Array, times: Array) -> None:
         """Keeps the time of each item's first event."""

@@ -54,10 +54,7 @@ def drop(namespace: Namespace) -> None:
 def keep_erasures(home: Shard, erasures: Mapping[str, int]) -> dict[str, int]:
     """Adds to the erasures that outlast the emptying. Returns them all, with any from an interrupted restore."""
     connection, key = home.connection, home.keys.erasures
-    kept = {
-        user.decode(): int(time)
-        for user, time in connection.call(lambda client: list(client.hscan_iter(key, count=5000)))
-    }
+    kept = {user: int(time) for user, time in connection.fields(key).items()}
     later: list[tuple[Any, Any]] = [(user, time) for user, time in erasures.items() if time > kept.get(user, 0)]
     for at in range(0, len(later), _KEYS_PER_CALL):
         connection.command("HSET", key, *chain.from_iterable(later[at : at + _KEYS_PER_CALL]))

@@ -1,11 +1,12 @@
 """Table rows in Redis. A row is a list of packed chunks of cells, whose sum is its value."""
 
 import secrets
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain, starmap
-from typing import Self, TypeVar
+from itertools import chain
+from typing import Self
 
 import numpy as np
 from msgspec import json
@@ -20,7 +21,8 @@ from stream_recs.store.connection import Connection
 from stream_recs.store.keys import Keys
 from stream_recs.store.state import Moved, State
 
-T = TypeVar("T")
+_Step = tuple[Array, list[bytes | int]]  # some rows, and what `write_rows.lua` is told of them
+_STEPS_AHEAD = 2
 _ROWS_PER_CALL = 2000
 _CELLS_PER_CALL = 400_000
 _CHUNK_OVERHEAD = 8  # in cells, so that many tiny chunks are folded too
@@ -57,6 +59,7 @@ class Guard:
     field: str
     before: str
     after: str
+    even_if_full: bool = False
 
 
 class StoredTable:
@@ -68,8 +71,7 @@ class StoredTable:
         self._shortlists = f"{self._name}:short"
 
     def row_numbers(self) -> Array:
-        rows = self._connection.call(lambda client: [row for row, _ in client.hscan_iter(self._name, count=5000)])
-        return np.unique(np.array(rows, np.int64))
+        return np.sort(np.array(list(self._connection.fields(self._name)), np.int64))
 
     def _sizes(self, rows: Array) -> tuple[Array, Array]:
         """In cells: each row's size when it was last folded, and what has been added since."""
@@ -111,12 +113,21 @@ class StoredTable:
         base, tail = self._sizes(expansion.rows)
         cells = expansion.most_cells + (base + tail) * (fold_all | _outgrown(base, tail + expansion.most_cells))
         steps = list(blocks(cells, int(expansion.rows.searchsorted(first_row))))
-        # The next block is multiplied out while Redis takes this one.
-        for (start, end), change in zip(steps, one_ahead(starmap(expansion.change, steps)), strict=True):
-            rows = expansion.rows[start:end]
-            self._write(rows, change, base[start:end], tail[start:end], guard(int(rows[-1])), fold_all)
 
-    def _write(self, rows: Array, change: Rows, base: Array, tail: Array, guard: Guard, fold_all: bool = False) -> None:
+        def prepared(start: int, end: int) -> _Step:
+            some = slice(start, end)
+            return self._step(expansion.rows[some], expansion.change(start, end), base[some], tail[some], fold_all)
+
+        for step in _ahead(prepared, steps):
+            self._write(step, guard)
+
+    def drop(self, guard: Callable[[int], Guard]) -> None:
+        rows = self.row_numbers()
+        for start, end in blocks(np.zeros(len(rows), np.int64)):
+            none = np.zeros(end - start, np.int64)
+            self._write(self._step(rows[start:end], Rows.empty(end - start), none, none), guard)
+
+    def _step(self, rows: Array, change: Rows, base: Array, tail: Array, fold_all: bool = False) -> _Step:
         """Appends a chunk to each row, or folds the change and the row's chunks into one."""
         tail = tail + (change.lengths > 0) * (change.lengths + _CHUNK_OVERHEAD)
         fold = fold_all | _outgrown(base, tail)
@@ -125,35 +136,27 @@ class StoredTable:
 
         # By row: its number, its size, and whether to fold. Then the number and shortlist of each long row.
         header = json.encode([list(map(str, rows.tolist())), list(map(str, size.tolist())), fold.tolist()])
-        arguments: list[str | bytes | int] = [
-            guard.field,
-            guard.before,
-            guard.after,
-            secrets.token_hex(8),
-            header,
-            *(pack_rows(change) if self._width <= LONG else map(compressed, pack_rows(change))),
-        ]
+        chunks = pack_rows(change)
+        arguments: list[bytes | int] = [header, *(chunks if self._width <= LONG else map(compressed, chunks))]
         if self._table in SHORTLISTED and (long := np.where(fold, change.lengths, base + tail) > LONG).any():
-            whole = self._plus_stored(
-                Rows.stack(list(map(change.row, np.flatnonzero(long).tolist()))), rows[long], ~fold[long], short=True
-            )
+            theirs = Rows.stack(list(map(change.row, np.flatnonzero(long).tolist())))
+            whole = self._plus_stored(theirs, rows[long], ~fold[long], short=True)
             cut = Rows.stack([shortlist(self._table, *whole.row(at)) for at in range(len(whole))])
             arguments += chain.from_iterable(zip(rows[long].tolist(), pack_rows(cut), strict=True))
+        return rows, arguments
+
+    def _write(self, step: _Step, guard_after: Callable[[int], Guard]) -> None:
+        rows, arguments = step
+        guard = guard_after(int(rows[-1]))
         keys = [self._keys.meta, self._name, self._shortlists, *self._row_keys(rows)]
-        if not self._connection.script("write_rows", keys, arguments, even_if_full=guard.field == "cursor"):
+        check = [guard.field, guard.before, guard.after, secrets.token_hex(8)]
+        if not self._connection.script("write_rows", keys, [*check, *arguments], even_if_full=guard.even_if_full):
             raise Moved
 
     def _plus_stored(self, change: Rows, rows: Array, which: Array, *, short: bool = False) -> Rows:
         if not which.any():
             return change
         return change.plus(self.read(rows[which], short=short)[0].spread(which, len(rows)))
-
-    def drop(self, guard: Callable[[int], Guard]) -> None:
-        rows = self.row_numbers()
-        nothing = np.zeros(len(rows), np.int64)
-        for start, end in blocks(nothing):
-            none = nothing[start:end]
-            self._write(rows[start:end], Rows.empty(end - start), none, none, guard(int(rows[end - 1])))
 
     def _row_keys(self, rows: Array) -> list[str]:
         return [f"{self._name}:{row}" for row in rows.tolist()]
@@ -179,10 +182,12 @@ def blocks(cells: Array, start: int = 0) -> Iterator[tuple[int, int]]:
     return spans(cells + _CELLS_PER_CALL // _ROWS_PER_CALL, _CELLS_PER_CALL, start)
 
 
-def one_ahead(values: Iterator[T]) -> Iterator[T]:
-    """Works out each value on another thread while the one before is being used."""
-    with ThreadPoolExecutor(1, "ahead") as thread:
-        coming = thread.submit(next, values, None)
-        while (value := coming.result()) is not None:
-            coming = thread.submit(next, values, None)
-            yield value
+def _ahead(prepare: Callable[[int, int], _Step], steps: Iterable[tuple[int, int]]) -> Iterator[_Step]:
+    """Other threads prepare the next steps while Redis takes this one."""
+    with ThreadPoolExecutor(_STEPS_AHEAD, "ahead") as threads:
+        coming: deque[Future[_Step]] = deque()
+        for step in steps:
+            coming.append(threads.submit(prepare, *step))
+            if len(coming) > _STEPS_AHEAD:
+                yield coming.popleft().result()
+        yield from map(Future.result, coming)

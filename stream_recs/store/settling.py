@@ -49,7 +49,7 @@ def _run(shard: Shard, state: State, cursor: Cursor) -> None:
     def advance(table: int, last_row: int) -> Guard:
         nonlocal cursor
         before, cursor = cursor, replace(cursor, table=table, row=last_row + 1)
-        return Guard("cursor", str(before), str(cursor))
+        return Guard("cursor", str(before), str(cursor), even_if_full=True)
 
     # Appended cells would cancel a removed user's share, but leave it in the row's bytes.
     fold = state.last_removal > state.settled

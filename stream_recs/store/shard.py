@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -125,10 +124,7 @@ class Shard:
 
     def sources(self, prefix: str) -> dict[str, str]:
         """The positions of the sources whose names start so."""
-        found: Any = self.connection.call(
-            lambda client: dict(client.hscan_iter(self.keys.sources, prefix + "*", count=1000))
-        )
-        return {source.decode(): position.decode() for source, position in found.items()}
+        return self.connection.fields(self.keys.sources, prefix + "*")
 
     def positions(self, sources: Sequence[str]) -> list[str]:
         """The positions of some sources, "" for those that have none."""

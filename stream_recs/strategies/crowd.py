@@ -76,6 +76,7 @@ class Crowd:
         self._starts, self._items = Growing(np.zeros(1, np.int32)), Growing(np.empty(0, np.int32))
         self.deviations, self.deeds = Growing(np.empty(0)), Growing(np.empty(0, np.int8))
         self.means, self.names = Growing(np.empty(0)), Growing(np.empty(0, object))
+        self._matrices: dict[Growing, csr_array[Any]] = {}
 
     def places(self, users: Array) -> Array:
         if len(self._items.array) > _MOST_CELLS:
@@ -90,7 +91,9 @@ class Crowd:
         from scipy.sparse import csr_array
 
         shape = (len(self.means.array), len(self._view.items))
-        return csr_array((values.array, self._items.array, self._starts.array), shape)
+        if values not in self._matrices or self._matrices[values].shape != shape:
+            self._matrices[values] = csr_array((values.array, self._items.array, self._starts.array), shape)
+        return self._matrices[values]
 
     def _read(self, users: Array) -> None:
         view = self._view

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, among
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.similarity import cosines, shrunk, strongest, weighted_means
 from stream_recs.model.tables import Table
@@ -28,7 +28,7 @@ _ROWS_PER_READ = 64
 
 
 class Similarities(NamedTuple):
-    """The other items that have a positive adjusted cosine with one."""
+    """The other items that have a positive adjusted cosine with one, by number."""
 
     items: Array
     cosine: Array
@@ -39,11 +39,10 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     def predictions() -> tuple[Array, Array]:
         view, entries = context.view, _entries(context)
         rows = similarities(view, context.ratings.item[entries].tolist())
-        joined = Similarities(*map(np.concatenate, zip(_NONE, *rows, strict=True)))
-        place = np.repeat(np.arange(len(rows)), [len(row.items) for row in rows])
-        target, place, weight = _nearest(joined, place, query)
+        chosen, target, weight = _nearest(Similarities(*map(np.concatenate, zip(_NONE, *rows, strict=True))), query)
+        above_mean = _above_mean(context, entries).repeat([len(row.items) for row in rows]).take(chosen)
         means = view.derived(item_means)
-        offset, support = weighted_means(target, weight, _above_mean(context, entries)[place], len(means))
+        offset, support = weighted_means(target, weight, above_mean, len(means))
         return (means + offset) / SCALE, support
 
     def causes(item: int) -> list[Cause]:
@@ -62,21 +61,23 @@ def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[flo
 def _terms(context: Context, item: int, options: NeighbourOptions) -> tuple[Array, Array]:
     """From the similarities of j alone: the user's entries that are nearest to it, and each one's part of the sum."""
     entries, (row,) = _entries(context), similarities(context.view, [item])
-    _, in_row, place = np.intersect1d(row.items, context.ratings.item[entries], True, return_indices=True)
+    place = np.flatnonzero(among(own := context.ratings.item[entries], row.items))
+    in_row = row.items.searchsorted(own[place])
     row = Similarities(np.zeros(len(place), np.int64), row.cosine[in_row], row.overlap[in_row])
-    _, place, weight = _nearest(row, place, options)
+    chosen, _, weight = _nearest(row, options)
+    place = place[chosen]
     rating = context.view.derived(item_means)[item] + _above_mean(context, entries[place])
     return entries[place], weight * rating / (weight.sum() * SCALE)
 
 
-def _nearest(row: Similarities, place: Array, options: NeighbourOptions) -> tuple[Array, Array, Array]:
-    """For each of the items, its k best among the places in the user's entries: (item, place, weight)."""
-    if options.min_similarity:
-        enough = row.cosine >= options.min_similarity
-        row, place = Similarities(*(column[enough] for column in row)), place[enough]
+def _nearest(row: Similarities, options: NeighbourOptions) -> tuple[Array, Array, Array]:
+    """The k best cells for each of the items, ties to the earlier: their places, items and weights."""
     weight = shrunk(row.cosine, row.overlap, options.shrinkage)
-    chosen = np.flatnonzero(strongest(row.items, weight, place, options.k or K))
-    return row.items[chosen], place[chosen], weight[chosen]
+    if options.min_similarity:
+        weight[row.cosine < options.min_similarity] = 0
+    chosen = strongest(row.items, weight, options.k or K)
+    chosen = chosen[weight.take(chosen) > 0] if options.min_similarity else chosen
+    return chosen, row.items.take(chosen).astype(np.intp), weight.take(chosen)
 
 
 def _entries(context: Context) -> Array:

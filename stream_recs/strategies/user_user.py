@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, ranges, sorted_order
 from stream_recs.model.ratings import NEUTRAL, SCALE
-from stream_recs.model.similarity import cosines, shrunk, strongest, weighted_means
+from stream_recs.model.similarity import cosines, shrunk, weighted_means
 from stream_recs.model.tables import Table
 from stream_recs.model.totals import Total
 from stream_recs.queries import NeighbourOptions, RecommendQuery
@@ -39,10 +39,10 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     def predictions() -> tuple[Array, Array]:
         near, width = neighbourhood(context, query), len(context.view.items)
         group = group_of(context.view, near.users)
-        rows = group.deviations
-        place = np.repeat(np.arange(len(near.users)), np.diff(rows.indptr))
-        chosen = np.flatnonzero(strongest(rows.indices, near.weight[place], place, query.k or K))
-        item, place, deviation = rows.indices[chosen], place[chosen], rows.data[chosen]
+        raters = group.deviations.tocsc()  # by item, and best first
+        counts = np.minimum(np.diff(raters.indptr), query.k or K)
+        chosen, item = ranges(raters.indptr[:-1], counts), np.arange(width).repeat(counts)
+        place, deviation = raters.indices.take(chosen).astype(np.intp), raters.data.take(chosen)
         offset, support = weighted_means(item, near.weight[place], deviation, width)
         if query.similarity == "cosine":
             likes = np.rint(deviation + group.means[place]) >= NEUTRAL
@@ -85,8 +85,9 @@ def _candidates(context: Context) -> Array:
     read = int(raters[order].cumsum().searchsorted(_MOST_RATERS_READ)) + 1
     rows = context.view.each_row(Table.RATERS, items[order[:read]])
     found = [users if len(users) <= _MOST_RATERS_READ else sampled(users) for users, _ in rows]
-    users, shared = np.unique(np.concatenate([np.empty(0, np.int32), *found]), return_counts=True)
-    return users.take(np.argsort(shared, kind="stable")[-MOST_CANDIDATES - 1 :])
+    shared = np.bincount(np.concatenate([np.empty(0, np.intp), *found]))
+    users = np.flatnonzero(shared > 0)
+    return users.take(sorted_order(shared.take(users))[-MOST_CANDIDATES - 1 :])
 
 
 def _weighed(context: Context, users: Array, options: NeighbourOptions) -> Neighbours:

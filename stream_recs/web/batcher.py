@@ -1,48 +1,61 @@
 """Group commit: whatever arrives while one batch is being stored becomes the next."""
 
 import asyncio
-from collections import deque
+import threading
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 from stream_recs.outcomes import Outcome
-from stream_recs.web.lanes import Lane, resolve
+from stream_recs.web.lanes import resolve
 from stream_recs.web.posts import Answer, answers, failing
 
 MAX_WAITING_BYTES = 128 << 20
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES, _SMALL_BATCH_BYTES = 1 << 20, 32 << 10
+_CROWD, _SECONDS_PER_CALLER = 25, 0.0003
+Posted = tuple[bytes, asyncio.Future[Answer]]
 Store = Callable[[Sequence[bytes]], list[Answer]]
 
 
 class Batcher:
     def __init__(self, store: Store) -> None:
-        self._store, self._lane = store, Lane("events")
-        self._waiting: deque[tuple[bytes, asyncio.Future[Answer]]] = deque()
-        self._waiting_bytes = 0
-        self._draining: asyncio.Task[None] | None = None
+        self._store, self._waiting_bytes = store, 0
+        self._waiting: SimpleQueue[Posted] = SimpleQueue()
+        threading.Thread(target=self._drain, name="events", daemon=True).start()
 
     async def submit(self, body: bytes) -> Answer:
         if self._waiting_bytes + len(body) > MAX_WAITING_BYTES:
             return answers([body], failing(Outcome.UNSENT, "too many events are waiting to be stored"))[0]
-        self._waiting.append((body, answer := asyncio.get_running_loop().create_future()))
+        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._waiting.put((body, answer))
         self._waiting_bytes += len(body)
-        self._draining = self._draining or asyncio.create_task(self._drain())
-        found: Answer = await answer
-        return found
+        try:
+            return await answer
+        finally:
+            self._waiting_bytes -= len(body)
 
-    async def _drain(self) -> None:
-        while self._waiting:
-            batch = [self._waiting.popleft()]
-            size = len(batch[0][0])
-            while self._waiting and size + len(self._waiting[0][0]) <= _BATCH_BYTES:
-                size += len(self._waiting[0][0])
-                batch.append(self._waiting.popleft())
-            self._waiting_bytes -= size
-            bodies, callers = zip(*batch, strict=True)
+    def _drain(self) -> None:
+        expected = 1
+        while True:
+            bodies, callers = zip(*self._batch(expected), strict=True)
             found: Sequence[Answer | Exception]
             try:
-                found = await self._lane.run(self._store, bodies)
+                found = self._store(bodies)
             except Exception as error:
                 found = [error] * len(bodies)
-            for caller, answer in zip(callers, found, strict=True):
-                resolve(caller, answer)
-        self._draining = None
+            expected = len(callers) + self._waiting.qsize()
+            callers[0].get_loop().call_soon_threadsafe(resolve, callers, found)
+
+    def _batch(self, expected: int) -> list[Posted]:
+        """Those who were just answered mostly call again at once. A few are worth waiting for, since a commit costs
+        the same for one as for ten. A crowd is better taken in turns, one part being read while the other is stored.
+        """
+        batch = [self._waiting.get()]
+        size, deadline = len(batch[0][0]), time.monotonic() + _SECONDS_PER_CALLER * expected
+        with suppress(Empty):
+            while size < _BATCH_BYTES:
+                linger = len(batch) < expected < _CROWD and size < _SMALL_BATCH_BYTES
+                batch.append(self._waiting.get(linger, max(deadline - time.monotonic(), 0)))
+                size += len(batch[-1][0])
+        return batch

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar, TypeVarTuple
@@ -39,13 +39,14 @@ class Lane:
                 result = work() if time.monotonic() < deadline else StoreError(self._refusal)
             except Exception as error:
                 result = error
-            future.get_loop().call_soon_threadsafe(resolve, future, result)
+            future.get_loop().call_soon_threadsafe(resolve, [future], [result])
 
 
-def resolve(future: asyncio.Future[Any], result: object) -> None:
-    if future.cancelled():
-        return
-    if isinstance(result, Exception):
-        future.set_exception(result)
-    else:
-        future.set_result(result)
+def resolve(futures: Sequence[asyncio.Future[Any]], results: Sequence[object]) -> None:
+    for future, result in zip(futures, results, strict=True):
+        if future.cancelled():
+            continue
+        if isinstance(result, Exception):
+            future.set_exception(result)
+        else:
+            future.set_result(result)
