@@ -50,10 +50,9 @@ class Learner:
         """
         start, young = time.monotonic(), state.lessons < _EARLY_LESSONS
         share = _SHARE_IN_A_REPLAY if young and teaching is Teaching.EAGERLY else _SHARE
-        earned = (
-            share * (start - self._counted_at)
-            + (young and teaching is Teaching.IN_SPARE_TIME) * _SHARE_OF_SPARE_TIME * self.spare_seconds
-        )
+        earned = share * (start - self._counted_at)
+        if young and teaching is Teaching.IN_SPARE_TIME:
+            earned += _SHARE_OF_SPARE_TIME * self.spare_seconds
         self._seconds, self.spare_seconds = min(self._seconds + earned, _SAVED_SECONDS), 0.0
         self._counted_at = start
         blend, lessons, hits = None, 0, 0
@@ -64,9 +63,8 @@ class Learner:
                     if lessons == _LESSONS_PER_COMMIT or time.monotonic() - start > self._seconds:
                         break
             self._seconds -= time.monotonic() - start
-            if (
-                teaching is Teaching.EAGERLY
-            ):  # its first lesson reads the whole journal, which must not cost it the rest
+            if teaching is Teaching.EAGERLY:
+                # Its first lesson reads the whole journal, which must not cost it the rest.
                 self._seconds = max(self._seconds, -_SAVED_SECONDS / 5)
         return blend, lessons, hits
 
@@ -90,13 +88,11 @@ class Learner:
                 rivals = rivals[np.argpartition(blended.scores[rivals], -_RIVALS)[-_RIVALS:]]
             self._teachers.append(user)
             taught.add(user)
-            if len(found := np.flatnonzero(blended.items[rivals] == item)):
-                signals = blended.signals
-                blend = blend.taught(signals.state, signals.values[:, rivals], blended.scores[rivals], int(found[0]))
-            yield (
-                blend,
-                bool(len(found) and np.count_nonzero(blended.scores[rivals] > blended.scores[rivals[found[0]]]) < _TOP),
-            )
+            signals, scores, hit = blended.signals, blended.scores[rivals], False
+            for chosen in np.flatnonzero(blended.items[rivals] == item).tolist():  # once, if it is among them
+                blend = blend.taught(signals.state, signals.values[:, rivals], scores, chosen)
+                hit = bool(np.count_nonzero(scores > scores[chosen]) < _TOP)
+            yield blend, hit
 
     def _stored(self) -> Blend:
         weights, certainty = weights_of(self._view), self._view.shard.certainty()

@@ -56,10 +56,8 @@ class Rewriter:
     def __init__(self, shard: Shard, rules: Rules, patience: float) -> None:
         self.shard, self._rules, self._patience = shard, rules, patience
         self._idle_since = time.monotonic()
-        self._learner, self._numbering = (
-            Learner(ShardView(shard, rules.current)),
-            Numbering(shard.connection, shard.keys),
-        )
+        self._learner = Learner(ShardView(shard, rules.current))
+        self._numbering = Numbering(shard.connection, shard.keys)
 
     def rewrite(
         self,

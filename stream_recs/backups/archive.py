@@ -18,6 +18,7 @@ from stream_recs.store.catalogue import Entry
 from stream_recs.store.profiles import VERSION_BYTES, pack_profiles, unpack_profiles
 
 FORMAT = 1
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, msgspec.MsgspecError)
 T = TypeVar("T")
 
 
@@ -85,16 +86,7 @@ def checked_archive(path: Path) -> Iterator[tuple[Archive, Manifest]]:
                 if profiles.facts.item.max(initial=-1) >= len(shard.items):
                     raise ValueError("a profile names an unknown item")
             deque(archive.catalogue(manifest), 0)
-        except (
-            OSError,
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            ValueError,
-            RuntimeError,
-            msgspec.MsgspecError,
-        ) as error:
+        except (OSError, *_DAMAGE) as error:
             cause = getattr(error, "strerror", None) or f"is damaged, or is not a backup ({error})"
             raise BackupError(f"{path}: {cause}. Nothing was changed") from None
         yield archive, manifest

@@ -22,11 +22,8 @@ _LEVELLING_SECONDS = 3
 
 def backup(namespace: Namespace, path: Path, progress: Progress) -> Manifest:
     """The file appears whole or not at all, and only its owner can read it."""
-    if (
-        path.exists()
-        and not (zipfile.is_zipfile(path) and zipfile.Path(path, "manifest").exists())
-        and (path.is_dir() or path.stat().st_size)
-    ):
+    is_backup = zipfile.is_zipfile(path) and zipfile.Path(path, "manifest").exists()
+    if path.exists() and not is_backup and (path.is_dir() or path.stat().st_size):
         raise BackupError(f"{path}: exists and is not a backup, so it is not replaced")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
@@ -69,17 +66,8 @@ def _write(namespace: Namespace, archive: Archive, progress: Progress) -> Manife
             progress(done := done + len(profiles.keys), sum(map(len, keys)))
         shard.items.catch_up()
         counters, first_times = {name: getattr(state, name) for name in COUNTERS}, shard.items.first_times().tolist()
-        copies.append(
-            ShardCopy(
-                list(shard.items.names),
-                first_times,
-                shard.sources(""),
-                counters,
-                state.weights,
-                shard.certainty().tobytes(),
-                parts,
-            )
-        )
+        items, certainty = list(shard.items.names), shard.certainty().tobytes()
+        copies.append(ShardCopy(items, first_times, shard.sources(""), counters, state.weights, certainty, parts))
     parts = 0
     for parts, entries in enumerate(catalogue.changed(namespace.home), 1):
         archive.write_catalogue(parts - 1, entries)

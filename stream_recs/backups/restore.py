@@ -73,11 +73,8 @@ def _check(
     namespace: Namespace, manifest: Manifest, overwrite: bool, shards: int | None, carry_from: Namespace | None
 ) -> None:
     states = [shard.state(whatever_is_under_way=True) for shard in namespace.shards]
-    if (
-        not overwrite
-        and not states[0].replacing
-        and any(state.events or state.users or state.catalogue for state in states)
-    ):
+    holds_data = any(state.events or state.users or state.catalogue for state in states)
+    if holds_data and not overwrite and not states[0].replacing:
         raise BackupError(
             f"the namespace {namespace.name} holds data: pass --overwrite to replace it, or another --namespace"
         )

@@ -33,19 +33,15 @@ class LiveCatalogue:
 
     def caught_up(self, view: View) -> "LiveCatalogue":
         version, (number, _, token) = view.state.catalogue, self._version.partition(" ")
-        if self._names is not view.items.names or (
-            token and version != self._version and not catalogue.has_seen(view.home, token)
-        ):
+        turned_back = token and version != self._version and not catalogue.has_seen(view.home, token)
+        if turned_back or self._names is not view.items.names:
             self._start(view.items.names)
             number = ""
         if more := len(view.items) - len(self.listed):
-            for column, absent in (
-                (self._listed, False),
-                (self._available, True),
-                (self._published, _LONG_AGO),
-                (self._expires, NEVER),
-            ):
-                column.extend(np.full(more, absent))
+            self._listed.extend(np.full(more, False))
+            self._available.extend(np.full(more, True))
+            self._published.extend(np.full(more, _LONG_AGO))
+            self._expires.extend(np.full(more, NEVER))
         if version != self._version:
             for entries in catalogue.changed(view.home, int(number or 0), _RULES):
                 for item, fields in entries:

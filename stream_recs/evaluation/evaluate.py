@@ -86,10 +86,8 @@ def evaluate(
     asked = [one for one in asked if one.task in tasks or (one.task is Task.EARLY and Task.NEW in tasks)]
 
     def strategies(task: Task) -> list[str]:
-        rankers = [
-            name for name in RANKERS if (dated or name != "trending") and (task is Task.REPEAT or name not in REPEATING)
-        ]
-        return list(PREDICTORS) if task is Task.RATING else rankers
+        unfit = (set() if task is Task.REPEAT else REPEATING) | (set() if dated else {"trending"})
+        return list(PREDICTORS) if task is Task.RATING else [name for name in RANKERS if name not in unfit]
 
     answers: dict[Task, list[Answered]] = {task: [] for task in Task}
     with (
@@ -101,14 +99,10 @@ def evaluate(
             watcher.applying(path, done, len(asked))
 
     items = len(set(events.item))
-    new, repeats = (
-        {
-            name: scores.list_scores(answers[task], name, events.item, items)
-            for name in strategies(task)
-            if task in tasks
-        }
-        for task in (Task.NEW, Task.REPEAT)
-    )
+
+    def list_scores(task: Task) -> dict[str, ListScores]:
+        names = strategies(task) if task in tasks else []
+        return {name: scores.list_scores(answers[task], name, events.item, items) for name in names}
 
     def period(answered: Answered) -> str:
         start = answered.question.place * _PERIODS // len(events)
@@ -124,8 +118,8 @@ def evaluate(
         items=items,
         rejected=rejected,
         questions={task.value: len(answers[task]) for task in _WHAT},
-        new=new,
-        repeats=repeats,
+        new=list_scores(Task.NEW),
+        repeats=list_scores(Task.REPEAT),
         ratings={name: scores.rating_scores(answers[Task.RATING], name) for name in PREDICTORS if Task.RATING in tasks},
         over_time=_points(answers[Task.EARLY] + answers[Task.NEW], period, events.item),
         by_history=_points(sorted(answers[Task.NEW], key=lambda one: one.question.history), history, events.item),

@@ -8,12 +8,7 @@ from collections.abc import Collection
 from stream_recs.events.times import DAY, read_time
 
 MAX_ID_LENGTH = 256
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False} | {
-    "y": True,
-    "t": True,
-    "n": False,
-    "f": False,
-}
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 
 
 def is_absent(value: object) -> bool:

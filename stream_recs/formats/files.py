@@ -31,24 +31,8 @@ _PARQUET_ROWS = 100_000
 _QUIET_SECONDS = 0.5  # a last line with no newline is whole if its file has not grown for this long
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_SUFFIXES = {
-    "",
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".txt",
-    ".dat",
-    ".data",
-    ".log",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".parquet",
-    ".gz",
-    ".zst",
-    ".xlsx",
-    ".xls",
-}
+_SUFFIXES = re.compile(r"(?i)|\.(csv|tsv|tab|txt|dat|data|log|json|jsonl|ndjson|parquet|gz|zst|xlsx?|\d+)")
+_NOT_DATA = re.compile(r"(?i)(^|/)[._]|(^|/)(readme|licen[cs]e)[^/]*$|\.rejects[-.][^/]*$")
 
 
 @contextmanager
@@ -105,10 +89,8 @@ def _files_in(path: Path) -> list[Path]:
         file
         for file in path.rglob("*")
         if file.is_file()
-        and file.suffix.lower() in _SUFFIXES | {file.suffix * file.suffix[1:].isdigit()}
-        and not re.search(
-            r"(?i)(^|/)[._]|(^|/)(readme|licen[cs]e)[^/]*$|\.rejects[-.][^/]*$", file.relative_to(path).as_posix()
-        )
+        and _SUFFIXES.fullmatch(file.suffix)
+        and not _NOT_DATA.search(file.relative_to(path).as_posix())
         and file.stat().st_size
     ]
     if not found:

@@ -53,9 +53,8 @@ class Unpacked:
     def origins(self, places: Array) -> tuple[Array, Array, Array]:
         """For the events at these places, their record's partition, offset and time."""
         marks = [(record.partition, record.offset, record.timestamp or 0) for record in self._records]
-        partition, offset, stamp = (
-            np.array(marks, np.int64).reshape(-1, 3)[np.searchsorted(self._starts, places, "right") - 1].T
-        )
+        records = np.searchsorted(self._starts, places, "right") - 1
+        partition, offset, stamp = np.array(marks, np.int64).reshape(-1, 3)[records].T
         now = times.now()
         return partition, offset, np.where((stamp > 0) & (stamp <= (now + times.DAY) // 1000), stamp * 1000, now)
 

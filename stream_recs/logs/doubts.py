@@ -34,10 +34,8 @@ class Doubts:
             self.first_row = [text for cell in block.cells([0])[0] if (text := cell.strip())]
         else:
             self._names = list(dict.fromkeys(path for record in block.records[:100] for path in _paths(record)))
-            self.first_row, self.of_rejects = (
-                json.dumps(block.records[0], default=str),
-                REJECT_COLUMNS[1] in self._names,
-            )
+            self.first_row = json.dumps(block.records[0], default=str)
+            self.of_rejects = REJECT_COLUMNS[1] in self._names
 
     def notes(self) -> list[str]:
         plans = [plan for plan, _ in self._translator.plans.most_common()]
@@ -78,12 +76,8 @@ class Doubts:
                 "--rating-scale 1-10, or a --type if they are no ratings"
             )
         low, high = _SPREADSHEET_DAYS
-        if (
-            self._is_table
-            and len(events)
-            and not options.time_format
-            and low < events.time.min() <= events.time.max() < high
-        ):
+        in_range = len(events) and low < events.time.min() <= events.time.max() < high
+        if in_range and self._is_table and not options.time_format:
             return (
                 "its times may be a spreadsheet's days or Unix seconds: pass --time-format excel or --time-format unix"
             )
@@ -92,27 +86,21 @@ class Doubts:
     def _missing_keys(self, plan: Plan, events: Events) -> str | None:
         """A record may lack a key, but if they all do, it is the mapping that is wrong."""
         for field in FIELDS:
-            if (
-                (source := getattr(plan.options if field == "type" else self._translator.options, field))
-                and field not in self._translator.filled
-                and not (plan.shape and field == "type")
-            ):
+            source = getattr(plan.options if field == "type" else self._translator.options, field)
+            if source and field not in self._translator.filled and not (plan.shape and field == "type"):
                 return f"has no value at {source!r}, which is given for the {field}. {listed(self._names)}"
+        if len(events):
+            return None
+        flat = tuple(
+            (field, choice)
+            for field, choice in plan.columns
+            if not any(path.startswith(f"{spelled(choice)}.") for path in self._names)
+        )
         try:
-            nested = [
-                field
-                for field, choice in plan.columns
-                if any(path.startswith(f"{spelled(choice)}.") for path in self._names)
-            ]
-            if not len(events):
-                check_complete(
-                    Plan(plan.shape, tuple(one for one in plan.columns if one[0] not in nested), plan.options),
-                    self._names,
-                )
+            check_complete(Plan(plan.shape, flat, plan.options), self._names)
         except Unmapped as cause:
-            return str(cause) + ". For a list of events within a record, pass --each PATH" * any(
-                name.endswith("[]") for name in self._names
-            )
+            has_list = any(name.endswith("[]") for name in self._names)
+            return str(cause) + ". For a list of events within a record, pass --each PATH" * has_list
         return None
 
     def _about_types(self) -> str:

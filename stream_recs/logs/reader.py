@@ -42,16 +42,12 @@ class Reading:
         options = read_options(MappingOptions, settings, given.get("mapping", {}))
 
         def limit(name: str, value: object) -> int | None:
+            conventions = Conventions(FormatOptions(time_zone=options.time_zone), guessing=False)
             try:
-                return (
-                    None
-                    if value is None
-                    else Conventions(FormatOptions(time_zone=options.time_zone), guessing=False).time(value)
-                )
+                return None if value is None else conventions.time(value)
             except ValueError:
-                raise InputError(
-                    complaint(name, value, "is not a time such as 2026-05-01 or 2026-05-01T20:15:00Z")
-                ) from None
+                cause = "is not a time such as 2026-05-01 or 2026-05-01T20:15:00Z"
+                raise InputError(complaint(name, value, cause)) from None
 
         span = Span(limit("since", given.get("since")), limit("until", given.get("until")))
         if span.since is not None and span.until is not None and span.since >= span.until:

@@ -65,11 +65,8 @@ class _Replay:
             refuse_if_published(log, shards[0])
             refuse_overlap(log, new, known, shards)
         rejected = self._reject(reading, files[0].get(self._source))
-        whole = (
-            furthest
-            if furthest and (furthest.end, furthest.rows) == (len(log.events), log.rows)
-            else extended(log, furthest)
-        )
+        unchanged = furthest and (furthest.end, furthest.rows) == (len(log.events), log.rows)
+        whole = furthest if furthest and unchanged else extended(log, furthest)
         steps = [
             self._steps(shard, own.get(self._source, ""), whole, rejected)
             for shard, own in zip(shards, sources, strict=True)

@@ -75,11 +75,9 @@ class Conventions:
 
     def number(self, value: object, *, point_is_usual: bool) -> object:
         """Text with its grouping taken out and a point for its decimal mark. Anything else is left as it is."""
-        if (
-            not isinstance(value, str)
-            or value.isdecimal()
-            or not _NUMBER.fullmatch(text := _SPACED.sub("", value.strip()))
-        ):
+        if not isinstance(value, str) or value.isdecimal():
+            return value
+        if not _NUMBER.fullmatch(text := _SPACED.sub("", value.strip())):
             return value
         readings = {
             answer: text.replace(group, "").replace(mark, ".")
@@ -137,9 +135,8 @@ class Conventions:
         a, b, c = match["a"], match["b"], match["c"]
         if len(a) == 4 and a.isdecimal():
             return int(a), _month(b), int(c)
-        if len(c) not in (2, 4) or (
-            len(c) == 2 and match["mark"] == "-" and (a + b).isdecimal() and not self._order.given
-        ):
+        year_may_lead = len(c) == 2 and match["mark"] == "-" and (a + b).isdecimal() and not self._order.given
+        if len(c) not in (2, 4) or year_may_lead:
             raise ValueError("does not show which part is the year: pass --time-format")
         year = int(c) if len(c) == 4 else int(c) + (2000 if int(c) < 69 else 1900)
         if not (a + b).isdecimal():

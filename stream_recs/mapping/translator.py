@@ -32,9 +32,8 @@ class Span(NamedTuple):
     until: int | None = None
 
     def holds(self, time: Array) -> Array:
-        return (time >= (-np.inf if self.since is None else self.since)) & (
-            time < (np.inf if self.until is None else self.until)
-        )
+        since, until = -np.inf if self.since is None else self.since, np.inf if self.until is None else self.until
+        return (time >= since) & (time < until)
 
 
 class Translator:
@@ -152,14 +151,10 @@ class Translator:
             self.high_ratings += int(np.count_nonzero(rates & marks(columns["value"], lambda one: _float(one) > 5)))
             kinds = replaced(kinds, rates, read("rate"))
         if "quantity" in columns and not typed:  # in order lines, a negative quantity is a refund
-            back = marks(kinds, lambda name: name == "purchase") & marks(
-                columns["quantity"], lambda one: _float(one) < 0
-            )
-            units = Column([-_float(one) for one in columns["quantity"].values], columns["quantity"].codes)
-            kinds, columns["quantity"] = (
-                replaced(kinds, back, read("refund")),
-                replaced(columns["quantity"], back, units),
-            )
+            quantity = columns["quantity"]
+            back = marks(kinds, lambda name: name == "purchase") & marks(quantity, lambda one: _float(one) < 0)
+            units = Column([-_float(one) for one in quantity.values], quantity.codes)
+            kinds, columns["quantity"] = replaced(kinds, back, read("refund")), replaced(quantity, back, units)
         columns["type"] = kinds
 
     def _times(self, rows: Rows, choice: Choice, options: MappingOptions, causes: dict[int, str]) -> Array:

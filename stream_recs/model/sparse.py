@@ -15,6 +15,8 @@ from stream_recs.arrays import Array, offsets, run_heads, sorted_order
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_WORTH_SCIPY = 100_000  # cells; it is quicker for each, but slow to import and to set up
+
 
 def pack(count: Array | int, total: Array | int) -> Array:
     return np.asarray(count + (np.asarray(total, np.int64) << 32), np.int64).view(np.uint64)
@@ -86,13 +88,14 @@ class Rows:
         product = self._matrix(len(right)) @ right._matrix(width)
         return type(self)(product.indptr, product.indices, product.data)
 
-    def plus(self, *others: Self) -> Self:
-        """The sum, with each column at most once in a row, in rising order, and no cell that comes to zero."""
-        parts = (self, *others)
-        row, columns, cells = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("row_of_cell", "columns", "cells")
-        )
-        row, columns, cells = _added_up(row, columns, cells)
+    def plus(self, other: Self) -> Self:
+        """The sum, with each column at most once in a row and no cell that comes to zero."""
+        if len(self.cells) + len(other.cells) > _WORTH_SCIPY:
+            width = int(max(self.columns.max(initial=0), other.columns.max(initial=0))) + 1
+            total = self._matrix(width) + other._matrix(width)
+            return type(self)(total.indptr, total.indices, total.data)
+        columns, cells = np.append(self.columns, other.columns), np.append(self.cells, other.cells)
+        row, columns, cells = _added_up(np.append(self.row_of_cell, other.row_of_cell), columns, cells)
         return type(self)(row.searchsorted(np.arange(len(self) + 1)), columns, cells)
 
     def transposed(self, width: int) -> Self:

@@ -61,7 +61,7 @@ def clock(latest: Sequence[int], now: int) -> int:
 
 def rows_around(time: int, latest: Sequence[int]) -> tuple[int, ...]:
     """The rows that matter at this time."""
-    times = np.array([*(one * SECOND for one in latest)], np.int64)[:, None]
+    times = np.array(latest, np.int64)[:, None] * SECOND
     periods = np.vstack([time // _SPANS + np.arange(-_ROWS_BACK, 1)[:, None], times // _SPANS])
     return tuple(sorted(set((np.maximum(periods, 0) * len(Trend) + _TRENDS).ravel().tolist())))
 

@@ -46,17 +46,10 @@ class Search(Struct, frozen=True):
 @consistent
 def overview(reader: Reader) -> Overview:
     stats, view = reader.stats(), reader.view
-    weights = dict(
-        zip((signal.name.lower() for signal in Signal), (_TYPICAL_STATE @ weights_of(view)).tolist(), strict=True)
-    )
-    return Overview(
-        reader.namespace.name,
-        stats,
-        view.state.hits,
-        weights,
-        view.lagging(_density),
-        reader.namespace.connection.used_memory,
-    )
+    typical = _TYPICAL_STATE @ weights_of(view)
+    weights, namespace = {signal.name.lower(): float(typical[signal]) for signal in Signal}, reader.namespace
+    density = view.lagging(_density)
+    return Overview(namespace.name, stats, view.state.hits, weights, density, namespace.connection.used_memory)
 
 
 def _density(view: View) -> float:

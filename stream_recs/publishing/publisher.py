@@ -18,14 +18,7 @@ from stream_recs.formats.pipe import bursts
 from stream_recs.keywords import ReadingKeywords
 from stream_recs.logs.identity import for_publishing
 from stream_recs.logs.order import time_order
-from stream_recs.logs.reader import (
-    Log,
-    Reading,
-    check_block,
-    header_names,
-    read_logs,
-    report_bad_rows,
-)
+from stream_recs.logs.reader import Log, Reading, check_block, header_names, read_logs, report_bad_rows
 from stream_recs.logs.watcher import Watcher
 from stream_recs.mapping.translator import Translator
 from stream_recs.model.rule import AnyType, Rule
@@ -60,17 +53,12 @@ class Publisher:
     @classmethod
     def from_settings(cls, settings: Settings, url: str | None = None) -> Self:
         if url:
-            return cls(
-                ServerSink(url, settings.events_key or settings.api_key),
-                AnyType(settings.ratings.get("types", ())),
-                settings.mapping,
-            )
+            sink = ServerSink(url, settings.events_key or settings.api_key)
+            return cls(sink, AnyType(settings.ratings.get("types", ())), settings.mapping)
         from stream_recs.kafka.producer import Producer
 
-        producer, rule = (
-            Producer(settings, settings.events_topic, settings.partitions),
-            Rule().changed(settings.ratings),
-        )
+        producer = Producer(settings, settings.events_topic, settings.partitions)
+        rule = Rule().changed(settings.ratings)
         if settings.redis:
             with Recommender.from_settings(settings) as recs, suppress(StoreError):
                 rule = recs.writer().rule()

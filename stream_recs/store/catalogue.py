@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 from msgspec import json
@@ -19,17 +20,12 @@ def put(home: Shard, entries: Sequence[Entry]) -> None:
     for at in range(0, len(entries), _ITEMS_PER_CALL):
         some = entries[at : at + _ITEMS_PER_CALL]
         home.items.number(list(dict.fromkeys(item for item, _ in some)))
-        changes = [
-            (
-                item,
-                [
-                    (FIELDS.index(name), "" if value is None else json.encode(value).decode())
-                    for name, value in fields.items()
-                ],
-            )
-            for item, fields in some
-        ]
+        changes = [(item, list(starmap(_encoded, fields.items()))) for item, fields in some]
         home.connection.script("put_items", keys, [secrets.token_hex(8), json.encode(changes)])
+
+
+def _encoded(field: str, value: object) -> tuple[int, str]:
+    return FIELDS.index(field), "" if value is None else json.encode(value).decode()
 
 
 def changed(home: Shard, after: int = 0, fields: Sequence[str] = FIELDS) -> Iterator[list[Entry]]:

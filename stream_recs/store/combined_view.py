@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import msgspec
@@ -97,7 +98,7 @@ class CombinedView(View):
 
         if not len(rows):
             return []
-        total = Rows.plus(*map(part, range(self._count)))
+        total = reduce(Rows.plus, map(part, range(self._count)))
         return list(map(total.row, range(len(rows))))
 
     def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
@@ -125,27 +126,19 @@ class CombinedView(View):
         return times
 
     def _translated(self, profiles: Profiles, place: int) -> Profiles:
-        people = [
-            person
-            if person.number == UNNUMBERED
-            else msgspec.structs.replace(person, number=person.number * self._count + place)
-            for person in profiles.people
-        ]
-        return replace(
-            profiles,
-            people=people,
-            facts=profiles.facts.renumbered(self._items.of_shard[place].array[profiles.facts.item]),
-        )
+        def renumbered(person: Person) -> Person:
+            return msgspec.structs.replace(person, number=person.number * self._count + place)
+
+        people = [person if person.number == UNNUMBERED else renumbered(person) for person in profiles.people]
+        facts = profiles.facts.renumbered(self._items.of_shard[place].array[profiles.facts.item])
+        return replace(profiles, people=people, facts=facts)
 
 
 def _summed(states: list[State]) -> State:
     """Each shard learns the blend from its own users, and the answers use the mean of their weights."""
     taught = [state for state in states if state.weights]
-    weights = (
-        np.average([np.frombuffer(one.weights, "<f8") for one in taught], 0, [one.lessons + 1 for one in taught])
-        if taught
-        else np.empty(0)
-    )
+    learned = [np.frombuffer(one.weights, "<f8") for one in taught]
+    weights = np.average(learned, 0, [one.lessons + 1 for one in taught]) if taught else np.empty(0)
     latest = sorted((time for state in states for time in state.latest.split()), key=float, reverse=True)
     sums: dict[str, Any] = {
         name: sum(getattr(state, name) for state in states)

@@ -201,9 +201,8 @@ class Connection:
                     f"{self.name} is set to evict keys (maxmemory-policy {policy}), which would corrupt the tables: "
                     "set it to noeviction"
                 )
-        self.used_memory, self.max_memory = (
-            sum(info.get(name, 0) for info in found) for name in ("used_memory", "maxmemory")
-        )
+        self.used_memory = sum(info.get("used_memory", 0) for info in found)
+        self.max_memory = sum(info.get("maxmemory", 0) for info in found)
         self.has_replicas, self._checked = any(info.get("connected_slaves") for info in found), time.monotonic()
 
 

@@ -51,9 +51,8 @@ class Namespace:
             tags = list(range(self._new_shards or 1))
         else:
             by_master: dict[str, list[int]] = {}
-            for tag, master in enumerate(
-                self.connection.master_names([Keys(self.name, tag).meta for tag in range(_TAGS_TRIED)])
-            ):
+            keys = [Keys(self.name, tag).meta for tag in range(_TAGS_TRIED)]
+            for tag, master in enumerate(self.connection.master_names(keys)):
                 by_master.setdefault(master, []).append(tag)
             turns = (own.pop(0) for own in cycle(by_master.values()) if own)
             tags = list(islice(turns, self._new_shards or len(by_master)))

@@ -82,10 +82,10 @@ class StoredTable:
         ]
         return np.divmod(np.array(sizes, np.int64), 1 << 32)
 
-    def read(self, rows: Array, *, short: bool = False) -> tuple[Rows, Array]:
+    def read(self, rows: Array, *, short: bool = False, added_up: bool = False) -> tuple[Rows, Array]:
         """The rows, or their shortlists where they have one; and for each the last commit that it holds.
 
-        A row's chunks are not added up, so a column may stand in it more than once.
+        Unless its chunks are `added_up`, a column may stand in a row more than once.
         """
         chunks: list[list[bytes]] = []
         positions = np.full(len(rows), self._state.settled)
@@ -96,16 +96,18 @@ class StoredTable:
         for start, end in calls:
             some = rows[start:end]
             keys = [self._keys.meta, self._shortlists, *self._row_keys(some)]
-            (epoch, cursor), *found = self._connection.script("read_rows", keys, some.tolist() * short)
+            (epoch, cursor), *theirs = self._connection.script("read_rows", keys, some.tolist() * short)
             if (epoch or b"").decode() != self._state.epoch:
                 raise Moved
             if cursor:
                 cursor = Cursor.decode(cursor.decode())
                 positions[start:end][some < cursor.next_row(self._table)] = cursor.position
-            chunks += found
+            chunks += theirs
         if positions.max(initial=0) > self._state.position:
             raise Moved
-        return self._decode(chunks), positions
+        found = self._decode(chunks)
+        several = added_up and max(map(len, chunks), default=0) > 1
+        return found.plus(Rows.empty(len(rows))) if several else found, positions
 
     def add(self, delta: Delta, guard: Callable[[int], Guard], first_row: int = 0, *, fold_all: bool = False) -> None:
         """Adds the delta to the rows from `first_row` on, in order. `guard` is given each step's last row."""

@@ -192,14 +192,11 @@ class Shard:
         self._last_commit = commit.token.hex()
 
     def await_replica(self) -> None:
+        connection, last = self.connection, self._last_commit
         try:
-            self.connection.await_replica(self.keys.meta)
-            if (
-                self._last_commit
-                and self.connection.has_replicas
-                and self.connection.command("ZSCORE", self.keys.commits, self._last_commit) is None
-            ):
-                raise Unreachable(f"{self.connection.name} failed over during the write")
+            connection.await_replica(self.keys.meta)
+            if last and connection.has_replicas and connection.command("ZSCORE", self.keys.commits, last) is None:
+                raise Unreachable(f"{connection.name} failed over during the write")
         except StoreError as error:
             raise CommitInDoubt(str(error)) from error
 

@@ -72,8 +72,9 @@ class ShardView(View):
         found = [entry.row if entry else _NO_CELLS for entry in cached]
         marks = np.array([entry.mark if entry else _NOT_READ for entry in cached], np.int64)
         if len(missing := (changed := marks == _NOT_READ).nonzero()[0]):
-            stored, marks[missing] = self._stored(table, rows[missing], short=short)
-            _add(found, stored.spread(missing, len(rows)))
+            stored, marks[missing] = self._stored(table, rows[missing], short=short, added_up=True)
+            for at, place in enumerate(missing.tolist()):
+                found[place] = stored.row(at)
         for change in pending.changes(rows, marks):
             changed |= change.lengths > 0
             _add(found, change)
@@ -106,9 +107,9 @@ class ShardView(View):
             cache.marks[slots] = len(pending)
         return slots
 
-    def _stored(self, table: Table, rows: Array, *, short: bool = False) -> tuple[Rows, Array]:
+    def _stored(self, table: Table, rows: Array, **how: bool) -> tuple[Rows, Array]:
         """With their marks, which are above 0 while the journal is being settled."""
-        stored, positions = self.shard.table(self.state, table).read(rows, short=short)
+        stored, positions = self.shard.table(self.state, table).read(rows, **how)
         return stored, self._pending[table].caught_up().marks.array[positions - self.state.settled]
 
     def _reset(self, state: State) -> None:

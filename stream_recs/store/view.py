@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, Protocol, TypeVar, cast
 
 from stream_recs.arrays import Array
@@ -16,6 +17,7 @@ from stream_recs.store.state import State
 
 LAG_SECONDS = 30
 _ALWAYS_FRESH_EVENTS = 10_000  # past this many, a lagging cache may also miss up to 1% of the events
+_basis = attrgetter("generation", "rule", "removals")  # no cache may lag behind these
 T = TypeVar("T")
 
 
@@ -96,16 +98,7 @@ class View(ABC):
             found, then, made, names = self._lagging[make]
             few_events = 0 < 100 * (state.events - then.events) <= then.events - _ALWAYS_FRESH_EVENTS
             unchanged = state.commit == then.commit or (few_events and now - made < LAG_SECONDS)
-            if (
-                unchanged
-                and names is self.items.names
-                and (state.generation, state.rule, state.removals)
-                == (
-                    then.generation,
-                    then.rule,
-                    then.removals,
-                )
-            ):
+            if unchanged and names is self.items.names and _basis(state) == _basis(then):
                 return cast(T, found)
         self._lagging[make] = (fresh := make(self)), state, now, self.items.names
         return fresh

@@ -119,8 +119,7 @@ def _hot(view: View) -> Array:
     last = view.kept(_LastHot)
     if len(view.items) <= _LARGE_CATALOGUE or last.names is not view.items.names or time.monotonic() > last.until:
         heat = view.derived(heat_of)
-        last.items = np.flatnonzero(
-            heat > (np.partition(heat, -_HOT_ITEMS)[-_HOT_ITEMS] if len(heat) > _HOT_ITEMS else 0)
-        )
+        edge = np.partition(heat, -_HOT_ITEMS)[-_HOT_ITEMS] if len(heat) > _HOT_ITEMS else 0
+        last.items = np.flatnonzero(heat > edge)
         last.names, last.until = view.items.names, time.monotonic() + 1
     return last.items

@@ -38,11 +38,8 @@ def by_auto(view: View, item: int) -> tuple[Array, Array]:
 
 def by_adjusted_cosine(view: View, item: int) -> tuple[Array, Array]:
     """If positive, and shrunk as `item-item` shrinks it."""
-    row, score, support = (
-        item_item.similarities(view, [item])[0],
-        np.full(len(view.items), np.nan),
-        np.zeros(len(view.items)),
-    )
+    (row,) = item_item.similarities(view, [item])
+    score, support = np.full(len(view.items), np.nan), np.zeros(len(view.items))
     score[row.items], support[row.items] = shrunk(row.cosine, row.overlap, SHRINKAGE), row.overlap
     return score, support
 

@@ -4,7 +4,7 @@ The last two hours or so count in full. The last day and weeks count at the same
 so that a quiet site still has a list.
 """
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, weighted_sum
 from stream_recs.events import times
 from stream_recs.model import trends
 from stream_recs.model.tables import Table
@@ -22,10 +22,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
 
 
 def heat_of(view: View) -> Array:
-    heat: Array = (view.derived(trends_of)[_MIXED] * (HALF_LIVES[Trend.HOURS] / HALF_LIVES[_MIXED])[:, None]).sum(
-        axis=0
-    )
-    return heat
+    return weighted_sum(view.derived(trends_of)[_MIXED], HALF_LIVES[Trend.HOURS] / HALF_LIVES[_MIXED])
 
 
 def clock_of(view: View) -> int:

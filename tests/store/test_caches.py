@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_recs.arrays import sorted_order
+from stream_recs.model import sparse
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Rows, unpack
 from stream_recs.model.tables import Table
@@ -34,32 +35,30 @@ def test_rows_are_exact_in_a_cache_of_any_size(open_new, monkeypatch, seed, cach
             reference, names = Reference(log[:end]), view.items.names
             for _ in range(3):
                 rows = np.array(chance.sample(range(len(names)), chance.randint(0, min(len(names), 12))), int)
-                dense, sparse = view.matrix(Table.PAIRS, rows), view.each_row(Table.PAIRS, rows)
-                for row, whole, (columns, cells) in zip(rows, dense, sparse, strict=True):
+                dense, listed = view.matrix(Table.PAIRS, rows), view.each_row(Table.PAIRS, rows)
+                for row, whole, (columns, cells) in zip(rows, dense, listed, strict=True):
                     assert dict(zip(columns, cells, strict=True)) == {at: whole[at] for at in whole.nonzero()[0]}
                     for name, *cell in zip(names, *unpack(whole), strict=True):
                         pair = names[row], name
                         assert name == names[row] or cell == [reference.count.get(pair, 0), reference.sum.get(pair, 0)]
 
 
-cells = st.tuples(st.sampled_from([0, 1, 5, 2**31 - 1]), st.sampled_from([1, 2, 2**63, 2**64 - 1]))
+cells = st.tuples(st.sampled_from([0, 1, 5, 2**17]), st.sampled_from([1, 2, 2**63, 2**64 - 1]))
+tables = st.lists(st.lists(cells, max_size=6), min_size=3, max_size=3)
 
 
-@given(st.lists(st.lists(st.lists(cells, max_size=6), min_size=3, max_size=3), min_size=1, max_size=3))
-def test_rows_add_up_with_any_repeats(tables):
-    total = Rows.plus(
-        *(
-            Rows.stack(
-                [(np.array([c for c, _ in row], np.int32), np.array([v for _, v in row], np.uint64)) for row in table]
-            )
-            for table in tables
-        )
-    )
-    for at, parts in enumerate(zip(*tables, strict=True)):
+@given(tables, tables, st.sampled_from([-1, 100]))
+def test_rows_add_up_with_any_repeats(monkeypatch, first, second, worth_scipy):
+    def row_of(pairs):
+        return np.array([column for column, _ in pairs], np.int32), np.array([value for _, value in pairs], np.uint64)
+
+    monkeypatch.setattr(sparse, "_WORTH_SCIPY", worth_scipy)
+    total = Rows.stack(list(map(row_of, first))).plus(Rows.stack(list(map(row_of, second))))
+    for at, (one, other) in enumerate(zip(first, second, strict=True)):
         sums = Counter()
-        for column, value in (cell for part in parts for cell in part):
+        for column, value in one + other:
             sums[column] = (sums[column] + value) % 2**64
-        assert list(zip(*total.row(at), strict=True)) == sorted((+sums).items())
+        assert sorted(zip(*total.row(at), strict=True)) == sorted((+sums).items())
 
 
 @given(st.lists(st.integers(0, 3) | st.integers(0, 2**63 - 1) | st.sampled_from([2**59, 2**60, 2**61, 2**62])))
