@@ -1,5 +1,6 @@
 """The data, the Redis and the clients that the benchmarks share."""
 
+import compileall
 import csv
 import gzip
 import heapq
@@ -15,6 +16,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import stream_recs
 from tests.support.processes import RedisServer
 
 Event = dict[str, Any]
@@ -39,17 +41,9 @@ def read_events(path: Path) -> list[Event]:
 @contextmanager
 def durable_redis() -> Iterator[RedisServer]:
     """One server for product and peers. It syncs its log before each reply, as the embedded store does."""
-    options = (
-        "--appendonly",
-        "yes",
-        "--appendfsync",
-        "always",
-        "--auto-aof-rewrite-min-size",
-        "256mb",
-        "--rdbcompression",
-        "no",
-    )
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder, *options) as server:
+    compileall.compile_dir(stream_recs.__path__[0], quiet=1)  # as pip does on an install, and has done for the peers
+    options = "--appendonly yes --appendfsync always --auto-aof-rewrite-min-size 256mb --rdbcompression no"
+    with tempfile.TemporaryDirectory() as folder, RedisServer(folder, *options.split()) as server:
         yield server
 
 

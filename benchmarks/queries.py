@@ -61,10 +61,8 @@ def compare(redis: RedisServer) -> Iterator[Comparison]:
             ours[strategy] = 1000 * median(caller.top_ten(user, strategy) for user in users)
             empty = 1000 * median(timed(partial(caller.call, "/healthz")) for _ in users)
     model = SlopeOne().fit(surprise_data(MOVIELENS)[0])
-    surprise, river = (
-        1000 * median(surprise_top_ten(model, user) for user in users[:200]),
-        1000 * median(river_times(users)),
-    )
+    surprise = 1000 * median(surprise_top_ten(model, user) for user in users[:200])
+    river = 1000 * median(river_times(users))
     yield Comparison(
         "`slope-one` top ten over HTTP", ours["slope-one"], "Surprise, scoring every item", surprise, "ms", 25, 50
     )
@@ -84,3 +82,4 @@ def compare(redis: RedisServer) -> Iterator[Comparison]:
         times, share = under_ingest(server, users)
     work = f"`auto`, 99th percentile, with ingest asked at 50% of its top rate and reaching {share:.0%}"
     yield Comparison(work, 1000 * p99(times), "Its idle median", ours["auto"], "ms", 20, 5, at_most=True)
+    yield Comparison("The same, median", 1000 * median(times), "Its idle median", ours["auto"], "ms", at_most=True)

@@ -1,10 +1,11 @@
 """Memory and the time of `auto` in simulated stores of two sizes, beside MovieLens."""
 
-import os
 import random
+import re
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -23,22 +24,21 @@ MIB = 1 << 20
 _ASKED = 900
 
 
-def replayed(redis: RedisServer, path: Path) -> list[str]:
-    redis.client.flushall()
-    redis.client.config_set("slowlog-log-slower-than", 5000)
+def cost(redis: RedisServer, *words: str | Path) -> list[str]:
+    """Of a command: its time, its process's memory, and its longest call to Redis."""
+    redis.client.config_set("slowlog-log-slower-than", 1000)
     redis.client.config_set("slowlog-max-len", 100_000)
     redis.client.slowlog_reset()
     start = time.perf_counter()
-    process = subprocess.Popen([*COMMAND, "replay", path], env=environment(redis=redis.url), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
+    process = subprocess.Popen([*COMMAND, *words], env=environment(redis=redis.url), stdout=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:  # `wait4` would count the memory of this process, from which it was forked
+        with suppress(OSError, TypeError):
+            peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+        time.sleep(0.01)
+    assert process.returncode == 0
     seconds, slowest = time.perf_counter() - start, max(call["duration"] for call in redis.client.slowlog_get(100_000))
-    return [
-        f"{figure(seconds)} s",
-        f"{usage.ru_maxrss >> 10:,} MiB",
-        f"{figure(slowest / 1000)} ms",
-        f"{memory(redis) // MIB:,} MiB",
-    ]
+    return [f"{figure(seconds)} s", f"{peak >> 10:,} MiB", f"{figure(slowest / 1000)} ms"]
 
 
 def memory(redis: RedisServer) -> int:
@@ -105,13 +105,18 @@ def main() -> None:
         "Simulated, like books: 110,000 events, 10,000 users, 27,000 items": (110_000, 10_000, 27_000, 1.8),
         "Simulated, like books: 1.1 million events, 100,000 users, 270,000 items": (1_100_000, 100_000, 270_000, 1.8),
     }
-    rows, parts = [], []
+    rows, parts, upkeep = [], [], []
     with durable_redis() as redis, tempfile.TemporaryDirectory() as folder:
 
         def measure(name: str, path: Path, users: int) -> None:
-            rows.append([name, *replayed(redis, path), *query_times(redis, users)])
+            redis.client.flushall()
+            rows.append(
+                [name, *cost(redis, "replay", path), f"{memory(redis) // MIB:,} MiB", *query_times(redis, users)]
+            )
             parts.append([name, *sizes(redis)])
-            print(rows[-1], parts[-1], flush=True)
+            if name.startswith("Simulated:"):
+                upkeep.extend([name, f"`{command}`", *cost(redis, command)] for command in ("verify", "rebuild"))
+            print(rows[-1], parts[-1], upkeep[-2:], flush=True)
 
         measure("MovieLens 100K", dataset(MOVIELENS), 944)
         for name, (*size, spread) in simulated.items():
@@ -125,7 +130,9 @@ def main() -> None:
     sizing = ("Log", "Items", "Pairs", "Bytes a user", "Bytes a pair", "All other bytes, by item")
     baseline = f"With a hash field per pair, MovieLens 1M's pairs alone take {theirs // MIB:,} MiB, "
     baseline += f"{theirs / ours:.1f} times our whole store."
-    report.publish("scale", "\n\n".join([report.table(header, rows), baseline, report.table(sizing, parts)]))
+    upkeep_table = report.table(("Log", "Command", "Time", "Its process", "Longest Redis call"), upkeep)
+    tables = [report.table(header, rows), baseline, report.table(sizing, parts), upkeep_table]
+    report.publish("scale", "\n\n".join(tables))
 
 
 if __name__ == "__main__":

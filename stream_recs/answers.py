@@ -32,6 +32,7 @@ from stream_recs.queries import (
     SimilarQuery,
     UserQuery,
 )
+from stream_recs.store.caches import DENSE_ROWS_AT_ONCE
 from stream_recs.store.combined_view import view_of
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.state import Moved
@@ -46,7 +47,7 @@ from stream_recs.strategies.user_user import neighbourhood
 P = ParamSpec("P")
 T = TypeVar("T")
 _ATTEMPTS = 20
-_WARM_ROWS = 2000  # at most half of the cache
+_WARM_ROWS = 2000  # which fit in the cache
 
 
 def consistent(answer: Callable[Concatenate["Reader", P], T]) -> Callable[Concatenate["Reader", P], T]:
@@ -92,7 +93,7 @@ class Reader:
         names = [name for _, name in ranked]
         reasons: Sequence[list[replies.Reason] | None] = [None] * len(names)
         if query.explain:
-            reasons = Explainer(context).reasons(
+            reasons = Explainer(context, guest.items).reasons(
                 [[] if name in unscored else ranking.causes(view.items.numbers[name]) for name in names]
             )
         entries = zip(ranked, reasons, details(view, names), strict=True)
@@ -191,9 +192,10 @@ class Reader:
         """Reads the rows of a small catalogue's most rated items, which nearly every list needs."""
         self.view.refresh()
         if self.view.is_narrow:
-            items = np.argsort(-totals(self.view, Total.RATED)[0])[:_WARM_ROWS]
-            for table in (Table.PAIRS, Table.SEQUENCES):
-                self.view.matrix(table, items)
+            items = np.argsort(-totals(self.view, Total.RATED)[0])[: _WARM_ROWS // len(self.namespace.shards)]
+            for at in range(0, len(items), DENSE_ROWS_AT_ONCE):
+                for table in (Table.PAIRS, Table.SEQUENCES):
+                    self.view.matrix(table, items[at : at + DENSE_ROWS_AT_ONCE])
 
     def _rated_items(self, context: Context) -> list[replies.RatedItem]:
         ratings, evidence = context.ratings, describe(context.evidence, self.view.rule)

@@ -1,6 +1,6 @@
 """A score's causes, in words that a site can show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _REASONS = 3
 
 
 class Explainer:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, cart: Collection[str]) -> None:
         evidence = context.evidence
         deeds = {
             "liked": evidence.word == Word.LIKE,
@@ -27,7 +27,7 @@ class Explainer:
             "skipped": evidence.skips > 0,
         }
         self._verbs = np.select(list(deeds.values()), list(deeds), "chose")
-        self._items, self._view = evidence.item, context.view
+        self._items, self._view, self._cart = evidence.item, context.view, set(cart)
 
     def reasons(self, causes: Sequence[Sequence[Cause]]) -> list[list[Reason]]:
         """For each of some items, the largest causes that raise its score."""
@@ -45,6 +45,11 @@ class Explainer:
 
     def _reason(self, cause: Cause, titles: Mapping[str, str]) -> Reason:
         if isinstance(cause.source, str):
-            return Reason(cause.source, cause.amount)
+            return Reason(cause.source, float(cause.amount))
         item = self._name(cause.source)
-        return Reason(f"because you {self._verbs[cause.source]} {titles[item]}", cause.amount, item)
+        why = (
+            f"{titles[item]} is in your cart"
+            if item in self._cart
+            else f"you {self._verbs[cause.source]} {titles[item]}"
+        )
+        return Reason(f"because {why}", float(cause.amount), item)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from stream_recs.settings import load_settings
@@ -52,6 +53,7 @@ def test_the_example_strategy(fake, monkeypatch):
     monkeypatch.setitem(RANKERS, "best", module["rank"])
     fake.ingest([rate("amy", "a", 2), rate("amy", "b", 4), rate("ben", "b", 5)])
     assert [(entry.item, entry.score) for entry in fake.recommend("cy", strategy="best")] == [("b", 4.5), ("a", 2)]
+    assert b'"amount":4.5' in msgspec.json.encode(fake.recommend("cy", strategy="best", explain=True))
 
 
 def test_the_table_of_ratings(fake):

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from stream_recs import Recommender
+from stream_recs import Recommender, StoreError
 from stream_recs.events import times
 from tests.support.logs import START, rate, simulated, write_csv
 from tests.support.processes import RedisServer
@@ -64,3 +64,11 @@ def test_it_opens_whole(folder, kind, tmp_path, monkeypatch):
             [RETRIED, rate("u7", "i1", 5, time=START), {"user": "u1", "item": "i2", "type": "comment"}]
         )
         assert (receipt.duplicates, receipt.ignored, receipt.accepted) == (1, 1, 1)
+
+
+def test_a_rule_from_a_later_version_is_refused_by_name(recs, redis_server):
+    recs.ingest({"user": "amy", "item": "x", "type": "click"})
+    redis_server.client.hset(recs.namespace().home.keys.meta, "rule", '{"hum": 1}')
+    for call in (recs.verify, recs.rebuild, lambda: recs.user("amy"), lambda: recs.forget("amy")):
+        with pytest.raises(StoreError, match=r"cannot read the store's rating rule.*hum"):
+            call()

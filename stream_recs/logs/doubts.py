@@ -67,6 +67,8 @@ class Doubts:
             return f"has no times, which --since and --until need: pass --time COLUMN. {listed(self._names)}"
         if fullest and fullest.options.skip_itemless and "item" not in translator.filled:
             return f"has no row with an item: pass --item COLUMN. {listed(self._names)}"
+        if fullest and options.skip_userless and "user" not in translator.filled:
+            return f"has no row with a user: pass --user COLUMN. {listed(self._names)}"
         unknown = translator.unknown_types
         if max(unknown.values(), default=0) >= _SYSTEMATIC and (translator.foreign_types or 2 * unknown.total() > rows):
             return self._about_types()

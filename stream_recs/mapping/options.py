@@ -94,6 +94,7 @@ class MappingOptions(FormatOptions, frozen=True):
     rename_type: Annotated[dict[str, str], Meta(description="Read one type as another.", title="OLD=NEW")] = {}
     skip_type: Annotated[tuple[str, ...], Meta(description="Pass over the rows of this type.", title="TYPE")] = ()
     skip_itemless: Annotated[bool | None, Meta(description="Pass over the rows that have no item.")] = None
+    skip_userless: Annotated[bool | None, Meta(description="Pass over the rows that have no user.")] = None
     each: Annotated[str | None, Meta(description="A JSON list that holds one event per element.", title="PATH")] = None
     rating_scale: Annotated[str | None, Meta(description="Ratings of this range become 1 to 5.", title="LOW-HIGH")] = (
         None

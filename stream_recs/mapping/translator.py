@@ -92,7 +92,7 @@ class Translator:
         options, choices, causes = plan.options, dict(plan.columns), dict(rejected)
         columns = {
             field: chosen(rows, choices.get(field, ()), options.constant.get(field))
-            for field in {*choices, *options.constant, "item", "type"} - {"time"}
+            for field in {*choices, *options.constant, "user", "item", "type"} - {"time"}
         }
         self.filled.update(field for field, column in columns.items() if any(one is not None for one in column.values))
         for field in columns.keys() & _NUMBERS:
@@ -108,6 +108,8 @@ class Translator:
         skipped = marks(columns["type"], lambda name: name is _SKIP)
         if options.skip_itemless:
             skipped |= marks(columns["item"], fields.is_absent)
+        if options.skip_userless:
+            skipped |= marks(columns["user"], fields.is_absent)
         outside = ~self.span.holds(time)
         outside[list(time_causes)] = False
         skipped |= outside

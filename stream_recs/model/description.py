@@ -44,19 +44,12 @@ def describe(evidence: Evidence, rule: Rule) -> list[dict[str, float | str]]:
 def list_facts(facts: Facts, rule: Rule) -> list[tuple[int, str, str, float]]:
     """Each fact's item, kind, time and amount."""
     kinds = {kind.value: kind.name.lower() for kind in Kind} | dict(enumerate(rule.types, Kind.DECLARED))
-    found = []
-    for item, kind, time, amount in zip(
-        facts.item.tolist(), facts.kind.tolist(), facts.time.tolist(), facts.amount.tolist(), strict=True
-    ):
+
+    def listed(item: int, kind: int, time: int, amount: float) -> tuple[int, str, str, float]:
         if kind != Kind.WORD:
-            found.append((item, kinds[kind], write_time(time), amount / UNIT))
-        else:
-            found.append(
-                (
-                    item,
-                    "rate" if amount >= 0 else Word(int(amount)).name.lower(),
-                    write_time(time),
-                    amount / SCALE if amount >= 0 else 1,
-                )
-            )
-    return found
+            return item, kinds[kind], write_time(time), amount / UNIT
+        if amount >= 0:
+            return item, "rate", write_time(time), amount / SCALE
+        return item, Word(int(amount)).name.lower(), write_time(time), 1
+
+    return list(map(listed, facts.item.tolist(), facts.kind.tolist(), facts.time.tolist(), facts.amount.tolist()))

@@ -14,11 +14,11 @@ class Evidence:
     """Columns with one entry per (owner, item), in that order."""
 
     def __init__(self, facts: Facts) -> None:
-        heads = run_heads(entries := facts.key >> 8)
+        heads = run_heads(facts.key >> 8)
         self._facts, self._kind = facts, facts.kind
         self._heads = heads.nonzero()[0]
         self._present = set(np.bincount(self._kind).nonzero()[0].tolist())
-        self.owner, self.item = (entries := entries[self._heads]) >> 32, entries & 0xFFFF_FFFF
+        self.owner, self.item = facts.owner[self._heads], facts.item[self._heads]
         self.entry_of_fact = np.add.accumulate(heads, dtype=np.intp) - 1
         self.time = np.maximum.reduceat(facts.time, self._heads)
         self.turn = np.maximum.reduceat(facts.turn, self._heads)

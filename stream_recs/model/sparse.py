@@ -133,9 +133,11 @@ def _added_up(row: Array, columns: Array, cells: Array) -> tuple[Array, Array, A
     bits = int(columns.max(initial=0)).bit_length()
     key = np.left_shift(row, bits, dtype=np.int64) | columns
     order = sorted_order(key)
-    heads = run_heads(key := key.take(order)).nonzero()[0]
-    cells = np.add.reduceat(cells.take(order), heads)
-    key, cells = key.take(heads.take(kept := cells.nonzero()[0])), cells.take(kept)
+    key = key.take(order)
+    heads = run_heads(key).nonzero()[0]
+    sums = np.add.reduceat(cells.take(order), heads)
+    kept = sums.nonzero()[0]
+    key, cells = key.take(heads.take(kept)), sums.take(kept)
     return key >> bits, (key & ((1 << bits) - 1)).astype(np.int32), cells
 
 

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest, multiprocess
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -25,9 +25,11 @@ BATCH_SECONDS = Histogram(
 
 
 class Metrics(Collector):
-    def __init__(self, recs: Recommender) -> None:
+    def __init__(self, recs: Recommender, writer_pid: Callable[[], int] | None = None) -> None:
         self._recs, self._namespace, self._reading = recs, recs.namespace(), threading.Lock()
-        self._process = ProcessCollector(registry=None)
+        self._processes = [ProcessCollector(registry=None)]
+        if writer_pid:
+            self._processes.append(ProcessCollector("stream_recs_writer", writer_pid, registry=None))
 
     def text(self) -> bytes:
         with self._reading:
@@ -35,7 +37,8 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from of_calls()
-        yield from self._process.collect()
+        for process in self._processes:
+            yield from process.collect()
         try:
             found = list(self._of_store())
         except StoreError:

@@ -11,7 +11,7 @@ from stream_recs.model.sparse import Rows
 from stream_recs.model.tables import Table
 
 Key = tuple[Table, bool, int]  # the table, whether the row may be its shortlist, and its number
-_FEWEST_DENSE_ROWS = 64
+DENSE_ROWS_AT_ONCE = 64  # there is always room for this many
 
 
 class SparseRow:
@@ -25,9 +25,9 @@ class SparseRow:
 class SparseRows:
     """The least recently used go first. A query looks up dozens, which this does without a Python call for each."""
 
-    def __init__(self, most_bytes: int) -> None:
+    def __init__(self) -> None:
         self._rows: OrderedDict[Key, SparseRow] = OrderedDict()
-        self._free = most_bytes
+        self._bytes = 0
 
     def find(self, keys: Sequence[Key]) -> list[SparseRow | None]:
         found = list(map(self._rows.get, keys))
@@ -36,9 +36,12 @@ class SparseRows:
 
     def keep(self, key: Key, row: tuple[Array, Array], mark: int) -> None:
         new, old = SparseRow(row, mark), self._rows.get(key)
-        self._rows[key], self._free = new, self._free - new.size + (old.size if old else 0)
-        while self._free < 0:
-            self._free += self._rows.popitem(last=False)[1].size
+        self._rows[key] = new
+        self._bytes += new.size - (old.size if old else 0)
+
+    def trim(self, most_bytes: int) -> None:
+        while self._rows and self._bytes > most_bytes:
+            self._bytes -= self._rows.popitem(last=False)[1].size
 
 
 class DenseRows:
@@ -49,8 +52,8 @@ class DenseRows:
         self.slots: dict[int, int] = {}  # by row number, its place in `cells` and `marks`
         self.cells, self.marks = np.empty((0, 0), np.uint64), np.empty(0, np.int64)
 
-    def missing(self, rows: Sequence[int], width: int) -> list[int]:
-        """Makes room for these rows, and gives those that are not here."""
+    def make_room(self, rows: Sequence[int], width: int) -> list[int]:
+        """For these rows. Gives those of them that are not here."""
         if width > self.cells.shape[1] or len(rows) > len(self.cells):
             self._enlarge(len(rows), width + width // 16 + 16)
         missing = [row for row in rows if row not in self.slots]
@@ -71,6 +74,8 @@ class DenseRows:
 
     def _enlarge(self, rows: int, width: int) -> None:
         old, used, width = self.cells, len(self.slots), max(width, self.cells.shape[1])
-        rows = max(min(self._most_bytes // (old.itemsize * width), width), rows, used, _FEWEST_DENSE_ROWS)
+        rows = max(min(self._most_bytes // (old.itemsize * width), width), rows, DENSE_ROWS_AT_ONCE)
+        if used > rows:
+            self.slots, used = {}, 0
         self.cells, self.marks = np.zeros((rows, width), np.uint64), np.resize(self.marks, rows)
         self.cells[:used, : old.shape[1]] = old[:used]

@@ -8,7 +8,7 @@ import numpy as np
 from stream_recs.arrays import Array
 from stream_recs.model.profiles import Profiles, key_of_user
 from stream_recs.model.rule import Rule
-from stream_recs.model.shortlists import LONG, shortlist
+from stream_recs.model.shortlists import LONG, SHORTLISTED, shortlist
 from stream_recs.model.sparse import Rows
 from stream_recs.model.tables import Table
 from stream_recs.store import journal
@@ -30,7 +30,7 @@ class ShardView(View):
         super().__init__(shard, shard.items, first_rule)
         self.shard, self._cache_bytes = shard, cache_bytes
         self._first_times: tuple[object, Array] = None, np.empty(0)
-        self._dense = {table: DenseRows(cache_bytes // 2) for table in Table}
+        self._dense = {table: self._no_dense_rows() for table in Table}
         self._reset(State())
 
     def refresh(self, user: str | None = None) -> Profiles:
@@ -71,7 +71,8 @@ class ShardView(View):
         cached, latest = self._sparse.find(keys), len(pending)
         found = [entry.row if entry else _NO_CELLS for entry in cached]
         marks = np.array([entry.mark if entry else _NOT_READ for entry in cached], np.int64)
-        if len(missing := (changed := marks == _NOT_READ).nonzero()[0]):
+        changed = marks == _NOT_READ
+        if len(missing := changed.nonzero()[0]):
             stored, marks[missing] = self._stored(table, rows[missing], short=short, added_up=True)
             for at, place in enumerate(missing.tolist()):
                 found[place] = stored.row(at)
@@ -84,6 +85,7 @@ class ShardView(View):
             if short and len(found[place][0]) > LONG:
                 found[place] = shortlist(table, *found[place])
             self._sparse.keep(keys[place], found[place], latest)
+        self._trim()
         return found
 
     def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
@@ -98,8 +100,9 @@ class ShardView(View):
     def _slots(self, table: Table, rows: Sequence[int]) -> Array:
         """Where the rows are among the table's dense ones, which are then up to date."""
         cache, pending, width = self._dense[table], self._pending[table].caught_up(), len(self.items)
-        if missing := cache.missing(rows, width):
+        if missing := cache.make_room(rows, width):
             cache.keep(missing, *self._stored(table, np.array(missing)))
+            self._trim()
         slots = np.fromiter(map(cache.slots.__getitem__, rows), np.intp, len(rows))
         if len(pending):
             for change in pending.changes(np.array(rows), cache.marks[slots]):
@@ -112,10 +115,20 @@ class ShardView(View):
         stored, positions = self.shard.table(self.state, table).read(rows, **how)
         return stored, self._pending[table].caught_up().marks.array[positions - self.state.settled]
 
+    def _no_dense_rows(self) -> DenseRows:
+        return DenseRows(self._cache_bytes * 3 // 8)
+
+    def _trim(self) -> None:
+        """The sparse rows have the bytes that the dense ones leave. A catalogue that has grown wide leaves all."""
+        for table in SHORTLISTED:
+            if not self.is_narrow and self._dense[table].cells.size:
+                self._dense[table] = self._no_dense_rows()
+        self._sparse.trim(self._cache_bytes - sum(self._dense[table].cells.nbytes for table in SHORTLISTED))
+
     def _reset(self, state: State) -> None:
         self.state = State(epoch=state.epoch, settled=state.settled, position=state.settled)
         self._pending = {table: Pending(table) for table in Table}
-        self._derived, self._sparse = {}, SparseRows(self._cache_bytes)
+        self._derived, self._sparse = {}, SparseRows()
         for cache in self._dense.values():
             cache.slots.clear()
 

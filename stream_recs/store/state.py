@@ -57,7 +57,10 @@ class State(msgspec.Struct, frozen=True):
 
 @lru_cache(maxsize=16)
 def _decode_rule(text: str) -> Rule:
-    return msgspec.json.decode(text, type=Rule)
+    try:
+        return msgspec.json.decode(text, type=Rule)
+    except msgspec.MsgspecError as error:
+        raise StoreError(f"this version of stream-recs cannot read the store's rating rule: {error}") from None
 
 
 class Moved(Exception):

@@ -60,7 +60,7 @@ class View(ABC):
 
     @abstractmethod
     def matrix(self, table: Table, rows: Array) -> Array:
-        """A copy of some items' rows with a cell for every item, which is quickest where the view `is_narrow`."""
+        """Where the view `is_narrow`: a copy of up to `DENSE_ROWS_AT_ONCE` rows, with a cell for every item."""
 
     @abstractmethod
     def first_times(self) -> Array:

@@ -78,7 +78,7 @@ def weights_of(view: View) -> Array:
 
 
 class Blended:
-    """The scores of some `items` for one user. Only the `chosen` ones are ranked by them, and learned from."""
+    """One user's scores for some sorted `items`, their own among them. Only the `chosen` ones are listed by `auto`."""
 
     def __init__(self, view: View, ratings: Ratings, weights: Array) -> None:
         self.signals = signals = Signals(view, ratings, view.derived(_hot))

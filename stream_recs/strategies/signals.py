@@ -58,23 +58,25 @@ class Signals:
 
     def __init__(self, view: View, ratings: Ratings, hot: Array) -> None:
         recent = ratings.in_time_order()[: -RECENT_ITEMS - 1 : -1]
-        own, rating, time = ratings.item[recent], ratings.rating[recent], ratings.time[recent]
-        liked = (is_liked := rating >= NEUTRAL).nonzero()[0]
-        self.likes_something, last_seen = bool(len(liked)), int(time[0]) if len(time) else 0
-        recency = np.where(time[liked] > last_seen - OCCASION, 1, _EARLIER_VISIT) / np.arange(1, len(liked) + 1)
-        order = np.concatenate([liked, others := (~is_liked).nonzero()[0]])  # so that each kind's rows are a slice
-        entries, own, rating = recent[order], own[order], rating[order]
+        is_liked, last_seen = ratings.rating[recent] >= NEUTRAL, int(ratings.time[recent[0]]) if len(recent) else 0
+        self._liked, disliked = recent[is_liked], (~is_liked).nonzero()[0]
+        self.likes_something, likes = bool(len(self._liked)), len(self._liked)
+        recency = np.where(ratings.time[self._liked] > last_seen - OCCASION, 1, _EARLIER_VISIT) / np.arange(
+            1, likes + 1
+        )
 
-        self.items, pairs, sequences, (hot, own, seen) = _cells(view, own, own[: len(liked)], [hot, own, ratings.item])
+        entries = np.concatenate([self._liked, recent[disliked]])  # so that each kind's rows are a slice
+        items, rating = ratings.item[entries], ratings.rating[entries]
+        self.items, pairs, sequences, (hot, own, seen) = _cells(view, items, items[:likes], [hot, items, ratings.item])
         self.values = np.zeros((len(Signal), len(self.items)), Float)
         self.values[Signal.MINUTES :], roots = view.derived(_SharedSignals).of(self.items)
-        self._liked, self._parts = entries[: len(liked)], dict[int, tuple[Array, Array]]()
+        self._parts: dict[int, tuple[Array, Array]] = {}
 
         count, sums = _lanes(pairs)
         count[np.arange(len(own)), own] = 0
         self._from_slope_one(count, sums, rating)
-        self._from_cosines(count, roots, roots[own], recency, (NEUTRAL - rating[len(liked) :]) / SCALE / (others + 1))
-        self._from_sequences(*_lanes(sequences), roots, roots[own[: len(liked)]], recency)
+        self._from_cosines(count, roots, roots[own], recency, (NEUTRAL - rating[likes:]) / SCALE / (disliked + 1))
+        self._from_sequences(*_lanes(sequences), roots, roots[own[:likes]], recency)
 
         personal = self.values[:PERSONAL]
         self.related = personal[Signal.TASTE] + personal[Signal.NEAR] > 0
@@ -166,7 +168,7 @@ class _SharedSignals:
         return self._of(np.arange(len(self._view.items)), self._view.derived(trends_of))
 
     def _of(self, items: Array, trends: Array) -> Array:
-        """Each signal is 0 for an item that has none of it."""
+        """The signals, each 0 for an item that has none of it; and then a row of the roots."""
         (raters, _), (_, fans) = totals(self._view, Total.RATED), totals(self._view, Total.SEEN)
         counts, width = np.vstack([trends, fans.take(items)], dtype=Float, casting="unsafe"), len(self._view.items)
         newness, roots = np.log(width / (width - items), dtype=Float), np.sqrt(raters.take(items).clip(1), dtype=Float)

@@ -13,10 +13,10 @@ from stream_recs.model.sparse import pack, unpack
 from stream_recs.model.tables import Table
 from stream_recs.model.totals import Total
 from stream_recs.queries import NeighbourOptions, RecommendQuery
+from stream_recs.store.caches import DENSE_ROWS_AT_ONCE
 from stream_recs.store.view import View
 from stream_recs.strategies.base import Cause, Context, Ranking, totals
 
-_ROWS_AT_ONCE = 64  # keeps the temporaries in the processor's cache
 _LARGEST_SUM, _LARGEST_TERM = 2**31 - 1, 10 * SCALE  # of a lane, and of one rater's part in it
 
 
@@ -26,7 +26,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     items, own = ratings.item[ratings.in_window], ratings.rating[ratings.in_window]
     total, support = np.zeros(width, np.int64), np.zeros(width, np.int64)
     step = _LARGEST_SUM // (_LARGEST_TERM * int(totals(context.view, Total.RATED)[0][items].max(initial=1)))
-    for at in range(0, len(items), step := min(max(step, 1), _ROWS_AT_ONCE)):
+    for at in range(0, len(items), step := min(max(step, 1), DENSE_ROWS_AT_ONCE)):
         # (count, sum) times (1, -u) is (count, sum - count·u), both lanes at once.
         count, negated = unpack(_rows_summed(context.view, items[at : at + step], pack(1, -own[at : at + step])))
         support += count

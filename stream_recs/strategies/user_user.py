@@ -39,7 +39,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     def predictions() -> tuple[Array, Array]:
         near, width = neighbourhood(context, query), len(context.view.items)
         group = group_of(context.view, near.users)
-        raters = group.deviations.tocsc()  # by item, and best first
+        raters = group.deviations.tocsc()  # each item's raters stay in the neighbours' order, best first
         counts = np.minimum(np.diff(raters.indptr), query.k or K)
         chosen, item = ranges(raters.indptr[:-1], counts), np.arange(width).repeat(counts)
         place, deviation = raters.indices.take(chosen).astype(np.intp), raters.data.take(chosen)

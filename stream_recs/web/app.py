@@ -19,10 +19,10 @@ from stream_recs.errors import InputError, StreamRecsError
 from stream_recs.monitoring.metrics import CONTENT_TYPE, REFUSALS, REQUEST_SECONDS
 from stream_recs.recommender import Recommender
 from stream_recs.web.access import Access
-from stream_recs.web.batcher import Store
 from stream_recs.web.calls import calls
 from stream_recs.web.docs_page import docs_page
 from stream_recs.web.openapi import Error, openapi
+from stream_recs.web.writer import WriterProcess
 
 log = logging.getLogger("stream_recs.server")
 _DASHBOARD = Path(__file__).with_name("dashboard")
@@ -33,8 +33,8 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(recs: Recommender, store: Store) -> Starlette:
-    access, table = Access(recs.settings), calls(recs, store)
+def create_app(recs: Recommender, writer: WriterProcess) -> Starlette:
+    access, table = Access(recs.settings), calls(recs, writer)
     document, last_trouble = openapi(table), ""
 
     def route(path: str) -> Route:

@@ -8,18 +8,17 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from stream_recs.outcomes import Outcome
-from stream_recs.web.lanes import resolve
+from stream_recs.web.lanes import hand_over
 from stream_recs.web.posts import Answer, answers, failing
 
 MAX_WAITING_BYTES = 128 << 20
 _BATCH_BYTES, _SMALL_BATCH_BYTES = 1 << 20, 32 << 10
 _CROWD, _SECONDS_PER_CALLER = 25, 0.0003
 Posted = tuple[bytes, asyncio.Future[Answer]]
-Store = Callable[[Sequence[bytes]], list[Answer]]
 
 
 class Batcher:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Callable[[Sequence[bytes]], list[Answer]]) -> None:
         self._store, self._waiting_bytes = store, 0
         self._waiting: SimpleQueue[Posted] = SimpleQueue()
         threading.Thread(target=self._drain, name="events", daemon=True).start()
@@ -45,7 +44,7 @@ class Batcher:
             except Exception as error:
                 found = [error] * len(bodies)
             expected = len(callers) + self._waiting.qsize()
-            callers[0].get_loop().call_soon_threadsafe(resolve, callers, found)
+            hand_over(callers, found)
 
     def _batch(self, expected: int) -> list[Posted]:
         """Those who were just answered mostly call again at once. A few are worth waiting for, since a commit costs

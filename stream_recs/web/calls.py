@@ -18,10 +18,11 @@ from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.monitoring.overview import Overview, Search, overview, search
 from stream_recs.recommender import Recommender
 from stream_recs.web.access import Need, check_user
-from stream_recs.web.batcher import Batcher, Store
+from stream_recs.web.batcher import Batcher
 from stream_recs.web.lanes import WAIT_SECONDS, Lane
 from stream_recs.web.posts import Unreadable
 from stream_recs.web.requests import body_of, options_in, parameters_of, records_in
+from stream_recs.web.writer import WriterProcess
 
 T = TypeVar("T")
 Reply = tuple[int, object]
@@ -42,8 +43,8 @@ class Call:
     query: type[queries.Query] | None = None
 
 
-def calls(recs: Recommender, store: Store) -> list[Call]:
-    batcher, metrics = Batcher(store), Metrics(recs)
+def calls(recs: Recommender, writer: WriterProcess) -> list[Call]:
+    batcher, metrics = Batcher(writer.store), Metrics(recs, lambda: writer.pid)
     # Erasures and the dashboard are slow beside a query, and must not hold one up.
     reader, reading = recs.reader(), Lane("queries")
     editor, editing = recs.writer(WAIT_SECONDS), Lane("changes", 60)

@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar, TypeVarTuple
@@ -39,14 +40,16 @@ class Lane:
                 result = work() if time.monotonic() < deadline else StoreError(self._refusal)
             except Exception as error:
                 result = error
-            future.get_loop().call_soon_threadsafe(resolve, [future], [result])
+            hand_over([future], [result])
 
 
-def resolve(futures: Sequence[asyncio.Future[Any]], results: Sequence[object]) -> None:
-    for future, result in zip(futures, results, strict=True):
-        if future.cancelled():
-            continue
-        if isinstance(result, Exception):
-            future.set_exception(result)
-        else:
-            future.set_result(result)
+def hand_over(futures: Sequence[asyncio.Future[Any]], results: Sequence[object]) -> None:
+    """From another thread to the event loop. An exception among the results is raised there."""
+
+    def resolve() -> None:
+        for future, result in zip(futures, results, strict=True):
+            if not future.cancelled():
+                future.set_exception(result) if isinstance(result, Exception) else future.set_result(result)
+
+    with suppress(RuntimeError):  # a second Ctrl-C has closed the loop
+        futures[0].get_loop().call_soon_threadsafe(resolve)

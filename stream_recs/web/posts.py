@@ -38,7 +38,7 @@ def answers(bodies: Sequence[bytes], store: Destination) -> list[Answer]:
             spans.append((start, len(records)))
         except ValueError as error:
             spans.append(Unreadable.of(error))
-    outcomes = store(records, len(bodies) > _FEW)
+    outcomes = store(records, len(bodies) > _FEW) if records else Outcomes(np.empty(0), {})
     return [span if isinstance(span, Unreadable) else outcomes.receipt(*span) for span in spans]
 
 

@@ -84,7 +84,7 @@ def _application(recs: Recommender, writer: WriterProcess) -> Starlette:
     import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
 
     sys.setswitchinterval(0.0002)  # or a busy event loop would keep the lanes waiting for 5 ms
-    application = create_app(recs, writer.store)
+    application = create_app(recs, writer)
     writer.open()
     gc.freeze()  # or each full collection would walk through every module
     return application

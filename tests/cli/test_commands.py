@@ -85,3 +85,8 @@ def test_the_served_demo_keeps_flowing():
         before = server.get("/v1/stats")[1]["events"]
         wait_until(lambda: server.get("/v1/stats")[1]["events"] > before)
     assert (server.process.returncode, server.log) == (0, "")
+
+
+def test_a_mistyped_flag_shows_the_usage_of_its_command():
+    done = run("replay", "log.csv", "--dryrun")
+    assert done.returncode == 2 and "--dry-run" in done.stderr and "unrecognized arguments: --dryrun" in done.stderr

@@ -220,3 +220,10 @@ def test_what_cannot_be_read_rightly_names_its_flag(read, content, mapping, mess
 def test_bad_options_are_refused_by_name(read, mapping):
     with pytest.raises(InputError, match=next(iter(mapping))):
         read("", **mapping)
+
+
+def test_rows_with_no_user_can_be_passed_over(read):
+    log = read("user,item,type\n7,9,click\n,9,click\n7,,click\n", skip_userless=True)
+    assert (len(log.events), log.skipped, len(log.bad_rows)) == (1, 1, 1)
+    with pytest.raises(LogError, match="no row with a user"):
+        read("user,item,type\n,9,click\n", skip_userless=True)

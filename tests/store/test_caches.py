@@ -1,6 +1,7 @@
 """Whatever a reader's caches drop or keep, its rows equal a plain dictionary version."""
 
 import random
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -15,14 +16,14 @@ from stream_recs.model.tables import Table
 from stream_recs.store import caches, pending
 from stream_recs.store.settling import settle
 from stream_recs.store.shard_view import ShardView
-from tests.support.logs import simulated
+from tests.support.logs import rate, simulated
 from tests.support.reference import Reference
 
 
 @given(st.integers(0, 2**32), st.sampled_from([1, 3000, 1 << 20]), st.sampled_from([7, 1 << 20]))
 @settings(max_examples=12)
 def test_rows_are_exact_in_a_cache_of_any_size(open_new, monkeypatch, seed, cache_bytes, piece):
-    monkeypatch.setattr(caches, "_FEWEST_DENSE_ROWS", 1)
+    monkeypatch.setattr(caches, "DENSE_ROWS_AT_ONCE", 1)
     monkeypatch.setattr(pending, "_CELLS_PER_PIECE", piece)
     log, chance = simulated(300, users=6, items=60, seed=seed), random.Random(seed)
     with open_new() as recs:
@@ -41,6 +42,27 @@ def test_rows_are_exact_in_a_cache_of_any_size(open_new, monkeypatch, seed, cach
                     for name, *cell in zip(names, *unpack(whole), strict=True):
                         pair = names[row], name
                         assert name == names[row] or cell == [reference.count.get(pair, 0), reference.sum.get(pair, 0)]
+
+
+def test_all_rows_together_keep_to_the_limit_as_the_catalogue_grows(recs, monkeypatch):
+    def held_after_reading_all():
+        view.refresh()
+        tracemalloc.start()
+        for rows in np.array_split(np.arange(len(view.items)), 20):
+            for table in (Table.PAIRS, Table.SEQUENCES):
+                view.each_row(table, rows)
+                if view.is_narrow:
+                    view.matrix(table, rows)
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        return held
+
+    monkeypatch.setattr("stream_recs.store.view.LONG", 600)
+    view, limit = ShardView(recs.namespace().home, Rule(), 2 << 20), 2 << 20
+    for items in (500, 700):
+        recs.ingest(rate("amy", item, 3) for item in range(items))
+        settle(recs.namespace().home)
+        assert 0.8 * limit < held_after_reading_all() < 1.2 * limit
 
 
 cells = st.tuples(st.sampled_from([0, 1, 5, 2**17]), st.sampled_from([1, 2, 2**63, 2**64 - 1]))

@@ -163,6 +163,18 @@ def test_again_lists_habits(recs):
     assert listed[0].explanation[0].text == "because you bought milk"
 
 
+def test_again_follows_the_basket_that_has_been_begun(site):
+    own = ["camping/sleeping-bag", "baking/scales"]
+    site.ingest({"user": "amy", "item": item, "type": "purchase", "time": START} for item in own)
+    for cart, first in zip(["camping/tent", "baking/loaf-tin"], own, strict=True):
+        assert names(site.recommend("amy", strategy="again", items=[cart]))[0] == first
+
+
+def test_a_cart_is_explained_as_a_cart(site):
+    reasons = site.recommend(items=["camping/tent"], explain=True)[0].explanation
+    assert reasons[0].text == "because camping/tent is in your cart"
+
+
 def test_a_guest_gets_what_a_user_would_and_nothing_is_stored(site):
     visit = [
         {"item": "camping/tent", "type": "click", "time": START},

@@ -3,6 +3,7 @@
 import inspect
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import fakeredis
 from msgspec.structs import fields
@@ -46,7 +47,7 @@ def _signature(name):
 def _tables():
     commands = next(action.choices for action in command_line()._actions if isinstance(action.choices, dict))
     yield "commands", ("Command", "Job"), [(f"`{name}`", one.description) for name, one in commands.items()]
-    served = calls(Recommender(Settings(), Connection(fakeredis.FakeRedis(protocol=2), "fakeredis")), store=None)
+    served = calls(Recommender(Settings(), Connection(fakeredis.FakeRedis(protocol=2), "fakeredis")), Mock())
     yield (
         "calls",
         ("Call", "Job", "Key"),
