@@ -1,7 +1,7 @@
 """Small NumPy idioms that the whole package shares."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
@@ -61,15 +61,6 @@ def offsets(lengths: Array | Sequence[int]) -> Array:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
     return starts
-
-
-def spans(sizes: Array, most: int, start: int = 0) -> Iterator[tuple[int, int]]:
-    """Cuts things of these sizes into ranges that hold no more than `most`, or else one thing."""
-    ends = offsets(sizes)
-    while start < len(sizes):
-        end = max(start + 1, int(ends.searchsorted(ends[start] + most, "right")) - 1)
-        yield start, end
-        start = end
 
 
 def ranges(starts: Array, lengths: Array) -> Array:

@@ -94,7 +94,7 @@ class Translator:
             field: chosen(rows, choices.get(field, ()), options.constant.get(field))
             for field in {*choices, *options.constant, "user", "item", "type"} - {"time"}
         }
-        self.filled.update(field for field, column in columns.items() if any(one is not None for one in column.values))
+        self.filled.update(field for field, column in columns.items() if not all(map(fields.is_absent, column.values)))
         for field in columns.keys() & _NUMBERS:
             columns[field] = converted(columns[field], self._number_reader(field, options, rows), field)
         for field in columns.keys() & {"user", "item", "id"}:

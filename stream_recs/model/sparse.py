@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from stream_recs.arrays import Array, offsets, run_heads, sorted_order
+from stream_recs.arrays import Array, offsets, ranges, run_heads, sorted_order
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -87,6 +87,16 @@ class Rows:
         """The matrix product, `width` columns wide, with no cell that comes to zero."""
         product = self._matrix(len(right)) @ right._matrix(width)
         return type(self)(product.indptr, product.indices, product.data)
+
+    def products(self, right: Self, width: int) -> Self:
+        """The same, but while they are few, the products are left side by side and not added up."""
+        firsts = right.starts[self.columns]
+        edges = offsets(lengths := right.starts[self.columns + 1] - firsts)
+        if edges[-1] > _WORTH_SCIPY:
+            return self.times(right, width)
+        taken = ranges(firsts, lengths)
+        cells = right.cells.take(taken) * self.cells.repeat(lengths)
+        return type(self)(edges[self.starts], right.columns.take(taken), cells)
 
     def plus(self, other: Self) -> Self:
         """The sum, with each column at most once in a row and no cell that comes to zero."""

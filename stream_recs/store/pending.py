@@ -1,16 +1,11 @@
 """The journal as a reader holds it, ready to give any row's change since it was read."""
 
-from collections.abc import Iterator
-from itertools import starmap
-
 import numpy as np
 
-from stream_recs.arrays import Array, Growing, offsets, ranges, sorted_order, spans
+from stream_recs.arrays import Array, Growing, sorted_order
 from stream_recs.model.sparse import Rows
 from stream_recs.model.tables import Table
 from stream_recs.store import journal
-
-_CELLS_PER_PIECE = 1 << 20
 
 
 class Pending:
@@ -43,19 +38,13 @@ class Pending:
         cells.extend(delta.right.cells)
         return self
 
-    def changes(self, rows: Array, marks: Array) -> Iterator[Rows]:
-        """What is to be added to each of `rows`, given their marks, in pieces. A column may stand twice in a row."""
+    def change(self, rows: Array, marks: Array, width: int) -> Rows | None:
+        """What is to be added to each of `rows`, given their marks. A column may stand twice in a row."""
         found, places = self._terms_of(rows, marks)
         if not len(found):
-            return
-        starts, columns, cells = (part.array for part in self.right)
-        terms = self.term.array[found]
-        firsts = starts[terms]
-        lengths = starts[terms + 1] - firsts
-        for piece in starmap(slice, spans(lengths, _CELLS_PER_PIECE)):
-            taken, edges = ranges(firsts[piece], lengths[piece]), offsets(lengths[piece])
-            products = cells.take(taken) * self.weight.array[found[piece]].repeat(lengths[piece])
-            yield Rows(edges[places[piece].searchsorted(np.arange(len(rows) + 1))], columns.take(taken), products)
+            return None
+        weights = Rows(places.searchsorted(np.arange(len(rows) + 1)), self.term.array[found], self.weight.array[found])
+        return weights.products(Rows(*(part.array for part in self.right)), width)
 
     def _terms_of(self, rows: Array, marks: Array) -> tuple[Array, Array]:
         """The left cells that the rows lack, row by row, and each one's place among `rows`."""

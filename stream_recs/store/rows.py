@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from msgspec import json
 
-from stream_recs.arrays import Array, spans
+from stream_recs.arrays import Array, offsets
 from stream_recs.errors import StoreError
 from stream_recs.model.shortlists import LONG, SHORTLISTED, shortlist
 from stream_recs.model.sparse import Delta, Expansion, Rows
@@ -181,7 +181,11 @@ def _outgrown(base: Array, tail: Array) -> Array:
 
 def blocks(cells: Array, start: int = 0) -> Iterator[tuple[int, int]]:
     """Cuts rows of these sizes into ranges that one short call to Redis can carry."""
-    return spans(cells + _CELLS_PER_CALL // _ROWS_PER_CALL, _CELLS_PER_CALL, start)
+    ends = offsets(cells + _CELLS_PER_CALL // _ROWS_PER_CALL)
+    while start < len(cells):
+        end = max(start + 1, int(ends.searchsorted(ends[start] + _CELLS_PER_CALL, "right")) - 1)
+        yield start, end
+        start = end
 
 
 def _ahead(prepare: Callable[[int, int], _Step], steps: Iterable[tuple[int, int]]) -> Iterator[_Step]:

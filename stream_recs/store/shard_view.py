@@ -76,7 +76,7 @@ class ShardView(View):
             stored, marks[missing] = self._stored(table, rows[missing], short=short, added_up=True)
             for at, place in enumerate(missing.tolist()):
                 found[place] = stored.row(at)
-        for change in pending.changes(rows, marks):
+        if change := pending.change(rows, marks, self.shard.width(self.state, table)):
             changed |= change.lengths > 0
             _add(found, change)
         for entry in filter(None, cached):
@@ -105,7 +105,7 @@ class ShardView(View):
             self._trim()
         slots = np.fromiter(map(cache.slots.__getitem__, rows), np.intp, len(rows))
         if len(pending):
-            for change in pending.changes(np.array(rows), cache.marks[slots]):
+            if change := pending.change(np.array(rows), cache.marks[slots], width):
                 cache.add(slots, change)
             cache.marks[slots] = len(pending)
         return slots

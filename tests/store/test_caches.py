@@ -13,7 +13,7 @@ from stream_recs.model import sparse
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Rows, unpack
 from stream_recs.model.tables import Table
-from stream_recs.store import caches, pending
+from stream_recs.store import caches
 from stream_recs.store.settling import settle
 from stream_recs.store.shard_view import ShardView
 from tests.support.logs import rate, simulated
@@ -22,9 +22,9 @@ from tests.support.reference import Reference
 
 @given(st.integers(0, 2**32), st.sampled_from([1, 3000, 1 << 20]), st.sampled_from([7, 1 << 20]))
 @settings(max_examples=12)
-def test_rows_are_exact_in_a_cache_of_any_size(open_new, monkeypatch, seed, cache_bytes, piece):
+def test_rows_are_exact_in_a_cache_of_any_size(open_new, monkeypatch, seed, cache_bytes, worth_scipy):
     monkeypatch.setattr(caches, "DENSE_ROWS_AT_ONCE", 1)
-    monkeypatch.setattr(pending, "_CELLS_PER_PIECE", piece)
+    monkeypatch.setattr(sparse, "_WORTH_SCIPY", worth_scipy)
     log, chance = simulated(300, users=6, items=60, seed=seed), random.Random(seed)
     with open_new() as recs:
         view = ShardView(recs.namespace().home, Rule(), cache_bytes)
