@@ -110,9 +110,11 @@ class CombinedView(View):
     def matrix(self, table: Table, rows: Array) -> Array:
         cells = np.zeros((len(rows), len(self.items)), np.uint64)
         for place, view in enumerate(self._views):
-            theirs, ours = self._in_shard(place, table, rows), self._items.of_shard[place].array
-            for at, row in zip(np.flatnonzero(theirs >= 0), view.matrix(table, theirs[theirs >= 0]), strict=True):
-                cells[at][ours] += row
+            theirs, columns = self._in_shard(place, table, rows), self._items.in_shard[place].array
+            if len(view.items) and (known := theirs >= 0).any():
+                part = view.matrix(table, theirs[known]).take(columns, axis=1, mode="wrap")
+                part[:, np.flatnonzero(columns < 0)] = 0
+                cells[slice(None) if known.all() else known] += part
         return cells
 
     def _in_shard(self, place: int, table: Table, rows: Array) -> Array:
