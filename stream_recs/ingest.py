@@ -12,7 +12,7 @@ import numpy as np
 
 from stream_recs.arrays import Array, numbered
 from stream_recs.errors import SettingsError, StoreError
-from stream_recs.events import Events, check_records, times
+from stream_recs.events import TYPES, Checked, Events, check_records, times
 from stream_recs.learning import Teaching
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import learn
@@ -73,7 +73,7 @@ class Writer:
         outcome, causes = np.full(len(records), Outcome.UNSENT), {}
         failure, teaching = None, Teaching.SPARINGLY if crowded else Teaching.IN_SPARE_TIME
         try:
-            checked = check_records(records, self.rule().event_types)
+            checked = self._checked(records)
             causes.update(checked.rejected)
             outcome[list(causes)] = Outcome.REJECTED
             events = checked.events.timed(times.now())
@@ -85,6 +85,15 @@ class Writer:
             failure = error
         full = dict.fromkeys(np.flatnonzero(outcome == Outcome.REJECTED).tolist(), PROFILE_FULL)
         return Outcomes(outcome, full | causes, failure)
+
+    def _checked(self, records: Sequence[object]) -> Checked:
+        """Built-in types are valid under any rule, and a lone shard gives its rule with the profiles."""
+        types = self._rules.current.event_types
+        checked = check_records(records, types)
+        needs_rule = checked.rejected or types != TYPES or len(self.namespace.shards) > 1
+        if needs_rule and (stored := self.rule().event_types) != types:
+            return check_records(records, stored)
+        return checked
 
     def apply(self, events: Events, origin: Origin | None = None, shard: Shard | None = None) -> Array:
         """Commits timed events and gives each one's `Outcome`; one is rejected here only for `PROFILE_FULL`.

@@ -124,6 +124,11 @@ def options_of(kind: type[Query]) -> dict[str, msgspec.structs.FieldInfo]:
     return {field.encode_name: field for field in msgspec.structs.fields(kind)}
 
 
+@cache
+def _required(kind: type[Query]) -> list[str]:
+    return [name for name, option in options_of(kind).items() if option.required]
+
+
 def repeats(option: msgspec.structs.FieldInfo) -> bool:
     return isinstance(option.default, tuple) or option.name == "candidates"
 
@@ -142,7 +147,7 @@ def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, A
             values[name] = [_read_value(name, one) for one in many]
         else:
             values[name] = _read_value(name, value)
-    if missing := [name for name, option in options.items() if option.required and name not in values]:
+    if missing := [name for name in _required(kind) if name not in values]:
         raise InputError(f"{missing[0]}: is missing")
     try:
         return msgspec.convert(values, kind, strict=False)

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, filterfalse
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class DenseRows:
         """For these rows. Gives those of them that are not here."""
         if width > self.cells.shape[1] or len(rows) > len(self.cells):
             self._enlarge(len(rows), width + width // 16 + 16)
-        missing = [row for row in rows if row not in self.slots]
+        missing = list(filterfalse(self.slots.__contains__, rows))
         if len(self.slots) + len(missing) <= len(self.cells):
             return missing
         self.slots.clear()
