@@ -18,7 +18,7 @@ Arguments = TypeVarTuple("Arguments")
 
 
 class Lane:
-    """The standard executor would add a tenth of a millisecond to each call."""
+    """The standard executor would add about 50 µs to each call."""
 
     def __init__(self, what: str, patience: float = WAIT_SECONDS) -> None:
         self._patience, self._refusal = patience, f"too many {what} are waiting, or Redis is slow to answer"
@@ -48,8 +48,12 @@ def hand_over(futures: Sequence[asyncio.Future[Any]], results: Sequence[object])
 
     def resolve() -> None:
         for future, result in zip(futures, results, strict=True):
-            if not future.cancelled():
-                future.set_exception(result) if isinstance(result, Exception) else future.set_result(result)
+            if future.cancelled():
+                continue
+            if isinstance(result, Exception):
+                future.set_exception(result)
+            else:
+                future.set_result(result)
 
     with suppress(RuntimeError):  # a second Ctrl-C has closed the loop
         futures[0].get_loop().call_soon_threadsafe(resolve)
