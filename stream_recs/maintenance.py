@@ -1,7 +1,6 @@
 """`verify` and `rebuild`: the write path's own function, summed over every profile from zero."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,13 @@ from stream_recs.model.evidence import Evidence
 from stream_recs.model.profiles import UNNUMBERED
 from stream_recs.model.ratings import rate
 from stream_recs.model.rule import Rule
-from stream_recs.model.sparse import Delta, Expansion, Rows
+from stream_recs.model.sparse import Expansion, Rows
 from stream_recs.model.tables import Table, deltas
 from stream_recs.people import Progress
 from stream_recs.replies import Difference, Verification
-from stream_recs.store import journal
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.rebuilding import replace_tables
+from stream_recs.store.recount import Recount
 from stream_recs.store.rows import blocks
 from stream_recs.store.settling import settle_so_far
 from stream_recs.store.shard import Shard
@@ -72,30 +71,30 @@ def rebuild(namespace: Namespace, given_rule: Mapping[str, Any], progress: Progr
                     raise StoreError(_OVERTAKEN) from None
 
 
-def _tables_of(shard: Shard, rule: Rule, progress: Progress) -> tuple[Callable[[Table], Delta], int]:
+def _tables_of(shard: Shard, rule: Rule, progress: Progress) -> tuple[Recount, int]:
     """The tables that the profiles give, and the number of users."""
     nobody, keys = rate(Evidence(shard.load().profiles.facts), rule, ()), shard.profile_keys()
-    entries, users, done = [], 0, 0
+    recount, users, done = Recount(), 0, 0
     for profiles in shard.all_profiles(keys):
         numbers = np.array([person.number for person in profiles.people])
-        ratings = rate(Evidence(profiles.facts), rule, shard.items.names)
-        entries.append(journal.entry_of(deltas(nobody, ratings, numbers)))
+        recount.add(deltas(nobody, rate(Evidence(profiles.facts), rule, shard.items.names), numbers))
         users += int(np.count_nonzero(numbers != UNNUMBERED))
         progress(done := done + len(numbers), len(keys))
-    return partial(journal.total, entries), users
+    return recount, users
 
 
-def _compared(
-    shard: Shard, state: State, expected: Callable[[Table], Delta]
-) -> Iterator[tuple[Table, Array, int, Rows]]:
+def _compared(shard: Shard, state: State, expected: Recount) -> Iterator[tuple[Table, Array, int, Rows]]:
     """Block by block: the table, its rows, how many cells they should have, and stored less expected."""
     for table in Table:
         stored, width = shard.table(state, table), shard.width(state, table)
-        expansion = Expansion(expected(table), width, also=stored.row_numbers())
-        for start, end in blocks(expansion.most_cells):
-            rows, right = expansion.rows[start:end], expansion.change(start, end)
-            excess = stored.read(rows)[0].plus(Rows(right.starts, right.columns, -right.cells))
-            yield table, rows, len(right.cells), excess
+        numbers = stored.row_numbers()
+        for share in expected.shares(table):
+            expansion = Expansion(expected.total(table, share), width, also=numbers[share.holds(numbers)])
+            for start, end in blocks(expansion.most_cells):
+                rows, right = expansion.rows[start:end], expansion.change(start, end)
+                excess = stored.read(rows)[0].plus(Rows(right.starts, right.columns, -right.cells))
+                yield table, rows, len(right.cells), excess
+            del expansion  # before the next is made
 
 
 def _described(table: Table, rows: Array, excess: Rows, names: list[str]) -> list[Difference]:

@@ -75,3 +75,18 @@ def test_real_logs_replay_and_verify(tmp_path, name):
         assert counts.accepted == recs.stats().events > 70_000
         assert (counts.rejected, counts.duplicates) == (0, 0)
         assert recs.verify().ok
+
+
+@pytest.mark.parametrize("share_bytes", [1500, 6000])
+def test_a_recount_in_shares_misses_no_row(recs, redis_server, monkeypatch, share_bytes):
+    recs.ingest(log := simulated(600, users=12, items=40))
+    whole, keys = recs.verify(), recs.namespace().home.keys
+    monkeypatch.setattr("stream_recs.store.recount._SHARE_BYTES", share_bytes)
+    monkeypatch.setattr("stream_recs.store.shard._USERS_PER_READ", 5)
+    assert recs.verify() == whole and whole.ok
+    redis_server.client.delete(*(f"{keys.table(0, 'pairs')}:{row}" for row in range(40)))
+    reference = Reference(log)
+    assert recs.verify().differences == len(reference.count)
+    recs.rebuild()
+    reference.assert_matches(recs)
+    assert recs.verify() == whole

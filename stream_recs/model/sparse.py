@@ -137,6 +137,14 @@ class Delta:
         left = Rows(np.arange(len(heads) + 1), row[heads], np.ones(len(heads), np.uint64))
         return cls(left, Rows(np.append(heads, len(row)), columns, cells))
 
+    def where(self, kept: Array) -> Self:
+        """With only the marked cells of `left`, and the terms that still have any."""
+        starts, right = offsets(kept)[self.left.starts], self.right
+        terms = np.flatnonzero(starts[1:] > starts[:-1])
+        left = Rows(starts, self.left.columns[kept], self.left.cells[kept]).only(terms)
+        taken = ranges(right.starts[terms], lengths := right.lengths[terms])
+        return type(self)(left, Rows(offsets(lengths), right.columns.take(taken), right.cells.take(taken)))
+
 
 def _added_up(row: Array, columns: Array, cells: Array) -> tuple[Array, Array, Array]:
     """In the order of row and column, with one cell for each and none that comes to zero."""

@@ -34,6 +34,10 @@ def packed(deltas: Mapping[Table, Delta]) -> tuple[bytes, int]:
     return bytes(zstd.compress(plain, -1)), len(plain)
 
 
+def unpacked(stored: bytes) -> Entry:
+    return _decode(zstd.decompress(stored))
+
+
 def total(entries: Sequence[Entry], table: Table) -> Delta:
     """The sum of the entries: all of their terms in order."""
 
@@ -58,5 +62,5 @@ def read(connection: Connection, keys: Keys, after: int, until: int, parent: str
         page = connection.script("read_journal", [keys.journal], [first, until])
         if not page or (not entries and parent not in (None, page[0].decode())):
             raise Moved
-        entries += (_decode(zstd.decompress(one)) for one in page[1:])
+        entries += map(unpacked, page[1:])
     return entries

@@ -1,20 +1,19 @@
 """Replacing the tables whole: a new generation is filled beside the live one, then switched to in one step."""
 
 import secrets
-from collections.abc import Callable
 from itertools import count
 
 import msgspec
 
 from stream_recs.model.rule import Rule
-from stream_recs.model.sparse import Delta
 from stream_recs.model.tables import Table
+from stream_recs.store.recount import Recount
 from stream_recs.store.rows import Guard
 from stream_recs.store.shard import Shard
 from stream_recs.store.state import Moved, State
 
 
-def replace_tables(shard: Shard, state: State, tables: Callable[[Table], Delta], rule: Rule, users: int) -> None:
+def replace_tables(shard: Shard, state: State, tables: Recount, rule: Rule, users: int) -> None:
     """Raises `Moved`, with the live tables untouched, if anything was committed since `state`."""
     epoch, steps = secrets.token_hex(8), count()
     mark = epoch
@@ -34,7 +33,8 @@ def replace_tables(shard: Shard, state: State, tables: Callable[[Table], Delta],
     drop(state.generation + 1)
     new = msgspec.structs.replace(state, generation=state.generation + 1)
     for table in Table:
-        shard.table(new, table).add(tables(table), advance)
+        for share in tables.shares(table):
+            shard.table(new, table).add(tables.total(table, share), advance)
     arguments: list[str | bytes | int] = [mark, state.commit, new.generation, msgspec.json.encode(rule), epoch, users]
     if not shard.connection.script("switch", [shard.keys.meta, shard.keys.journal], arguments):
         raise Moved
