@@ -89,7 +89,8 @@ class Learner:
             self._teachers.append(user)
             taught.add(user)
             signals, scores, hit = blended.signals, blended.scores[rivals], False
-            for chosen in np.flatnonzero(blended.items[rivals] == item).tolist():  # once, if it is among them
+            if (matches := blended.items[rivals] == item).any():
+                chosen = int(matches.argmax())
                 blend = blend.taught(signals.state, signals.values[:, rivals], scores, chosen)
                 hit = bool(np.count_nonzero(scores > scores[chosen]) < _TOP)
             yield blend, hit

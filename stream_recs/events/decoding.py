@@ -29,7 +29,7 @@ def decode_lines(lines: Iterable[str]) -> list[object]:
 def decode_body(body: bytes) -> list[object]:
     """The records of one object, an array or NDJSON. Raises ValueError if it is none of them, or holds too many."""
     try:
-        text = body.decode().removeprefix("\ufeff").strip()
+        text = body.decode("utf-8-sig").strip()
     except UnicodeDecodeError as error:
         raise ValueError(f"not UTF-8 text, at byte {error.start + 1}") from None
     whole = _decode(text) if text else []

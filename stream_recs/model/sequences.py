@@ -32,7 +32,7 @@ class _Sequence:
         self._order = order
         self._depth = np.minimum(places_in_runs(run_heads(ratings.owner[order])), REACH)
         self._previous = np.full(len(ratings), -2)  # by entry: the item before it; -1 if first, -2 if not in the window
-        self._previous[order] = np.where(self._depth, self._item.take(np.arange(-1, len(order) - 1)), -1)
+        self._previous[order] = np.where(self._depth, np.roll(self._item, 1), -1)
 
     def differs_from(self, other: "_Sequence") -> Array:
         """The places in this sequence whose predecessors within reach are not the same in the other."""

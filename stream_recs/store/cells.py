@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from cramjam import DecompressionError, zstd
 
-from stream_recs.arrays import Array, offsets
+from stream_recs.arrays import Array, offsets, sorted_order
 from stream_recs.model.sparse import Rows, pack
 
 _RECORD = np.dtype([("column", "<i4"), ("count", "i1"), ("sum", "<i2")])
@@ -58,9 +58,8 @@ def compressed(chunk: bytes) -> bytes:
     if len(chunk) < _LONG_CHUNK:
         return chunk
     records = np.frombuffer(chunk, _RECORD)
-    places = np.arange(len(records))
-    order = np.sort((np.where(records["count"] > _SECOND, records["column"], -1).astype(np.int64) << 32) | places)
-    records = records.take(order & 0xFFFF_FFFF)  # a large cell's two records stay side by side
+    # A large cell's two records have the same key, and so stay side by side.
+    records = records.take(sorted_order(np.where(records["count"] > _SECOND, records["column"] + np.int64(1), 0)))
     records["column"] = np.diff(records["column"], prepend=np.int32(0))
     packed = bytes(zstd.compress(records.view(np.uint8).reshape(len(records), -1).T.tobytes(), 1))
     return packed + (b"\1" if (len(packed) + 1) % _RECORD.itemsize else b"\0\2")  # its last byte counts the padding

@@ -117,11 +117,11 @@ class Connection:
     def await_replica(self, meta: str) -> None:
         """Returns once a replica, if there is one, has all that was written to the master of this hash."""
 
-        def wait(client: Any) -> bool:
+        def wait(_: Any) -> bool:
             master = self._master_of(meta)
             # WAIT is about the writes of its own connection, and replication keeps their order.
             calls = master.pipeline(transaction=False).hdel(meta, "waited").hset(meta, "waited", 1)
-            *_, replicas = calls.wait(1, _REPLICA_MILLISECONDS).execute(False)
+            replicas = calls.wait(1, _REPLICA_MILLISECONDS).execute(False)[-1]
             return bool(replicas == 1 or not master.info("replication")["connected_slaves"])
 
         if self.has_replicas and not self.call(wait):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_recs.arrays import Array, Growing, sorted_order
+from stream_recs.arrays import Array, Growing
 from stream_recs.model.sparse import Rows
 from stream_recs.model.tables import Table
 from stream_recs.store import journal
@@ -43,11 +43,12 @@ class Pending:
         found, places = self._terms_of(rows, marks)
         if not len(found):
             return None
-        weights = Rows(places.searchsorted(np.arange(len(rows) + 1)), self.term.array[found], self.weight.array[found])
+        places = places.astype(np.min_scalar_type(len(rows)))  # NumPy sorts narrow numbers in linear time
+        weights = Rows.of(places, self.term.array[found], self.weight.array[found], len(rows))
         return weights.products(Rows(*(part.array for part in self.right)), width)
 
     def _terms_of(self, rows: Array, marks: Array) -> tuple[Array, Array]:
-        """The left cells that the rows lack, row by row, and each one's place among `rows`."""
+        """The left cells that the rows lack, and each one's place among `rows`."""
         first = int(marks.min(initial=len(self)))
         if first == len(self):
             return marks[:0], marks[:0]
@@ -58,5 +59,4 @@ class Pending:
         theirs = self.row.array[found]
         places = order.take(rows[order].searchsorted(theirs), mode="clip")
         wanted = ((rows[places] == theirs) & (found >= marks[places])).nonzero()[0]
-        wanted = wanted[sorted_order(places[wanted])]
         return found[wanted], places[wanted]

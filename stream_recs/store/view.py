@@ -60,7 +60,7 @@ class View(ABC):
 
     @abstractmethod
     def matrix(self, table: Table, rows: Array) -> Array:
-        """Where the view `is_narrow`: a copy of up to `DENSE_ROWS_AT_ONCE` rows, with a cell for every item."""
+        """A copy of up to `DENSE_ROWS_AT_ONCE` such rows, or of items' own rows where the view `is_narrow`."""
 
     @abstractmethod
     def first_times(self) -> Array:

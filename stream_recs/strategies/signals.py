@@ -61,9 +61,8 @@ class Signals:
         is_liked, last_seen = ratings.rating[recent] >= NEUTRAL, int(ratings.time[recent[0]]) if len(recent) else 0
         self._liked, disliked = recent[is_liked], (~is_liked).nonzero()[0]
         self.likes_something, likes = bool(len(self._liked)), len(self._liked)
-        recency = np.where(ratings.time[self._liked] > last_seen - OCCASION, 1, _EARLIER_VISIT) / np.arange(
-            1, likes + 1
-        )
+        in_visit = ratings.time[self._liked] > last_seen - OCCASION
+        recency = np.where(in_visit, 1, _EARLIER_VISIT) / np.arange(1, likes + 1)
 
         entries = np.concatenate([self._liked, recent[disliked]])  # so that each kind's rows are a slice
         items, rating = ratings.item[entries], ratings.rating[entries]
@@ -131,15 +130,15 @@ def _cells(view: View, own: Array, liked: Array, others: list[Array]) -> tuple[A
     """The items that matter; over them, the pair rows of `own` and the sequence rows of `liked`; and `others` as
     places among them. In a small catalogue they are all items, and in a large one those in the rows' shortlists.
     """
-    wanted = ((Table.PAIRS, own), (Table.SEQUENCES, liked))
     if view.is_narrow:
         return np.arange(len(view.items)), view.matrix(Table.PAIRS, own), view.matrix(Table.SEQUENCES, liked), others
+    wanted = ((Table.PAIRS, own), (Table.SEQUENCES, liked))
     found = [view.rows(table, rows, short=True) for table, rows in wanted]
     items, places = view.kept(Compactor).compact([*(rows.columns for rows in found), *others], len(view.items))
     pairs, sequences = (np.zeros((len(rows), len(items)), np.uint64) for rows in found)
     for cells, rows, place, (table, _) in zip((pairs, sequences), found, places, wanted, strict=False):
         sound = rows.cells * (strength(table, rows.cells) > 0)
-        cells.ravel()[place + np.repeat(np.arange(len(rows)) * len(items), rows.lengths)] = sound
+        cells.ravel()[place + rows.row_of_cell * len(items)] = sound
     return items, pairs, sequences, places[len(found) :]
 
 

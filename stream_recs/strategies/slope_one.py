@@ -31,14 +31,14 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         count, negated = unpack(_rows_summed(context.view, items[at : at + step], pack(1, -own[at : at + step])))
         support += count
         total -= negated
-    listed = (support >= max(query.min_support, 1)).nonzero()[0]
+    enough = support >= max(query.min_support, 1)
 
     def causes(item: int) -> list[Cause]:
         """The terms of the prediction."""
         entries, _, predicted = _predictions(context, item)
         return list(map(Cause, (predicted / (SCALE * support[item])).tolist(), entries.tolist()))
 
-    return Ranking([(listed, total.take(listed) / (support.take(listed) * SCALE))], causes)
+    return Ranking.of(total / (np.maximum(support, 1) * SCALE), enough, causes)
 
 
 def _rows_summed(view: View, items: Array, factors: Array) -> Array:
