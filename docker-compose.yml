@@ -38,7 +38,8 @@ services:
     environment: *settings
 
   redis:
-    image: redis:7.4.2-alpine
+    image: redis:7.4.10-alpine
+    mem_limit: 4g  # twice the maxmemory in deploy/redis.conf
     command: [redis-server, /etc/redis/redis.conf, --requirepass, "${REDIS_PASSWORD:?}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?}

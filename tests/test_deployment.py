@@ -14,7 +14,7 @@ import yaml
 from stream_recs.store.embedded import find_server
 from tests.support.kafka import Broker
 from tests.support.logs import rate
-from tests.support.processes import COMMAND, Client, environment, free_port, wait_until
+from tests.support.processes import COMMAND, Client, RedisServer, Server, environment, free_port, wait_until
 
 ROOT = Path(__file__).parent.parent
 SECRETS = {"STREAM_RECS_API_KEY": "a-test-key", "REDIS_PASSWORD": "atestpassword"}
@@ -92,3 +92,30 @@ def test_kustomize_builds_them():
     built = subprocess.check_output([tool("kubectl"), "kustomize", ROOT / "deploy"], text=True)
     assert built.count("image: registry.example.com/stream-recs:") == 2
     assert "appendfsync always" in built
+
+
+def redis_containers():
+    """The image and the memory limit, in Compose and in Kubernetes."""
+    service = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["redis"]
+    stateful_set = next(yaml.safe_load_all((ROOT / "deploy/kubernetes/redis.yaml").read_text()))
+    [container] = stateful_set["spec"]["template"]["spec"]["containers"]
+    return [(service["image"], service["mem_limit"]), (container["image"], container["resources"]["limits"]["memory"])]
+
+
+def test_redis_has_a_memory_limit_that_its_container_has_room_for(tmp_path):
+    with (
+        RedisServer(tmp_path, "--include", str(ROOT / "deploy/redis.conf")) as redis,
+        Server(redis=redis.url) as server,
+    ):
+        metrics = server.request("GET", "/metrics")[1].decode()
+    maxmemory = float(re.search(r"^stream_recs_redis_max_memory_bytes\S* (\S+)", metrics, re.M)[1])
+    for _, limit in redis_containers():
+        gibibytes = int(re.fullmatch(r"(\d+)(g|Gi)", limit)[1])
+        assert 0 < 2 * maxmemory <= gibibytes << 30
+
+
+def test_the_redis_image_has_the_fix_for_cve_2025_49844():
+    first_fixed = {"7.2": 11, "7.4": 6, "8.0": 4, "8.2": 2}
+    for image, _ in redis_containers():
+        series, patch = re.fullmatch(r"redis:(\d+\.\d+)\.(\d+)-alpine", image).groups()
+        assert int(patch) >= first_fixed[series]

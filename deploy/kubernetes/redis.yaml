@@ -14,7 +14,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 999, fsGroup: 999 }
       containers:
         - name: redis
-          image: redis:7.4.2-alpine
+          image: redis:7.4.10-alpine
           args: [redis-server, /etc/redis/redis.conf, --requirepass, $(REDISCLI_AUTH)]
           env:
             - name: REDISCLI_AUTH
@@ -24,7 +24,8 @@ spec:
             exec:
               command: [sh, -c, "redis-cli ping | grep -q PONG"]
           resources:
-            requests: { cpu: 500m, memory: 2Gi }
+            requests: { cpu: 500m, memory: 4Gi }
+            limits: { memory: 4Gi }  # twice the maxmemory in redis.conf
           volumeMounts:
             - { name: data, mountPath: /data }
             - { name: config, mountPath: /etc/redis }

@@ -1,34 +1,40 @@
 """Calls to Redis that retry briefly and fail with a cause that is safe to show."""
 
+import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from hashlib import sha1
 from pathlib import Path
 from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis.sentinel import SentinelConnectionPool
 
-from stream_recs.errors import SettingsError, StoreError
+from stream_recs.errors import StoreError
+from stream_recs.store import servers, urls
 from stream_recs.store.embedded import EmbeddedServer
+from stream_recs.store.throttle import Throttle
 
 T = TypeVar("T")
-REPLY_SECONDS = 4.0
+MOST_ARGUMENTS = 3999  # of one call, on some managed services
+_FIELDS_PER_CALL = MOST_ARGUMENTS - 2
 _RETRY_PAUSES = (0.0, 0.1, 0.4)
 _CLUSTER_PAUSES = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.0)  # a slot that is being migrated refuses scripts meanwhile
 _CHECK_EVERY_SECONDS = 1.0
+_SECONDS_BETWEEN_REWRITES = 300
 _REPLICA_MILLISECONDS = 1000
+# It writes nothing, but does not say so. Redis therefore refuses it whenever it would refuse a write.
+_SCRIPT_THAT_MAY_WRITE = "#!lua flags=allow-oom\nreturn 1"
 _PASSING = (
     redis.ConnectionError,
     redis.exceptions.ClusterError,
     redis.exceptions.TryAgainError,
     redis.exceptions.RedisClusterException,
 )
+_log = logging.getLogger("stream_recs.store")
 
 
 class Unreachable(StoreError):
@@ -43,36 +49,72 @@ class Connection:
         self._client: Any = client
         self._lines = threading.local()
         self._checked = -_CHECK_EVERY_SECONDS
+        self._version_is_checked = False
+        self._named_master: tuple[str, int] | None = None  # by the Sentinels
+        self._durable: bool | None = None
+        self._rewrites = Throttle(self._ask_for_rewrite, _SECONDS_BETWEEN_REWRITES)
+        self._warnings: set[str] = set()
         self.has_replicas = False
         self.used_memory = self.max_memory = 0  # in bytes, over all masters, as of the last second
 
     @classmethod
     def to_url(cls, url: str) -> Self:
-        try:
-            parts = urlsplit(url)
-            if "@" in parts.path + parts.query + parts.fragment and parts.scheme != "unix":
-                raise ValueError
-            client = redis.Redis.from_url(url, **_options())
-            return cls(client, f"Redis at {parts.netloc.rpartition('@')[2] or parts.path}", url=url)
-        except (ValueError, TypeError):
-            # The library's own message may quote a part of the password.
-            raise SettingsError(
-                "redis: expected a URL such as redis://host:6379/0, with any / ? # in a password percent-encoded"
-            ) from None
+        """Refuses a server that is too old. One that is down is checked when it first answers."""
+        target = urls.from_url(url)
+        connection = cls(target.client, target.name, url=url)
+        connection._refuse_if_too_old()
+        return connection
 
     @classmethod
     def to_embedded(cls, server: EmbeddedServer) -> Self:
-        client = redis.Redis(unix_socket_path=str(server.socket), **_options())
-        return cls(client, f"the embedded store in {server.folder}", server)
+        connection = cls(urls.socket_client(server.socket), f"the embedded store in {server.folder}", server)
+        connection._refuse_if_too_old()
+        return connection
 
     def close(self) -> None:
+        self._rewrites.close()
         self._client.close()
         self._lines = threading.local()  # each closes as it is freed
         if self._server:
             self._server.release()
 
+    @property
+    def durable(self) -> bool | None:
+        """Whether every master keeps an append-only file, or None if they do not say. It may call Redis."""
+        return self.call(lambda _: self._durable)
+
+    def check_writable(self) -> None:
+        """Raises `StoreError` unless every master takes writes. One whose memory is full passes: it still serves."""
+        self.call(lambda _: [master.eval(_SCRIPT_THAT_MAY_WRITE, 0) for master in self._masters()])
+
+    def purge_files(self) -> None:
+        """Has what was deleted so far cleared out of the server's files. It does not wait for that.
+
+        The embedded store does it within a minute, and before it stops. Another Redis is asked to, if it allows that.
+        """
+        if self._server:
+            self._server.request_purge()
+        else:
+            self._rewrites.request()
+
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        """Purges the files after the block. The embedded store does so even if this process is killed within it."""
+        with self._server.erasing() if self._server else nullcontext():
+            try:
+                yield
+            finally:
+                self.purge_files()
+
     def command(self, *words: str | bytes | int) -> Any:
         return self.call(lambda _: self._send(*words))
+
+    def field_values(self, key: str, names: Sequence[str | bytes | int]) -> list[bytes | None]:
+        """HMGET for any number of fields. Many are read in several calls, and so not as of one moment."""
+        values: list[bytes | None] = []
+        for at in range(0, len(names), _FIELDS_PER_CALL):
+            values += self.command("HMGET", key, *names[at : at + _FIELDS_PER_CALL])
+        return values
 
     def fields(self, key: str, pattern: str | None = None) -> dict[str, str]:
         """Those of a hash of any size, read in short calls."""
@@ -103,8 +145,8 @@ class Connection:
         """The keys that match, on the master that holds the key `beside`, or else on all of them."""
 
         def find(client: Any) -> set[str]:
-            servers = [self._master_of(beside)] if beside else self._masters()
-            return {key.decode() for server in servers for key in server.scan_iter(pattern, count=10_000)}
+            masters = [self._master_of(beside)] if beside else self._masters()
+            return {key.decode() for master in masters for key in master.scan_iter(pattern, count=10_000)}
 
         return self.call(find)
 
@@ -115,53 +157,84 @@ class Connection:
         )
 
     def await_replica(self, meta: str) -> None:
-        """Returns once a replica, if there is one, has all that was written to the master of this hash."""
+        """The last step before writes are acknowledged. Waits until a replica of this hash's master has them all.
 
-        def wait(_: Any) -> bool:
-            master = self._master_of(meta)
-            # WAIT is about the writes of its own connection, and replication keeps their order.
-            calls = master.pipeline(transaction=False).hdel(meta, "waited").hset(meta, "waited", 1)
-            replicas = calls.wait(1, _REPLICA_MILLISECONDS).execute(False)[-1]
-            return bool(replicas == 1 or not master.info("replication")["connected_slaves"])
-
-        if self.has_replicas and not self.call(wait):
+        It does not wait where there is no replica, or no WAIT command.
+        """
+        if self._server:
+            self._server.record_length()
+        if self.has_replicas and not self.call(lambda _: self._replica_confirms(meta)):
             raise Unreachable(f"{self.name} has a replica that did not confirm the write within a second")
 
     def call(self, work: Callable[[Any], T], patience: int = 1) -> T:
-        """Tries again after a broken connection, and waits for `patience` replies that do not come."""
+        """Tries again after a broken connection or a failover, and waits for `patience` replies that do not come."""
         pauses = iter(_CLUSTER_PAUSES if self._is_cluster else _RETRY_PAUSES)
+        failure = StoreError  # Unreachable once an attempt may have run
         while True:
             try:
                 self._check_servers()
                 return work(self._client)
-            except redis.AuthenticationError:
-                raise StoreError(f"{self.name} refused the user name or password, or needs one") from None
+            except redis.AuthenticationError as error:
+                raise failure(f"{self.name} {servers.refusal(error)}") from None
             except redis.TimeoutError as error:
+                failure = Unreachable
                 self._find_masters()
                 if (patience := patience - 1) <= 0:
                     raise Unreachable(f"{self.name} is unreachable: no answer within seconds") from error
-            except _PASSING as error:
+            except redis.ReadOnlyError as error:
+                self._reconnect()
                 if (pause := next(pauses, None)) is None:
-                    raise Unreachable(f"{self.name} is unreachable: {error}") from error
+                    raise failure(f"{self.name} {servers.refusal(error)}") from error
+                time.sleep(pause)
+            except _PASSING as error:
+                failure = Unreachable
+                if (pause := next(pauses, None)) is None:
+                    disk_trouble = self._server and self._server.disk_trouble()
+                    raise Unreachable(disk_trouble or f"{self.name} is unreachable: {error}") from error
                 time.sleep(pause)
                 self._find_masters()
-                if self._server:
-                    self._server.ensure_running()
-            except redis.OutOfMemoryError as error:
-                raise StoreError(
-                    f"{self.name} is full: raise its maxmemory, or free some with `stream-recs expire`"
-                ) from error
+                self._restart_embedded()
             except redis.RedisError as error:
-                raise StoreError(f"{self.name} refused the call: {error}") from error
+                raise failure(f"{self.name} {servers.refusal(error)}") from error
+
+    def _replica_confirms(self, meta: str) -> bool:
+        master = self._master_of(meta)
+        # WAIT is about the writes of its own connection, and replication keeps their order.
+        calls = master.pipeline(transaction=False).hdel(meta, "waited").hset(meta, "waited", 1)
+        deleted, _, replicas = calls.wait(1, _REPLICA_MILLISECONDS).execute(raise_on_error=False)
+        if isinstance(deleted, redis.ReadOnlyError):
+            self._reconnect()
+            raise Unreachable(f"{self.name} failed over during the write")
+        if isinstance(replicas, redis.ResponseError):
+            if not servers.is_unavailable(replicas):
+                raise replicas
+            self._warn_once(f"{self.name} does not allow WAIT, so events are acknowledged before a replica has them")
+            return True
+        return bool(replicas >= 1 or not servers.describe(master).has_replicas)
+
+    def _ask_for_rewrite(self) -> bool:
+        """False if it is worth asking again later."""
+
+        def ask(_: Any) -> bool:
+            # With no append-only file, the command would write one.
+            masters = [master for master in self._masters() if servers.describe(master).durable]
+            replies = [master.pipeline(transaction=False).bgrewriteaof().execute(False)[0] for master in masters]
+            return not any("in progress" in str(reply) for reply in replies)
+
+        try:
+            return self.call(ask)
+        except StoreError:
+            return False
 
     def _send(self, *words: str | bytes | int) -> Any:
         """On this thread's own connection: borrowing one from the pool takes as long as a short call."""
         if self._is_cluster:
             return self._client.execute_command(*words)
         if not (line := getattr(self._lines, "line", None)):
-            pool = self._client.connection_pool
-            line = self._lines.line = pool.connection_class(**pool.connection_kwargs)
+            line = self._lines.line = urls.new_line(self._client)
         try:
+            if not line.is_connected:
+                line.connect()  # sending would connect too, but without asking the Sentinels where
             line.send_command(*words)
             return line.read_response()
         except BaseException as error:
@@ -188,32 +261,71 @@ class Connection:
             with suppress(redis.RedisError, redis.exceptions.RedisClusterException):
                 self._client.nodes_manager.initialize()
 
+    def _reconnect(self) -> None:
+        """Drops the open connections, since after a failover the same address leads to another server."""
+        self._lines = threading.local()
+        if self._is_cluster:
+            self._find_masters()
+        else:
+            self._client.connection_pool.disconnect(inuse_connections=False)
+
+    def _restart_embedded(self) -> None:
+        try:
+            if self._server:
+                self._server.ensure_running()
+        except StoreError as error:
+            raise Unreachable(str(error)) from error
+
+    def _follow_sentinels(self) -> None:
+        """Moves to the master that the Sentinels name. The old one may go on taking writes for some seconds."""
+        pool = getattr(self._client, "connection_pool", None)
+        if isinstance(pool, SentinelConnectionPool):
+            with suppress(redis.ConnectionError):  # a master that we have is of use without them
+                named = pool.get_master_address()  # type: ignore[no-untyped-call]
+                if named != self._named_master:
+                    self._named_master = named
+                    self._reconnect()
+
+    def _refuse_if_too_old(self) -> None:
+        try:
+            with suppress(redis.RedisError):  # the first call reports it
+                self._check_version()
+        except servers.RedisTooOld:
+            self.close()
+            raise
+
+    def _check_version(self) -> None:
+        if not self._version_is_checked:
+            servers.check_version(self._client, self.name)
+            self._version_is_checked = True
+
     def _check_servers(self) -> None:
+        if self._server:
+            self._server.check_folder()
         if time.monotonic() - self._checked < _CHECK_EVERY_SECONDS:
             return
-        found = [master.info() for master in self._masters()]  # INFO, because managed services block CONFIG
-        if found[0].get("cluster_enabled") and not self._is_cluster:
-            self._client = redis.RedisCluster.from_url(self._url, **_options(), require_full_coverage=False)
-            found = [master.info() for master in self._masters()]
-        for info in found:
-            if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
-                raise StoreError(
-                    f"{self.name} is set to evict keys (maxmemory-policy {policy}), which would corrupt the tables: "
-                    "set it to noeviction"
-                )
-        self.used_memory = sum(info.get("used_memory", 0) for info in found)
-        self.max_memory = sum(info.get("maxmemory", 0) for info in found)
-        self.has_replicas, self._checked = any(info.get("connected_slaves") for info in found), time.monotonic()
+        self._follow_sentinels()
+        self._check_version()
+        found = list(map(servers.describe, self._masters()))
+        if found[0].in_cluster and not self._is_cluster:
+            self._client = urls.cluster_client(self._url)
+            found = list(map(servers.describe, self._masters()))
+        elif any(server.is_replica for server in found):
+            self._reconnect()
+            found = list(map(servers.describe, self._masters()))
+        for server in found:
+            servers.check_eviction(server, self.name)
+        durable = {server.durable for server in found}
+        self._durable = None if None in durable else all(durable)
+        self.used_memory = sum(server.used_memory for server in found)
+        self.max_memory = sum(server.max_memory for server in found)
+        self.has_replicas = any(server.has_replicas for server in found)
+        self._checked = time.monotonic()
 
-
-def _options() -> dict[str, Any]:
-    return {
-        "protocol": 2,
-        "driver_info": None,  # looking up the library's version takes as long as ten queries
-        "retry": Retry(NoBackoff(), 0),
-        "socket_connect_timeout": 2.0,
-        "socket_timeout": REPLY_SECONDS,
-    }
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            _log.warning(message)
 
 
 @cache

@@ -4,7 +4,9 @@ File locks keep track of it, because the kernel frees them however a process end
 the server holds `server.lock`, and the keeper, which stops the server after its last user, holds `keeper.lock`.
 """
 
+import errno
 import fcntl
+import logging
 import os
 import shutil
 import subprocess
@@ -12,11 +14,18 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from stream_recs.errors import StoreError
 from stream_recs.store import keeper
+from stream_recs.store.keeper import append_only, purging
+from stream_recs.store.keeper.watch import Tether
 
+_KEEPER_PROGRAM = "import sys; sys.path.append(sys.argv[1]); import keeper.watch; keeper.watch.main()"
+_SIGNS_OF_A_FULL_DISK = ("No space left on device", "quota exceeded", "File too large", "Short write")
+_NEARLY_NO_BYTES = 64 << 10
 _MAX_SOCKET_PATH = 100
 _START_SECONDS = 10
 _OPTIONS = {
@@ -33,20 +42,23 @@ _OPTIONS = {
 
 
 class EmbeddedServer:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, create: bool = True) -> None:
+        """Without `create`, a folder that holds no store is refused and left as it is."""
         self.folder = folder.absolute()
-        try:
+        with self._naming_file_errors():
+            if not create and not any((folder / name).exists() for name in (append_only.DIRECTORY, append_only.RECORD)):
+                raise StoreError(f"there is no store in {self.folder}: name its folder with --data, or give --redis")
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._user = (self.folder / keeper.USERS).open("a")
-        except OSError as error:
-            raise StoreError(f"cannot keep the embedded store in {folder}: {error.strerror}") from error
         fcntl.flock(self._user, fcntl.LOCK_SH)
-        self.socket = self.folder / keeper.SOCKET
+        self._short_path = self.folder  # one that the socket's name fits behind
         self._shortcut: tempfile.TemporaryDirectory[str] | None = None
-        if len(os.fsencode(self.socket)) > _MAX_SOCKET_PATH:
+        if len(os.fsencode(self.folder / keeper.SOCKET)) > _MAX_SOCKET_PATH:
             self._shortcut = tempfile.TemporaryDirectory(dir="/tmp")
-            (link := Path(self._shortcut.name, "store")).symlink_to(self.folder)
-            self.socket = link / keeper.SOCKET
+            self._short_path = Path(self._shortcut.name, "store")
+            self._short_path.symlink_to(self.folder)
+        self.socket = self._short_path / keeper.SOCKET
+        self._tether = Tether(self._short_path, self._user)
         try:
             self.ensure_running()
         except BaseException:
@@ -55,22 +67,65 @@ class EmbeddedServer:
 
     def ensure_running(self) -> None:
         """Starts whichever of the keeper and the server is missing, and waits until the data is loaded."""
-        with (self.folder / "start.lock").open("a") as turn:
+        self.check_folder()
+        with self._naming_file_errors(), (self.folder / "start.lock").open("a") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
             if not keeper.is_held(self.folder / keeper.KEEPER):
-                self._spawn([sys.executable, "-I", "-S", keeper.__file__], keeper.KEEPER)
+                packages = str(Path(__file__).parent)
+                self._spawn([sys.executable, "-I", "-S", "-c", _KEEPER_PROGRAM, packages], keeper.KEEPER)
             deadline, started = time.monotonic() + _START_SECONDS, False
-            while not (reply := keeper.ask(self.socket, "PING")).startswith("+PONG"):
+            while not (reply := keeper.ask(self._short_path, "PING")).startswith("+PONG"):
                 if reply.startswith("-LOADING"):
                     deadline = time.monotonic() + _START_SECONDS
                 elif not (running := keeper.is_held(self.folder / keeper.SERVER)) and not started:
+                    self._check_files_are_whole()
                     options = [word for name, value in _OPTIONS.items() for word in (f"--{name}", value)]
                     self._spawn([self._program(), *options], keeper.SERVER)
                     started = True
                 elif not running or time.monotonic() > deadline:
-                    log = (self.folder / "server.log").read_text(errors="replace").strip().splitlines()
-                    raise StoreError(f"the embedded store in {self.folder} did not start: {''.join(log[-1:])}")
+                    raise StoreError(self.disk_trouble() or self._failure_to_start())
                 time.sleep(0.002)
+            self._tether.reconnect()
+
+    def check_folder(self) -> None:
+        """Raises if the folder is gone. The server would not notice, and would write to files that nobody can open."""
+        if self._tether.folder_is_gone():
+            raise StoreError(
+                f"the folder of the embedded store, {self.folder}, was deleted or moved while in use: stop this "
+                "process, put the folder back or run `stream-recs restore` with a backup, and start it again"
+            )
+
+    def disk_trouble(self) -> str | None:
+        """A message, if the server has stopped for want of room. Its log may have had no room to say so."""
+        with suppress(OSError):
+            log = self._server_log()
+            logged = any(sign in log for sign in _SIGNS_OF_A_FULL_DISK)
+            if logged or shutil.disk_usage(self.folder).free < _NEARLY_NO_BYTES:
+                return self._full_disk()
+        return None
+
+    def record_length(self) -> None:
+        """Notes that all writes so far must be in the files at the next start."""
+        self.check_folder()
+        if not append_only.record_length(self._short_path):
+            self.request_purge()  # which writes the files anew from memory
+
+    def request_purge(self) -> None:
+        """Has the keeper clear deleted data out of the files."""
+        self.check_folder()
+        with self._naming_file_errors():
+            purging.request(self.folder)
+        if not keeper.is_held(self.folder / keeper.KEEPER):
+            self.ensure_running()
+
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        """The files are purged after the block, however it or this process ends."""
+        self.check_folder()
+        with ExitStack() as stack:
+            with self._naming_file_errors():
+                stack.enter_context(purging.standing_request(self.folder))
+            yield
 
     def release(self) -> None:
         """The last user stops the server itself, so that the folder is at rest when its command returns."""
@@ -82,9 +137,48 @@ class EmbeddedServer:
             except BlockingIOError:
                 pass
             else:
-                keeper.stop_server(self.socket.parent)
+                self._tether.stop_server()
+                if purging.is_due(self.folder):
+                    logging.getLogger("stream_recs.store").warning(
+                        f"Erased data is still in the files of {self.folder}, and will be cleared at the next start. "
+                        "That takes room on the disk for a copy of the data."
+                    )
+        self._tether.close()
         if self._shortcut:
             self._shortcut.cleanup()
+
+    def _check_files_are_whole(self) -> None:
+        if append_only.is_cut(self.folder):
+            raise StoreError(
+                f"the embedded store in {self.folder} has lost acknowledged writes, because a file in "
+                f"{append_only.DIRECTORY} was cut or deleted: put the files back, or run `stream-recs restore` with a "
+                f"backup in a new folder; to go on with what is left, delete {self.folder / append_only.RECORD}"
+            )
+
+    def _failure_to_start(self) -> str:
+        last_line = self._server_log().strip().rpartition("\n")[2]
+        return (
+            f"the embedded store in {self.folder} did not start: {last_line}. "
+            "If its files are damaged, run `stream-recs restore` with a backup in a new folder"
+        )
+
+    def _full_disk(self) -> str:
+        return (
+            f"the embedded store in {self.folder} cannot write, because the disk is full or a quota or file size "
+            "limit is reached: make room, and it goes on with all that it has acknowledged"
+        )
+
+    def _server_log(self) -> str:
+        return (self.folder / "server.log").read_text(errors="replace")
+
+    @contextmanager
+    def _naming_file_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise StoreError(self._full_disk()) from error
+            raise StoreError(f"cannot keep the embedded store in {self.folder}: {error.strerror}") from error
 
     def _spawn(self, command: list[str], lock_name: str) -> None:
         log_name = lock_name.replace(".lock", ".log")
@@ -97,6 +191,7 @@ class EmbeddedServer:
                 stdout=log,
                 stderr=log,
                 pass_fds=[lock.fileno()],
+                restore_signals=False,  # at a file size limit it then logs an error, where SIGXFSZ would kill it
                 start_new_session=True,  # Ctrl-C is for this command, not for a server that others may be using
             )
         threading.Thread(target=process.wait, daemon=True).start()

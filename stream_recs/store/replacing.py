@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
+from stream_recs.store.connection import MOST_ARGUMENTS
 from stream_recs.store.keys import FORMAT
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.shard import Shard
 
 _KEYS_PER_CALL = 2000
+_ERASURES_PER_CALL = (MOST_ARGUMENTS - 2) // 2
 
 
 def claimed(namespace: Namespace, new_shards: int | None = None) -> Namespace:
@@ -56,8 +58,8 @@ def keep_erasures(home: Shard, erasures: Mapping[str, int]) -> dict[str, int]:
     connection, key = home.connection, home.keys.erasures
     kept = {user: int(time) for user, time in connection.fields(key).items()}
     later: list[tuple[Any, Any]] = [(user, time) for user, time in erasures.items() if time > kept.get(user, 0)]
-    for at in range(0, len(later), _KEYS_PER_CALL):
-        connection.command("HSET", key, *chain.from_iterable(later[at : at + _KEYS_PER_CALL]))
+    for at in range(0, len(later), _ERASURES_PER_CALL):
+        connection.command("HSET", key, *chain.from_iterable(later[at : at + _ERASURES_PER_CALL]))
     return kept | dict(later)
 
 

@@ -17,14 +17,15 @@ from stream_recs.model.shortlists import LONG, SHORTLISTED, shortlist
 from stream_recs.model.sparse import Delta, Expansion, Rows
 from stream_recs.model.tables import Table
 from stream_recs.store.cells import compressed, pack_rows, unpack_rows
-from stream_recs.store.connection import Connection
+from stream_recs.store.connection import MOST_ARGUMENTS, Connection
 from stream_recs.store.keys import Keys
 from stream_recs.store.state import Moved, State
 
 _Step = tuple[Array, list[bytes | int]]  # some rows, and what `write_rows.lua` is told of them
 _STEPS_AHEAD = 2
-_ROWS_PER_CALL = 2000
+_ROWS_PER_CALL = (MOST_ARGUMENTS - 20) // 4  # a written row takes a key, a chunk, and two for its shortlist
 _CELLS_PER_CALL = 400_000
+_ROW_OVERHEAD = 200  # in cells
 _CHUNK_OVERHEAD = 8  # in cells, so that many tiny chunks are folded too
 
 
@@ -75,11 +76,7 @@ class StoredTable:
 
     def _sizes(self, rows: Array) -> tuple[Array, Array]:
         """In cells: each row's size when it was last folded, and what has been added since."""
-        sizes = [
-            int(size or 0)
-            for at in range(0, len(rows), 5000)
-            for size in self._connection.command("HMGET", self._name, *rows[at : at + 5000].tolist())
-        ]
+        sizes = [int(size or 0) for size in self._connection.field_values(self._name, rows.tolist())]
         return np.divmod(np.array(sizes, np.int64), 1 << 32)
 
     def read(self, rows: Array, *, short: bool = False, added_up: bool = False) -> tuple[Rows, Array]:
@@ -90,7 +87,7 @@ class StoredTable:
         chunks: list[list[bytes]] = []
         positions = np.full(len(rows), self._state.settled)
         if len(rows) * (LONG if short else self._width) <= 4 * _CELLS_PER_CALL:  # short enough with no need to ask
-            calls = [(0, len(rows))]
+            calls = [(at, at + _ROWS_PER_CALL) for at in range(0, max(len(rows), 1), _ROWS_PER_CALL)]
         else:
             calls = list(blocks(np.minimum(sum(self._sizes(rows)), LONG if short else self._width) // 2))
         for start, end in calls:
@@ -181,9 +178,10 @@ def _outgrown(base: Array, tail: Array) -> Array:
 
 def blocks(cells: Array, start: int = 0) -> Iterator[tuple[int, int]]:
     """Cuts rows of these sizes into ranges that one short call to Redis can carry."""
-    ends = offsets(cells + _CELLS_PER_CALL // _ROWS_PER_CALL)
+    ends = offsets(cells + _ROW_OVERHEAD)
     while start < len(cells):
         end = max(start + 1, int(ends.searchsorted(ends[start] + _CELLS_PER_CALL, "right")) - 1)
+        end = min(end, start + _ROWS_PER_CALL)
         yield start, end
         start = end
 

@@ -61,9 +61,12 @@ class RedisServer:
 
     def start(self):
         program = find_server("redis-server") or find_server("valkey-server")
-        command = [program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *self.options]
+        command = [program, *self._arguments(), "--bind", "127.0.0.1", "--port", str(self.port), *self.options]
         self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
         wait_until(self._answers)
+
+    def _arguments(self):
+        return ["--save", ""]
 
     def _answers(self):
         try:
@@ -80,6 +83,18 @@ class RedisServer:
 
     def __exit__(self, *_):
         self.kill()
+
+
+class Sentinel(RedisServer):
+    """Watches the master on a port as the service `recs`. `settings` are more lines of its configuration."""
+
+    def __init__(self, folder, master_port, *settings, password=None):
+        lines = [f"sentinel monitor recs 127.0.0.1 {master_port} 1", "sentinel down-after-milliseconds recs 500"]
+        Path(folder, "sentinel.conf").write_text("\n".join([*lines, *settings, ""]))
+        super().__init__(folder, password=password)
+
+    def _arguments(self):
+        return ["sentinel.conf", "--sentinel"]
 
 
 class Client:

@@ -1,15 +1,17 @@
-"""A loopback proxy in front of a test's own Redis, which can lose replies."""
+"""Loopback proxies in front of a test's own Redis, which lose replies or act as a managed service does."""
 
 import socket
 import threading
 from contextlib import suppress
+
+import hiredis
 
 
 class LossyProxy:
     """Passes each request on. Where `lose(request)` is true, it hangs up once Redis has replied."""
 
     def __init__(self, port, lose):
-        self._port, self._lose, self.lost = port, lose, 0
+        self.port, self._lose, self.lost = port, lose, 0  # a new port is for new connections only
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -19,7 +21,7 @@ class LossyProxy:
             while True:
                 client, _ = self._listener.accept()
                 try:
-                    server, doomed = socket.create_connection(("127.0.0.1", self._port)), threading.Event()
+                    server, doomed = socket.create_connection(("127.0.0.1", self.port)), threading.Event()
                 except ConnectionError:
                     client.close()
                     continue
@@ -46,3 +48,32 @@ class LossyProxy:
 
     def __exit__(self, *_):
         self._listener.close()
+
+
+class ManagedProxy(LossyProxy):
+    """Refuses the commands in `missing`, and calls of more than `most_arguments`. `rewrite` may change any other."""
+
+    def __init__(self, port, missing=(), most_arguments=3999, rewrite=lambda words: words):
+        self._missing, self._most_arguments, self._rewrite = missing, most_arguments, rewrite
+        self.refused = []
+        super().__init__(port, lose=None)
+
+    def _requests(self, client, server, doomed):
+        requests = hiredis.Reader()
+        with suppress(OSError), server:
+            while data := client.recv(1 << 20):
+                requests.feed(data)
+                while words := requests.gets():
+                    server.sendall(hiredis.pack_command(tuple(self._passed_on(words))))
+            server.shutdown(socket.SHUT_RDWR)
+
+    def _passed_on(self, words):
+        name = words[0].decode().upper()
+        if name in self._missing:
+            error = f"ERR unknown command '{name}'"
+        elif len(words) - 1 > self._most_arguments:
+            error = f"ERR {name} has {len(words) - 1} arguments, which is too many"
+        else:
+            return self._rewrite(words)
+        self.refused.append(name)
+        return ["EVAL", "return redis.error_reply(ARGV[1])", 0, error]  # through Redis, to keep the replies in order
