@@ -46,7 +46,7 @@ class EmbeddedServer:
         """Without `create`, a folder that holds no store is refused and left as it is."""
         self.folder = folder.absolute()
         with self._naming_file_errors():
-            if not create and not any((folder / name).exists() for name in (append_only.DIRECTORY, append_only.RECORD)):
+            if not create and not append_only.has_store(folder):
                 raise StoreError(f"there is no store in {self.folder}: name its folder with --data, or give --redis")
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._user = (self.folder / keeper.USERS).open("a")

@@ -5,7 +5,6 @@ bytes that were safely on disk, so a torn write lies beyond it and a cut falls s
 """
 
 import os
-import shlex
 import sys
 import zlib
 from contextlib import suppress
@@ -27,6 +26,11 @@ class Length(NamedTuple):
     rewrites: int
     size: int
     checksum: int  # of the last bytes, which shows a file that was cut and has grown again
+
+
+def has_store(folder: Path) -> bool:
+    """Also true of one that is damaged, or that Redis 6 wrote."""
+    return any((folder / name).exists() for name in (DIRECTORY, RECORD, "appendonly.aof"))
 
 
 def in_use(folder: Path) -> list[Path]:
@@ -61,7 +65,7 @@ def record_length(folder: Path) -> bool:
 
 def _manifest(folder: Path) -> list[dict[str, str]]:
     """An entry for the base file and for each file of later writes."""
-    lines = map(shlex.split, (folder / MANIFEST).read_text().splitlines())
+    lines = map(str.split, (folder / MANIFEST).read_text().splitlines())
     entries = [dict(zip(words[::2], words[1::2], strict=False)) for words in lines]
     return [entry for entry in entries if entry.get("type") in ("b", "i")]
 
