@@ -16,6 +16,29 @@ groups:
         expr: max by (job) (min_over_time(stream_recs_lag_records[10m])) > 10000
         labels: {severity: page}
         annotations: {summary: "A partition has been over 10,000 records behind for ten minutes: add workers, or see why they stopped."}
+      # Servers report these too, so it fires when every worker is gone, however few events arrive.
+      - alert: StreamRecsPartitionStalled
+        expr: >
+          max by (job, partition) (min_over_time(stream_recs_lag_records[5m])) > 0
+          and max by (job, partition) (changes(stream_recs_applied_offset[5m])) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "Records are waiting in partition {{ $labels.partition }}, and no worker applies them."}
+      - alert: StreamRecsNoWorker
+        expr: count by (job) (last_over_time(stream_recs_worker_ready[1d])) unless count by (job) (stream_recs_worker_ready == 1)
+        for: 3m
+        labels: {severity: page}
+        annotations: {summary: "No worker is running and ready. Their logs and /readyz say why."}
+      - alert: StreamRecsPartitionOffline
+        expr: max by (job) (stream_recs_offline_partitions) > 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "A partition of the topic has no leader, so its users' events wait."}
+      - alert: StreamRecsRedisHasNoLimit
+        expr: max by (job) (stream_recs_redis_max_memory_bytes) == 0
+        for: 15m
+        labels: {severity: warn}
+        annotations: {summary: "Redis has no maxmemory, so it can be killed for its size with no warning. Set one."}
       - alert: StreamRecsRedisNearlyFull
         expr: stream_recs_redis_memory_bytes / (stream_recs_redis_max_memory_bytes > 0) > 0.85
         for: 5m
@@ -36,6 +59,13 @@ groups:
         for: 15m
         labels: {severity: warn}
         annotations: {summary: "Over one event in twenty is rejected."}
+      - alert: StreamRecsRejectingNearlyAll
+        expr: >
+          max by (job) (rate(stream_recs_events_total{outcome="rejected"}[5m]))
+          > 0.9 * max by (job) (sum without (outcome) (rate(stream_recs_events_total[5m])))
+        for: 5m
+        labels: {severity: page}
+        annotations: {summary: "Over nine events in ten are rejected: check their format and the mapping."}
       - alert: StreamRecsHitRateFell
         expr: >
           max by (job) (increase(stream_recs_hits_total[1h]) / (increase(stream_recs_lessons_total[1h]) > 200))

@@ -19,6 +19,7 @@ from stream_recs.queries import explained
 
 FILE = Path("stream-recs.toml")
 _PREFIX = "STREAM_RECS_"
+_TOKEN_URL = r"https://|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)"
 _QUERY_TABLES: dict[type[queries.Query], str] = {
     queries.RecommendQuery: "recommend",
     queries.SimilarQuery: "similar",
@@ -27,7 +28,7 @@ _QUERY_TABLES: dict[type[queries.Query], str] = {
 }
 Port = Annotated[int, Meta(ge=0, le=65535)]
 Shards = Annotated[int, Meta(ge=1, le=128)]
-Sasl = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+Sasl = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 Table = dict[str, Any]
 
 
@@ -58,9 +59,13 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kafka_ca_file: Annotated[str | None, _is("Use TLS, trusting this authority.")] = None
     kafka_cert_file: Annotated[str | None, _is("A client certificate.")] = None
     kafka_key_file: Annotated[str | None, _is("Its key.")] = None
-    kafka_sasl: Annotated[Sasl | None, _is("`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.")] = None
-    kafka_username: Annotated[str | None, _is("For SASL.")] = None
-    kafka_password: Annotated[str | None, _is("For SASL.")] = None
+    kafka_sasl: Annotated[Sasl | None, _is("`PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512` or `OAUTHBEARER`.")] = None
+    kafka_username: Annotated[str | None, _is("For SASL. With `kafka_token_url`, the client's id.")] = None
+    kafka_password: Annotated[str | None, _is("For SASL. With `kafka_token_url`, the client's secret.")] = None
+    kafka_token_url: Annotated[str | None, _is("For `OAUTHBEARER`: the endpoint that grants tokens.")] = None
+    kafka_token_scope: Annotated[str | None, _is("The scope to ask it for.")] = None
+    kafka_token_file: Annotated[str | None, _is("Or a file with a token, which another program keeps fresh.")] = None
+    kafka_sasl_extensions: Annotated[tuple[str, ...], _is("For `OAUTHBEARER`: `name=value`, with commas between.")] = ()
     kafka_session_seconds: Annotated[float, _is("How long a silent worker keeps its partitions.", ge=1, le=1800)] = 10
     health_port: Annotated[Port | None, _is("For a worker's health checks and metrics: `worker --port`.")] = None
     ratings: Annotated[Table, _is("Changes to the [rating rule](events.md#changing-the-rule).")] = {}
@@ -79,6 +84,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("topic: use up to 240 letters, digits, '_', '.' or '-'")
         if not all(re.fullmatch(r"(\[[\w:.]+\]|[\w.-]+)(:\d{1,5})?", server) for server in self.kafka):
             raise ValueError("kafka: expected host:port, or several of them with commas between")
+        if self.kafka_token_url and not re.match(_TOKEN_URL, self.kafka_token_url):
+            raise ValueError("kafka_token_url: expected https://, since the client's secret is sent to it")
+        if not all(re.fullmatch(r"[A-Za-z]+=[!-~]+", pair) for pair in self.kafka_sasl_extensions):
+            raise ValueError("kafka_sasl_extensions: expected name=value, or several of them with commas between")
         try:
             Rule().changed(self.ratings)
         except msgspec.ValidationError as error:
@@ -105,6 +114,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def events_topic(self) -> str:
         return self.topic or ("events" if self.namespace == "default" else f"{self.namespace}.events")
+
+    @property
+    def consumer_group(self) -> str:
+        return f"stream-recs.{self.namespace}"
 
     def __repr__(self) -> str:
         return f"Settings(namespace={self.namespace!r}, ...)"  # the others may hold secrets
@@ -140,7 +153,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _converted(values: dict[str, Any], source: str) -> Settings:
-    for name in ("kafka", "allowed_origins"):
+    for name in ("kafka", "kafka_sasl_extensions", "allowed_origins"):
         if isinstance(values.get(name), str):
             values[name] = values[name].replace(",", " ").split()
     try:

@@ -5,9 +5,14 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 import msgspec
+import numpy as np
 
 MAX_RECORDS = 100_000
+MAX_DEPTH = 64
+TOO_DEEP = f"JSON nested too deeply: the limit is {MAX_DEPTH} levels"
 T = TypeVar("T")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # 1 and -1, as signed bytes
 _decode_quickly = msgspec.json.Decoder().decode
 
 
@@ -46,6 +51,30 @@ def decode_body(body: bytes) -> list[object]:
     raise whole
 
 
+def check_depth(text: str | bytes, limit: int = MAX_DEPTH) -> None:
+    """Raises ValueError if JSON text nests arrays and objects too deeply. It need not have been parsed, or be valid."""
+    if len(text) <= limit:
+        return
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    if data.count(b"{") + data.count(b"[") <= limit:
+        return
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
+    # Dropping adjacent quotes leaves each bracket inside or outside a string, as it was, and few pieces to split.
+    structure = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(structure.split(b'"')[::2])
+    if np.frombuffer(brackets.translate(_STEPS), np.int8).cumsum(dtype=np.int32).max(initial=0) > limit:
+        raise ValueError(TOO_DEEP)
+
+
+def within_depth(value: object, text: str, limit: int = MAX_DEPTH) -> object:
+    """The value that was parsed from `text`, or an exception to stand for it if it is nested too deeply."""
+    try:
+        check_depth(text, limit)
+    except ValueError:
+        return Undecodable(TOO_DEEP, text)
+    return value
+
+
 def _limited(records: list[T]) -> list[T]:
     if len(records) > MAX_RECORDS:
         raise TooMany(f"more than {MAX_RECORDS:,} events: send them in smaller batches")
@@ -53,6 +82,14 @@ def _limited(records: list[T]) -> list[T]:
 
 
 def _decode(text: str) -> object:
+    value = _parse(text)
+    if len(text) <= 2 * MAX_DEPTH or isinstance(value, Undecodable):  # each level takes two characters
+        return value
+    # An array around events is no part of them.
+    return within_depth(value, text, MAX_DEPTH + 1 if isinstance(value, list) else MAX_DEPTH)
+
+
+def _parse(text: str) -> object:
     try:
         return _decode_quickly(text)
     except (ValueError, RecursionError):
@@ -60,7 +97,7 @@ def _decode(text: str) -> object:
     try:
         return json.loads(text)
     except RecursionError:
-        return Undecodable("JSON nested too deeply", text)
+        return Undecodable(TOO_DEEP, text)
     except json.JSONDecodeError as error:
         return Undecodable(f"not valid JSON: {error.msg.lower()} at character {error.pos + 1}", text)
     except ValueError:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from stream_recs.events.decoding import decode_lines
+from stream_recs.events.decoding import MAX_DEPTH, decode_lines, within_depth
 from stream_recs.formats.blocks import RecordBlock
 
 _LONGEST_VALUE = 64 << 20
@@ -50,8 +50,10 @@ def document_blocks(texts: Iterable[str]) -> Iterator[RecordBlock]:
                 fault = f"is not valid JSON at line {line + rest.count(chr(10), at, error.pos)}: {error.msg.lower()}"
                 break
             except RecursionError:
-                raise ValueError(f"has JSON nested too deeply at line {line}") from None
-            block.records.append(value)
+                raise ValueError(
+                    f"has JSON nested too deeply at line {line}: the limit is {MAX_DEPTH} levels"
+                ) from None
+            block.records.append(within_depth(value, rest[at:end]))
             lines.append(line)
             at, line = end, line + rest.count("\n", at, end)
         if len(rest := rest[at:]) > _LONGEST_VALUE:

@@ -1,20 +1,19 @@
-"""What every Kafka client here shares: its connection options, its errors, and making sure of a topic."""
+"""What every Kafka client here shares: its connection options and its errors."""
 
 import asyncio
 import logging
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import KafkaConnectionError, KafkaError, for_code
+from aiokafka.errors import KafkaConnectionError, KafkaError
 
 from stream_recs.errors import BrokerError, SettingsError
+from stream_recs.kafka.oauth import tokens_for
 from stream_recs.settings import Settings
 
 ANSWER_SECONDS = 5
-_MAX_REPLICAS = 3
 
 # Its failures come back as errors that name the cause, so unless logging is set up it need not print them too.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
@@ -31,12 +30,38 @@ def client_options(settings: Settings) -> dict[str, Any]:
                 context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file)
         except OSError as error:
             raise SettingsError(f"cannot load kafka_ca_file, kafka_cert_file or kafka_key_file: {error}") from None
-    login = (settings.kafka_sasl, settings.kafka_username, settings.kafka_password)
-    if any(login):
-        if not all(login):
-            raise SettingsError("kafka_sasl, kafka_username and kafka_password are needed together")
-        options |= dict(zip(("sasl_mechanism", "sasl_plain_username", "sasl_plain_password"), login, strict=True))
-    return options | {"security_protocol": ("SASL_" if any(login) else "") + ("SSL" if tls else "PLAINTEXT")}
+    login = _login_options(settings)
+    protocol = "SSL" if tls else "PLAINTEXT"
+    return options | login | {"security_protocol": f"SASL_{protocol}" if login else protocol}
+
+
+def _login_options(settings: Settings) -> dict[str, Any]:
+    if settings.kafka_sasl == "OAUTHBEARER":
+        _check_token_source(settings)
+        return {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": tokens_for(settings)}
+    for name in ("kafka_token_url", "kafka_token_scope", "kafka_token_file", "kafka_sasl_extensions"):
+        if getattr(settings, name):
+            raise SettingsError(f"{name} needs kafka_sasl to be OAUTHBEARER")
+    login = {
+        "sasl_mechanism": settings.kafka_sasl,
+        "sasl_plain_username": settings.kafka_username,
+        "sasl_plain_password": settings.kafka_password,
+    }
+    if not any(login.values()):
+        return {}
+    if not all(login.values()):
+        raise SettingsError("kafka_sasl, kafka_username and kafka_password are needed together")
+    return login
+
+
+def _check_token_source(settings: Settings) -> None:
+    endpoint = (settings.kafka_token_url, settings.kafka_username, settings.kafka_password)
+    file_alone = settings.kafka_token_file and not any(endpoint) and not settings.kafka_token_scope
+    endpoint_alone = all(endpoint) and not settings.kafka_token_file
+    if not (file_alone or endpoint_alone):
+        raise SettingsError(
+            "OAUTHBEARER needs either kafka_token_url with kafka_username and kafka_password, or kafka_token_file alone"
+        )
 
 
 @asynccontextmanager
@@ -47,33 +72,18 @@ async def in_time(settings: Settings, seconds: float = ANSWER_SECONDS) -> AsyncI
         async with asyncio.timeout(seconds):
             yield
     except TimeoutError:
-        raise BrokerError(f"{name} is unreachable: no answer within seconds") from None
+        raise _no_token(settings) or BrokerError(f"{name} is unreachable: no answer within seconds") from None
     except (KafkaConnectionError, OSError) as error:
-        raise BrokerError(f"{name} is unreachable, or refused the TLS or SASL settings") from error
+        refused = BrokerError(f"{name} is unreachable, or refused the TLS or SASL settings")
+        raise _no_token(settings) or refused from error
     except KafkaError as error:
         raise BrokerError(f"{name} failed: {error}") from error
 
 
-async def ensure_topic(settings: Settings, topic: str, partitions: int) -> int:
-    """Creates the topic if it is missing and that is allowed. Returns how many partitions it has."""
-    admin = AIOKafkaAdminClient(**client_options(settings))
-    try:
-        async with in_time(settings):
-            await admin.start()
-            # Asking for all topics does not make a broker create this one with its own defaults.
-            if topic not in await admin.list_topics():
-                cluster = await admin.describe_cluster()
-                brokers = [broker["node_id"] for broker in cluster["brokers"]]
-                if cluster["controller_id"] in brokers:
-                    with suppress(KafkaError):  # if it is not allowed, the broker may still create it unasked
-                        await admin.create_topics([NewTopic(topic, partitions, min(_MAX_REPLICAS, len(brokers)))])
-            for _ in range(20):
-                (found,) = await admin.describe_topics([topic])
-                if not found["error_code"] and found["partitions"]:
-                    return len(found["partitions"])
-                await asyncio.sleep(0.1)
-    finally:
-        await admin.close()
-    raise BrokerError(
-        f"the topic {topic} cannot be used or created ({for_code(found['error_code']).__name__}): create it"
-    )
+def _no_token(settings: Settings) -> BrokerError | None:
+    tokens = tokens_for(settings)
+    return BrokerError(f"there is no token for Kafka: {tokens.failure}") if tokens and tokens.failure else None
+
+
+def not_allowed(operation: str, resource: str) -> BrokerError:
+    return BrokerError(f"Kafka refuses access: give this client the {operation} permission on the {resource}")

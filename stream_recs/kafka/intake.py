@@ -16,7 +16,8 @@ from stream_recs.ingest import EVENTS_PER_COMMIT, PROFILE_FULL, Origin, Writer
 from stream_recs.kafka.choices import Choices
 from stream_recs.kafka.positions import Extent, FirstStart, Position, Positions, print_of
 from stream_recs.kafka.records import Rejects, Unpacked
-from stream_recs.mapping.translator import Translator
+from stream_recs.kafka.rejection_rate import RejectionRate
+from stream_recs.kafka.unpacking import RecordTranslator
 from stream_recs.outcomes import Outcome
 from stream_recs.store.shard import Shard
 
@@ -68,11 +69,13 @@ class _ShardIntake:
     def __init__(self, writer: Writer, topic: str, rejects: Rejects, choices: Choices, shard: Shard) -> None:
         self._writer, self._topic, self._rejects, self._shard = writer, topic, rejects, shard
         self._since, self._accept_gap, self._offsets_to_skip = choices.since, choices.accept_gap, choices.skipped
-        self._translator = lru_cache(1)(partial(Translator, choices.mapping))  # by the types that are declared
+        self._translator = lru_cache(1)(partial(RecordTranslator, choices.mapping))  # by the types that are declared
+        self._rejection_rate = RejectionRate(topic)
         self.applied: dict[int, int] = {}
 
     def starts(self, extents: Mapping[int, Extent], positions: Positions, wanted: Sequence[int]) -> dict[int, int]:
         first_start = positions.first_start or positions.begin(extents)
+        first_start = positions.begin_late(first_start, extents)
         since = first_start.since if self._since is None else self._since
         skipped = sorted({*first_start.skipped, *self._offsets_to_skip})
         positions.first_start = msgspec.structs.replace(first_start, since=since, skipped=skipped)
@@ -142,6 +145,7 @@ class _ShardIntake:
         if not self._shard.place:
             # Before the commit, so that a crash between the two repeats a rejection and cannot lose it.
             self._rejects.send(unpacked, checked.rejected)
+            self._rejection_rate.note(len(unpacked.events), checked.rejected.values())
             skipped = len(unpacked.events) - len(checked.rejected) - int(np.count_nonzero(wanted))
             left_out = {"rejected": len(checked.rejected), "skipped": skipped}
         wanted &= self._writer.namespace.places(events.user) == self._shard.place

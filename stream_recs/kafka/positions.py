@@ -40,6 +40,7 @@ class FirstStart(msgspec.Struct, frozen=True):
     files: list[Replayed]
     since: int | None = None
     skipped: list[Offsets] = []
+    offline: list[int] = []  # partitions that had no leader then, and have not been seen since
 
 
 def print_of(record: ConsumerRecord) -> int:
@@ -54,6 +55,7 @@ class Positions:
         sources = [self._source, *(f"{self._source}:{partition}" for partition in partitions)]
         self._stored = dict(zip(sources, shard.positions(sources), strict=True))
         self._changed: dict[str, str] = {}
+        self._partitions = partitions
 
     def __getitem__(self, partition: int) -> Position:
         return msgspec.json.decode(self._get(f"{self._source}:{partition}") or "{}", type=Position)
@@ -79,7 +81,16 @@ class Positions:
         for partition, extent in extents.items():
             self[partition] = Position(extent.start)
         self.first_start = first_start = FirstStart({number: extent.end for number, extent in extents.items()}, files)
-        return first_start
+        return msgspec.structs.replace(first_start, offline=sorted(set(self._partitions) - set(extents)))
+
+    def begin_late(self, first_start: FirstStart, extents: Mapping[int, Extent]) -> FirstStart:
+        """Starts the partitions that were offline at the first start, and are back, from their oldest records."""
+        back = [partition for partition in first_start.offline if partition in extents]
+        for partition in back:
+            self[partition] = Position(extents[partition].start)
+        ends = first_start.ends | {partition: extents[partition].end for partition in back}
+        offline = [partition for partition in first_start.offline if partition not in back]
+        return msgspec.structs.replace(first_start, ends=ends, offline=offline)
 
     def take_moves(self) -> list[Move]:
         """The changes since the last call, for the next commit."""

@@ -1,6 +1,7 @@
 """Writes to a topic and waits for every replica in sync, behind a blocking interface."""
 
 import asyncio
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -8,24 +9,34 @@ from functools import lru_cache
 
 import numpy as np
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import CorruptRecordException, KafkaError, TopicAuthorizationFailedError, UnknownError
 from aiokafka.partitioner import murmur2
 
 from stream_recs.arrays import Array, numbered
 from stream_recs.errors import BrokerError
 from stream_recs.events import Events
 from stream_recs.events.encoding import encode_lines
-from stream_recs.kafka.client import client_options, ensure_topic, in_time
+from stream_recs.kafka.client import client_options, in_time, not_allowed
+from stream_recs.kafka.topics import describe_offline, find_topic, never_create_topics, offline_partitions
 from stream_recs.outcomes import Outcome, Outcomes
 from stream_recs.settings import Settings
 
 _RECORD_BYTES = 128 << 10  # well under the brokers' default limit of 1 MB
-Record = tuple[int, bytes, bytes]  # partition, key and value
+_ELECTION_SECONDS = 3
+Record = tuple[int, bytes | None, bytes]  # partition, key and value
 NATIVE = ("stream-recs", b"native")  # a header for records that hold events as they are, which no mapping may touch
 
 
+class _PartitionsOffline(BrokerError):
+    """The records of the other partitions were sent."""
+
+
 class Producer:
-    """For one thread at a time. It connects when first used, and again after any failure."""
+    """For one thread at a time. It connects when first used, and again after any failure.
+
+    Events are sent with no key. A compacted topic would keep only the last record of each key, and a broker refuses
+    it records with none, so nothing is lost even where we may not ask whether the topic is compacted.
+    """
 
     def __init__(self, settings: Settings, topic: str, partitions: int) -> None:
         self._settings, self._topic, self._wanted = settings, topic, partitions
@@ -34,6 +45,9 @@ class Producer:
         self._runner = asyncio.Runner()
         self._client: AIOKafkaProducer | None = None
         self._partitions = 0
+        self._holds_events = topic == settings.events_topic
+        self._seen_in: set[str | None] = set()  # the clusters where a missing topic is one that was deleted
+        self._offline: set[int] = set()  # partitions that have been waited for in vain
 
     def connect(self) -> None:
         if not self._partitions:
@@ -65,10 +79,7 @@ class Producer:
         partition = np.fromiter(map(_hash, users), np.int64, len(users))[user] % self._partitions
         lines = encode_lines(events)
         packs = list(_packs(partition, np.fromiter(map(len, lines), np.int64, len(lines))))
-        records = [
-            (int(partition[pack[0]]), events.user[pack[0]].encode(), b"\n".join([lines[at] for at in pack.tolist()]))
-            for pack in packs
-        ]
+        records = [(int(partition[pack[0]]), None, b"\n".join([lines[at] for at in pack.tolist()])) for pack in packs]
         sent = self.send(records, [NATIVE])
         for pack, result in zip(packs, sent.outcome, strict=True):
             outcome[pack] = result
@@ -79,41 +90,87 @@ class Producer:
         try:
             self.connect()
             self._thread.submit(self._runner.run, self._send(records, list(headers), outcome)).result()
+        except _PartitionsOffline as error:
+            return Outcomes(outcome, {}, error)
         except BrokerError as error:
             self.close()
-            return Outcomes(outcome, {}, error)
+            return Outcomes(outcome, {}, self._explained(error))
         return Outcomes(outcome, {})
 
     async def _connect(self) -> None:
-        partitions = await ensure_topic(self._settings, self._topic, self._wanted)
+        topic = await find_topic(self._settings, self._topic, create_with=self._wanted, seen_in=self._seen_in)
+        if self._holds_events:
+            self._seen_in.add(topic.cluster_id)
+            if topic.compacted:
+                raise _compacted(self._topic, "is compacted")
         self._client = AIOKafkaProducer(
             **self._options, enable_idempotence=True, compression_type="lz4", max_batch_size=2 * _RECORD_BYTES
         )
+        never_create_topics(self._client.client)
         async with in_time(self._settings):
             await self._client.start()
-        self._partitions = partitions
+            await self._client.partitions_for(self._topic)
+        self._partitions = topic.partitions
 
     async def _send(self, records: Sequence[Record], headers: list[tuple[str, bytes]], outcome: Array) -> None:
         assert self._client
+        partitions = [partition % self._partitions for partition, _, _ in records]
+        async with in_time(self._settings):
+            offline = await self._offline_among(set(partitions))
+        places = [place for place, partition in enumerate(partitions) if partition not in offline]
         receipts: list[asyncio.Future[object]] = []
         try:
-            for partition, key, value in records:
+            for place in places:
+                _, key, value = records[place]
                 async with in_time(self._settings):
                     receipts.append(
-                        await self._client.send(self._topic, value, key, partition % self._partitions, headers=headers)
+                        await self._client.send(self._topic, value, key, partitions[place], headers=headers)
                     )
             for receipt in receipts:
                 async with in_time(self._settings):
                     await receipt
         finally:
             arrived = [one.done() and not one.cancelled() and not one.exception() for one in receipts]
-            outcome[: len(receipts)] = np.where(arrived, Outcome.ACCEPTED, Outcome.IN_DOUBT)
+            outcome[places[: len(receipts)]] = np.where(arrived, Outcome.ACCEPTED, Outcome.IN_DOUBT)
+        if offline:
+            raise _PartitionsOffline(describe_offline(self._topic, offline))
+
+    async def _offline_among(self, partitions: set[int]) -> set[int]:
+        """Those with no leader. Each is waited for once, so that a lasting fault does not hold up every batch."""
+        assert self._client
+        client = self._client.client
+        deadline = time.monotonic() + _ELECTION_SECONDS
+        offline = offline_partitions(client.cluster, self._topic)
+        while offline & partitions:
+            await client.force_metadata_update()
+            offline = offline_partitions(client.cluster, self._topic)
+            if offline <= self._offline or time.monotonic() > deadline:
+                self._offline = offline
+                break
+        self._offline &= offline
+        return offline & partitions
+
+    def _explained(self, error: BrokerError) -> BrokerError:
+        """Puts a broker's refusal of records in words for the operator."""
+        if isinstance(error.__cause__, TopicAuthorizationFailedError):
+            return not_allowed("Write", f"topic {self._topic}")
+        # The client has no name for INVALID_RECORD, which brokers before 2.4 called a corrupt record.
+        if self._holds_events and isinstance(error.__cause__, UnknownError | CorruptRecordException):
+            return _compacted(self._topic, "refused the records, most likely because it is compacted")
+        return error
 
     @staticmethod
     async def _hang_up(client: AIOKafkaProducer) -> None:
         with suppress(TimeoutError, KafkaError):
             await asyncio.wait_for(client.stop(), 0.2)
         await client.client.close()
+
+
+def _compacted(topic: str, finding: str) -> BrokerError:
+    return BrokerError(
+        f"the topic {topic} {finding}, and compaction would discard events before they are counted: "
+        "set its cleanup.policy to delete, or use another topic"
+    )
 
 
 @lru_cache(maxsize=100_000)

@@ -9,18 +9,19 @@ from aiokafka import ConsumerRecord
 
 from stream_recs.arrays import Array
 from stream_recs.events import Checked, check_records, times
-from stream_recs.events.decoding import Undecodable, decode_body
+from stream_recs.events.decoding import Undecodable
 from stream_recs.kafka.producer import NATIVE, Producer, Record
-from stream_recs.mapping.translator import Translator
+from stream_recs.kafka.unpacking import RecordTranslator, decode_value
 from stream_recs.settings import Settings
 
 _QUOTED_CHARACTERS = 16_000
+_CAUSE_CHARACTERS = 2000
 
 
 class Unpacked:
     """The unchecked events of some records. An exception stands for one that could not be decoded."""
 
-    def __init__(self, translator: Translator) -> None:
+    def __init__(self, translator: RecordTranslator) -> None:
         self._translator = translator
         self._native: list[bool] = []
         self.events: list[object] = []
@@ -30,23 +31,41 @@ class Unpacked:
     def add(self, record: ConsumerRecord) -> None:
         self._records.append(record)
         self._starts.append(len(self.events))
-        try:
-            if not (events := decode_body(record.value or b"")):
-                raise ValueError("the record is null" if record.value is None else "the record is empty")
-        except ValueError as cause:
-            events = [Undecodable(str(cause), (record.value or b"").decode(errors="backslashreplace"))]
         native = NATIVE in (record.headers or ())
-        events = events if native else self._translator.expanded(events)[0]
+        try:
+            events = decode_value(record.value)
+            if not native:
+                events = self._translator.expand_within_limit(events, record.value)
+        except Exception as error:  # only the record's content is at work here, and it must not end the worker
+            cause = str(error) if isinstance(error, ValueError) else _unforeseen(error)
+            events = [Undecodable(cause, (record.value or b"").decode(errors="backslashreplace"))]
         self.events += events
         self._native += [native] * len(events)
 
     def checked(self) -> Checked:
-        if all(self._native):
-            return check_records(self.events, self._translator.types)
-        native, foreign = (np.flatnonzero(np.equal(self._native, which)).tolist() for which in (True, False))
+        return self._check_apart(self.events, self._native)
+
+    def _check_apart(self, events: list[object], native: list[bool]) -> Checked:
+        """Checks events. If a check itself fails, it halves them until it has found the event to reject."""
+        try:
+            return self._check(events, native)
+        except Exception as error:
+            if len(events) <= 1:
+                return Checked.join([], {0: _unforeseen(error)})
+        half = len(events) // 2
         parts = [
-            (check_records([self.events[at] for at in native], self._translator.types), native),
-            (self._translator.records([self.events[at] for at in foreign]), foreign),
+            (self._check_apart(events[:half], native[:half]), range(half)),
+            (self._check_apart(events[half:], native[half:]), range(half, len(events))),
+        ]
+        return Checked.join(parts, {})
+
+    def _check(self, events: list[object], is_native: list[bool]) -> Checked:
+        if all(is_native):
+            return check_records(events, self._translator.types)
+        native, foreign = (np.flatnonzero(np.equal(is_native, which)).tolist() for which in (True, False))
+        parts = [
+            (check_records([events[at] for at in native], self._translator.types), native),
+            (self._translator.records([events[at] for at in foreign]), foreign),
         ]
         return Checked.join(parts, {})
 
@@ -68,8 +87,12 @@ class Unpacked:
         record, index = self._records[number], place - self._starts[number]
         text = event.text if isinstance(event, Undecodable) else json.dumps(event, ensure_ascii=False)
         origin = {"topic": record.topic, "partition": record.partition, "offset": record.offset, "index": index}
-        value = json.dumps({"error": cause, **origin, "event": text[:_QUOTED_CHARACTERS]})
+        value = json.dumps({"error": cause[:_CAUSE_CHARACTERS], **origin, "event": text[:_QUOTED_CHARACTERS]})
         return record.partition, f"{record.partition}:{record.offset}:{index}".encode(), value.encode()
+
+
+def _unforeseen(error: Exception) -> str:
+    return f"the event could not be read: {type(error).__name__}: {error}"
 
 
 class Rejects:

@@ -12,12 +12,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.errors import (
+    GroupAuthorizationFailedError,
+    KafkaError,
+    NoOffsetForPartitionError,
+    OffsetOutOfRangeError,
+    TopicAuthorizationFailedError,
+)
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from stream_recs.kafka.client import client_options
 from stream_recs.kafka.intake import Fetch
+from stream_recs.kafka.topics import never_create_topics, offline_partitions
+from stream_recs.kafka.watching import watch
 from stream_recs.settings import Settings
 
 _FETCH_WAIT_MS = 50  # a partition that has just delivered waits out the fetch in flight for the others
@@ -34,6 +42,8 @@ class Steering:
     # Gives the offsets to read some partitions from, or nothing if that cannot be known yet.
     starts: Callable[[AIOKafkaConsumer, Sequence[int]], Awaitable[Mapping[int, int]]]
     applied: Callable[[], Mapping[int, int]]
+    report: Callable[[str | None], None]  # is told what is wrong with the topic, or None
+    fail: Callable[[Exception], None]
     rewind: set[int] = field(default_factory=set)
 
 
@@ -45,10 +55,26 @@ class _Thread(driver.AIOKafkaConsumerThread):
         self._next: dict[int, int] = {}  # where each partition's next fetch starts; empty after a rebalance
         self._heard = self._reported = 0.0
         self._reporting: asyncio.Task[None] | None = None
+        self._watching: asyncio.Task[None] | None = None
+
+    async def on_start(self) -> None:
+        await super().on_start()
+        self._watching = asyncio.create_task(self._watch())
+
+    async def on_thread_stop(self) -> None:
+        if self._watching:
+            self._watching.cancel()
+        await super().on_thread_stop()
+
+    async def _watch(self) -> None:
+        try:
+            await watch(self._ensure_consumer(), self.steering.settings.events_topic, self.steering.report)
+        except Exception as error:
+            self.steering.fail(error)
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         session_ms = int(self.steering.settings.kafka_session_seconds * 1000)
-        return AIOKafkaConsumer(
+        consumer = AIOKafkaConsumer(
             **client_options(self.steering.settings),
             group_id=self.app.conf.id,
             enable_auto_commit=False,
@@ -60,6 +86,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             heartbeat_interval_ms=min(session_ms // 6, 1000),
             metadata_max_age_ms=30_000,
         )
+        never_create_topics(consumer._client)
+        return consumer
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         self._next = {}
@@ -84,7 +112,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
         starts, partitions = self._next, {tp.partition: tp for tp in consumer.assignment()}
         while self.steering.rewind:
             starts.pop(self.steering.rewind.pop(), None)
-        if unplaced := sorted(partitions.keys() - starts.keys()):
+        offline = offline_partitions(consumer._client.cluster, self.steering.settings.events_topic)
+        if unplaced := sorted(partitions.keys() - starts.keys() - offline):
             found = await self.steering.starts(consumer, unplaced)
             if not found or starts is not self._next:
                 return {}
@@ -97,11 +126,16 @@ class _Thread(driver.AIOKafkaConsumerThread):
             fetched = await super()._fetch_records(consumer, active_partitions, timeout, max_records)
         except (NoOffsetForPartitionError, OffsetOutOfRangeError):
             self._next = {}
+        except (GroupAuthorizationFailedError, TopicAuthorizationFailedError) as error:
+            self.steering.fail(error)
+            self._next = {}
         if starts is not self._next or not self.consumer.flow_active:
             self._next = {}
             return {}
         fetches = {}
         for partition, tp in partitions.items():
+            if partition not in starts:  # it was offline
+                continue
             # The position also passes transaction markers, which are not records.
             if (end := await consumer.position(tp)) != starts[partition]:
                 fetches[tp] = [Fetch(partition, starts[partition], end, fetched.get(tp, []))]

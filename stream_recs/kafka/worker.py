@@ -12,14 +12,15 @@ from typing import Any, TypeVar, cast
 import faust
 from aiokafka import AIOKafkaConsumer
 
-from stream_recs.errors import BrokerError, StoreError
+from stream_recs.errors import BrokerError, StoreError, TopicError
 from stream_recs.kafka.choices import Choices
-from stream_recs.kafka.client import ensure_topic
 from stream_recs.kafka.health import health_checks
 from stream_recs.kafka.intake import Fetch, Intake, log
 from stream_recs.kafka.lag import extents_of
 from stream_recs.kafka.records import Rejects
+from stream_recs.kafka.topics import TopicMissing, find_topic, offline_partitions
 from stream_recs.kafka.transport import Steering, transport_for
+from stream_recs.kafka.watching import explain
 from stream_recs.monitoring.metrics import BATCH_SECONDS, Metrics
 from stream_recs.recommender import Recommender
 from stream_recs.store.shard import SourceMoved
@@ -35,10 +36,12 @@ class Worker:
         self._settings, self._topic = recs.settings, recs.settings.events_topic
         self._writer, self._rejects = recs.writer(patience=5), Rejects(recs.settings)
         self._intake = Intake(self._writer, self._topic, self._rejects, choices)
-        self._metrics = Metrics(recs)
+        self._metrics = Metrics(recs, worker_trouble=self._any_trouble)
+        self._accept_gap = choices.accept_gap
         self._writing = ThreadPoolExecutor(1, "writer")
-        self._steering = Steering(recs.settings, self._starts, lambda: self._intake.applied)
+        self._steering = Steering(recs.settings, self._starts, lambda: self._intake.applied, self._report, self._fail)
         self._trouble: str | None = "starting"
+        self._topic_trouble: str | None = None
 
     def run(self) -> None:
         """Returns after SIGINT or SIGTERM. Raises what stopped it otherwise, with nothing unapplied passed over."""
@@ -54,10 +57,10 @@ class Worker:
         self._ended = self._loop.create_future()
         for number in (signal.SIGINT, signal.SIGTERM):
             self._loop.add_signal_handler(number, self._end)
-        await ensure_topic(self._settings, self._topic, self._settings.partitions)
+        await self._find_topic()
         async with AsyncExitStack() as stack:
             if self._settings.health_port is not None:
-                await stack.enter_async_context(health_checks(self._settings, lambda: self._trouble, self._metrics))
+                await stack.enter_async_context(health_checks(self._settings, self._any_trouble, self._metrics))
             app = self._application(stack.enter_context(tempfile.TemporaryDirectory(prefix="stream-recs-faust-")))
             running = asyncio.create_task(self._keep_running(app))
             error = await self._ended
@@ -67,6 +70,29 @@ class Worker:
             running.cancel()
         if error:
             raise error
+
+    async def _find_topic(self) -> None:
+        """Creates a missing topic, unless the store has read from it: then someone deleted it."""
+        positions = await self._in_turn(self._intake.positions, [])
+        may_create = self._accept_gap or not any(own.first_start for own in positions)
+        try:
+            await find_topic(self._settings, self._topic, create_with=self._settings.partitions if may_create else None)
+        except TopicMissing:
+            raise TopicError(
+                f"the topic {self._topic} was deleted. Run `worker --accept-gap` once to create it and go on"
+            ) from None
+
+    def _any_trouble(self) -> str | None:
+        return self._trouble or self._topic_trouble
+
+    def _report(self, trouble: str | None) -> None:
+        if trouble and trouble != self._topic_trouble:
+            log.warning("%s; waiting for it", trouble)
+        self._topic_trouble = trouble
+
+    def _fail(self, error: Exception) -> None:
+        """Ends the worker, from any thread, for an error in reading the topic."""
+        self._loop.call_soon_threadsafe(self._end, explain(error, self._settings))
 
     def _application(self, folder: str) -> faust.App:
         transport = transport_for(self._steering)
@@ -79,7 +105,7 @@ class Worker:
                 return transport(self.conf.broker_consumer, self)
 
         app = App(
-            f"stream-recs.{self._settings.namespace}",
+            self._settings.consumer_group,
             broker=[f"kafka://{server}" for server in self._settings.kafka],
             datadir=folder,
             loop=self._loop,
@@ -121,7 +147,7 @@ class Worker:
             await app.wait_until_stopped()
             raise app.crash_reason or BrokerError("Faust stopped")
         except Exception as error:
-            self._end(BrokerError(f"reading the topic failed: {error!r}"))
+            self._end(explain(error, self._settings))
 
     async def _starts(self, consumer: AIOKafkaConsumer, partitions: Sequence[int]) -> Mapping[int, int]:
         """Runs in the consumer's thread."""
@@ -129,8 +155,10 @@ class Worker:
         async def find() -> Mapping[int, int]:
             every = sorted({*partitions, *(consumer.partitions_for_topic(self._topic) or ())})
             positions = await self._in_turn(self._intake.positions, every)
-            extents = await extents_of(consumer, self._settings, every)
-            return await self._in_turn(self._intake.starts, extents, positions, partitions)
+            offline = offline_partitions(consumer._client.cluster, self._topic)
+            extents = await extents_of(consumer, self._settings, [one for one in every if one not in offline])
+            wanted = [one for one in partitions if one in extents]
+            return await self._in_turn(self._intake.starts, extents, positions, wanted)
 
         return await self._attempt(find) or {}
 

@@ -25,7 +25,13 @@ BATCH_SECONDS = Histogram(
 
 
 class Metrics(Collector):
-    def __init__(self, recs: Recommender, writer_pid: Callable[[], int] | None = None) -> None:
+    def __init__(
+        self,
+        recs: Recommender,
+        writer_pid: Callable[[], int] | None = None,
+        worker_trouble: Callable[[], str | None] | None = None,
+    ) -> None:
+        self._worker_trouble = worker_trouble
         self._recs, self._namespace, self._reading = recs, recs.namespace(), threading.Lock()
         self._processes = [ProcessCollector(registry=None)]
         if writer_pid:
@@ -39,6 +45,10 @@ class Metrics(Collector):
         yield from of_calls()
         for process in self._processes:
             yield from process.collect()
+        if self._worker_trouble:
+            yield GaugeMetricFamily(
+                "stream_recs_worker_ready", "Whether this worker is ready.", not self._worker_trouble()
+            )
         try:
             found = list(self._of_store())
         except StoreError:
@@ -72,16 +82,25 @@ class Metrics(Collector):
             yield from self._of_topic()
 
     def _of_topic(self) -> Iterator[Metric]:
-        from stream_recs.kafka.lag import lag_of
+        from stream_recs.kafka.lag import progress_of
 
-        lag = GaugeMetricFamily("stream_recs_lag_records", "Records that are not applied yet.", labels=["partition"])
         try:
-            for partition, records in lag_of(self._recs.settings, self._namespace).items():
-                lag.add_metric([partition], records)
+            progress = progress_of(self._recs.settings, self._namespace)
         except BrokerError:
-            yield GaugeMetricFamily("stream_recs_kafka_up", "Whether Kafka answers.", 0)
-        else:
-            yield from (GaugeMetricFamily("stream_recs_kafka_up", "Whether Kafka answers.", 1), lag)
+            progress = None
+        yield GaugeMetricFamily("stream_recs_kafka_up", "Whether Kafka answers.", progress is not None)
+        if progress is None:
+            return
+        yield _by_partition("stream_recs_lag_records", "Records that are not applied yet.", progress.lag)
+        yield _by_partition("stream_recs_applied_offset", "The next offset to apply.", progress.applied)
+        yield GaugeMetricFamily("stream_recs_offline_partitions", "Partitions with no leader.", len(progress.offline))
+
+
+def _by_partition(name: str, meaning: str, values: dict[int, int]) -> Metric:
+    gauge = GaugeMetricFamily(name, meaning, labels=["partition"])
+    for partition, value in values.items():
+        gauge.add_metric([str(partition)], value)
+    return gauge
 
 
 def of_calls() -> Iterator[Metric]:

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from stream_recs import Recommender, StoreError
-from stream_recs.kafka.lag import lag_of
+from stream_recs.kafka.lag import lag_of, progress_of
 from stream_recs.settings import load_settings
 from tests.support.cluster import Cluster
 from tests.support.kafka import Broker, Worker, packed
@@ -32,6 +32,8 @@ ON_ONE_SERVER = [
     "pause_process",
     "cut_replies",
     "fill_redis",
+    "poison_records",
+    "take_partition_offline",
 ]
 ON_A_CLUSTER = ["fail_over", "migrate_slot"]
 _USERS, _ITEMS, _FILE_ROWS = 40, 30, 4000
@@ -43,6 +45,7 @@ class Rig(ExitStack):
         self._folder, self._chance, self._ticks = folder, random.Random(seed), itertools.count()
         self._sent, self._rows, self._cutting = Counter(), [], False
         self._counting = threading.Lock()
+        self._producing = threading.Lock()
         if clustered:
             self._cluster = self.enter_context(Cluster(folder))
             direct = url = self._cluster.url
@@ -114,6 +117,26 @@ class Rig(ExitStack):
         assert self._server.get("/v1/recommend", user="u1")[0] == 200
         self._redis.client.config_set("maxmemory", 0)
 
+    def poison_records(self):
+        """Among them is JSON at the depths where a parser, or whatever follows it, runs out of stack."""
+        deep = [b'{"user": %s}' % (b"[" * depth + b"]" * depth) for depth in range(960, 1000)]
+        poison = [*deep, b"\0\0\0\0\1\6amy", b'{"user": "\\ud800"}', b'{"time": %s}' % (b"9" * 5000)]
+        expected = self._recs.stats().rejected + len(poison)
+        self._broker.produce("events", poison)
+        wait_until(lambda: self._recs.stats().rejected == expected, 60)
+
+    def take_partition_offline(self):
+        """A worker starts meanwhile, and the other partitions must go on."""
+        offline, healthy = self._chance.sample(range(4), 2)
+        with self._producing:  # the load's producer would wait for the partition
+            self._broker.tell("take_offline", "events", offline)
+            self.kill_worker()
+            wait_until(lambda: all("reading" in worker.log for worker in self._workers), 60)
+            self._broker.produce("events", packed(self._plays(40), 10), partition=healthy)
+            settings = load_settings(kafka=self._broker.address)
+            wait_until(lambda: progress_of(settings, self._recs.namespace()).lag[healthy] == 0, 60)
+            self._broker.tell("bring_online", "events", offline)
+
     def fail_over(self):
         self._cluster.fail_over(self._chance.choice([one for one in self._cluster.masters() if one.client.dbsize()]))
 
@@ -155,7 +178,8 @@ class Rig(ExitStack):
         wait_until(acknowledged, 60)
 
     def _produce(self):
-        self._broker.produce("events", packed(self._plays(40), 10))
+        with self._producing:
+            self._broker.produce("events", packed(self._plays(40), 10))
 
     def _check(self):
         def drained():

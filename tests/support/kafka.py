@@ -30,6 +30,15 @@ class Broker:
         self.process.kill()
         self.process.communicate()
 
+    def tell(self, method, *arguments):
+        """Calls a method of the broker's `FrontDoor`."""
+        self.process.stdin.write(json.dumps([method, *arguments]).encode() + b"\n")
+        self.process.stdin.flush()
+        assert self.process.stdout.readline() == b"done\n"
+
+    def topics(self):
+        return set(AdminClient(self._config).list_topics(timeout=10).topics)
+
     def produce(self, topic, values, codec="none", **options):
         """One record for each value. A missing topic gets four partitions."""
         producer = confluent_kafka.Producer(

@@ -37,6 +37,8 @@ def test_a_worker_reports_lag_and_the_alerts_name_real_metrics(store, recs):
         wait_until(lambda: recs.stats().events == 50)
         found = samples(Client(port))
     assert found["stream_recs_lag_records", "0"] == 0 < found[("stream_recs_batch_seconds_count",)]
+    assert sum(value for (name, *_), value in found.items() if name == "stream_recs_applied_offset") == 50
+    assert (found[("stream_recs_worker_ready",)], found[("stream_recs_offline_partitions",)]) == (1, 0)
     rules = yaml.safe_load((Path(__file__).parents[2] / "deploy/alerts.yml").read_text())["groups"][0]["rules"]
     named = {name for rule in rules for name in re.findall(r"stream_recs_\w+", rule["expr"])}
     assert named - {name for name, *_ in found} == {"stream_recs_refusals_total", "stream_recs_request_seconds_bucket"}
