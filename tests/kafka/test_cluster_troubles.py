@@ -43,6 +43,7 @@ def test_our_topics_are_not_compacted_where_that_is_the_default(broker, stack):
     broker.tell("set_default_policy", "compact")
     with Publisher.open(**stack) as publisher:
         assert publisher.publish(LOG).accepted == 200
+    assert broker.tell("has_policy", "events", "delete")
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,9 @@ class FrontDoor:
     def set_policy(self, topic, policy):
         self._policies[topic] = policy
 
+    def has_policy(self, topic, policy):
+        return self._policy(topic) == policy
+
     def set_default_policy(self, policy):
         self._default_policy = policy
 
@@ -224,8 +227,7 @@ async def main():
     print("ready", flush=True)
     while line := await asyncio.to_thread(sys.stdin.readline):  # so that it ends with whatever started it
         method, *given = json.loads(line)
-        getattr(door, method)(*given)
-        print("done", flush=True)
+        print(json.dumps(getattr(door, method)(*given)), flush=True)
     os._exit(0)
 
 

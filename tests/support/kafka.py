@@ -31,10 +31,10 @@ class Broker:
         self.process.communicate()
 
     def tell(self, method, *arguments):
-        """Calls a method of the broker's `FrontDoor`."""
+        """Calls a method of the broker's `FrontDoor`, and returns its result."""
         self.process.stdin.write(json.dumps([method, *arguments]).encode() + b"\n")
         self.process.stdin.flush()
-        assert self.process.stdout.readline() == b"done\n"
+        return json.loads(self.process.stdout.readline())
 
     def topics(self):
         return set(AdminClient(self._config).list_topics(timeout=10).topics)
