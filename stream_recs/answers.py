@@ -12,7 +12,7 @@ from stream_recs.catalogue.live import details
 from stream_recs.errors import InputError, StoreError
 from stream_recs.events import fields
 from stream_recs.events.times import write_time
-from stream_recs.explanations import Explainer
+from stream_recs.explanations import Explainer, causes_of
 from stream_recs.filters import page, page_of_candidates, seen_items
 from stream_recs.guests import with_visit
 from stream_recs.model.description import describe, list_facts
@@ -72,6 +72,7 @@ class Reader:
 
     def __init__(self, namespace: Namespace, first_rule: Rule) -> None:
         self.namespace, self._first_rule = namespace, first_rule
+        self.has_small_catalogue = False  # as of the last list; any thread may read it
 
     @cached_property
     def view(self) -> View:
@@ -85,6 +86,7 @@ class Reader:
             raise InputError(f"user: is missing; the strategy {query.strategy} needs one, or a visit")
         profile, context = self._context(query.user, guest)
         view, ranking, unscored = self.view, rank(context, query), set[str]()
+        self.has_small_catalogue = view.is_narrow
         if guest.candidates is None:
             seen = seen_items(query, profile.facts, view.rule)
             ranked = page(view, query, ranking.tiers, seen[:0] if query.strategy in REPEATING else seen)
@@ -93,9 +95,9 @@ class Reader:
         names = [name for _, name in ranked]
         reasons: Sequence[list[replies.Reason] | None] = [None] * len(names)
         if query.explain:
-            reasons = Explainer(context, guest.items).reasons(
-                [[] if name in unscored else ranking.causes(view.items.numbers[name]) for name in names]
-            )
+            scored = [name for name in names if name not in unscored]
+            causes = dict(zip(scored, causes_of(ranking, [view.items.numbers[name] for name in scored]), strict=True))
+            reasons = Explainer(context, guest.items).reasons([causes.get(name, []) for name in names])
         entries = zip(ranked, reasons, details(view, names), strict=True)
         return replies.Recommendations(
             query.strategy, [replies.Recommendation(name, score, why, **more) for (score, name), why, more in entries]
@@ -191,6 +193,7 @@ class Reader:
     def warm_up(self) -> None:
         """Reads the rows of a small catalogue's most rated items, which nearly every list needs."""
         self.view.refresh()
+        self.has_small_catalogue = self.view.is_narrow
         if self.view.is_narrow:
             items = np.argsort(-totals(self.view, Total.RATED)[0])[: _WARM_ROWS // len(self.namespace.shards)]
             for at in range(0, len(items), DENSE_ROWS_AT_ONCE):

@@ -7,9 +7,15 @@ import numpy as np
 from stream_recs.catalogue.live import details
 from stream_recs.model.facts import Kind, Word
 from stream_recs.replies import Reason
-from stream_recs.strategies.base import Cause, Context
+from stream_recs.strategies.base import MOST_CAUSES, Cause, Context, Ranking
 
-_REASONS = 3
+_ITEMS_AT_ONCE = 128
+
+
+def causes_of(ranking: Ranking, items: Sequence[int]) -> list[list[Cause]]:
+    """The causes of each item's score, asked for in batches that keep a strategy's arrays small."""
+    batches = (np.array(items[at : at + _ITEMS_AT_ONCE]) for at in range(0, len(items), _ITEMS_AT_ONCE))
+    return [causes for batch in batches for causes in ranking.causes(batch)]
 
 
 class Explainer:
@@ -32,7 +38,7 @@ class Explainer:
     def reasons(self, causes: Sequence[Sequence[Cause]]) -> list[list[Reason]]:
         """For each of some items, the largest causes that raise its score."""
         largest = [
-            sorted((one for one in own if one.amount > 0), key=lambda one: -one.amount)[:_REASONS] for own in causes
+            sorted((one for one in own if one.amount > 0), key=lambda one: -one.amount)[:MOST_CAUSES] for own in causes
         ]
         names = list({self._name(one.source) for own in largest for one in own if isinstance(one.source, int)})
         titles = {

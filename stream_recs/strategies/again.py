@@ -5,6 +5,7 @@ score = ln(times) + the blend of `auto`, whose scores are logarithms of chances 
 
 import numpy as np
 
+from stream_recs.arrays import Array
 from stream_recs.model.facts import Kind
 from stream_recs.model.ratings import NEUTRAL
 from stream_recs.queries import RecommendQuery
@@ -19,7 +20,8 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
     items, blended = ratings.item[entries], Blended(view, ratings, weights_of(view))
     scores = np.log(times[entries]) + blended.scores[blended.items.searchsorted(items)]
 
-    def causes(item: int) -> list[Cause]:
-        return [Cause(float(times[entry]), entry) for entry in entries[items == item].tolist()]
+    def causes(listed: Array) -> list[list[Cause]]:
+        own = entries[items.searchsorted(listed)].tolist()
+        return [[Cause(float(times[entry]), entry)] for entry in own]
 
     return Ranking([(items, scores)], causes)

@@ -4,18 +4,17 @@
 """
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from stream_recs.arrays import Array, weighted_sum
+from stream_recs.arrays import Array, among, weighted_sum
 from stream_recs.catalogue.live import catalogue_of
 from stream_recs.model.ratings import Ratings
 from stream_recs.model.totals import Total
 from stream_recs.queries import RecommendQuery
 from stream_recs.store.view import View
-from stream_recs.strategies.base import Cause, Context, Ranking, totals
+from stream_recs.strategies.base import Cause, Context, Ranking, largest_causes, totals
 from stream_recs.strategies.signals import PERSONAL, STATE_SIZE, Signal, Signals
 from stream_recs.strategies.trending import heat_of
 
@@ -61,10 +60,14 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         others[items] = False
         yield np.flatnonzero(others), standing[others]
 
-    def causes(item: int) -> list[Cause]:
-        if len(place := np.flatnonzero(blended.chosen & (blended.items == item))):
-            return blended.causes(int(place[0]))
-        return [Cause(standing, "popular")] if (standing := float(view.derived(_standing)[item])) else []
+    def causes(listed: Array) -> list[list[Cause]]:
+        is_chosen = among(listed, items)
+        of_chosen = iter(blended.causes(blended.items.searchsorted(listed[is_chosen])))
+        standings = view.derived(_standing)[listed].tolist()
+        return [
+            next(of_chosen) if was_chosen else [Cause(standing, "popular")]
+            for was_chosen, standing in zip(is_chosen.tolist(), standings, strict=True)
+        ]
 
     return Ranking(tiers(), causes)
 
@@ -87,14 +90,16 @@ class Blended:
         self.items = signals.items
         self.chosen = signals.related & signals.likes_something & view.derived(_has_events).take(self.items)
 
-    def causes(self, place: int) -> list[Cause]:
-        amounts: Counter[int | str] = Counter()
-        for signal, amount in zip(Signal, (self._weights * self.signals.values[:, place]).tolist(), strict=True):
-            if signal < PERSONAL:
-                amounts.update({entry: amount * share for entry, share in self.signals.shares(signal, place).items()})
-            else:
-                amounts.update({_WORDS.get(signal, "trending"): amount})
-        return [Cause(amount, source) for source, amount in amounts.items()]
+    def causes(self, places: Array) -> list[list[Cause]]:
+        """The largest causes of the scores at some places: items that the user liked, and words for other signals."""
+        parts = (self.signals.values[:, places].T * self._weights).astype(float)
+        by_item = sum(parts[:, [signal]] * self.signals.shares(signal, places) for signal in range(PERSONAL))
+        by_words: dict[str, Array] = {}
+        for signal in list(Signal)[PERSONAL:]:
+            words = _WORDS.get(signal, "trending")
+            by_words[words] = by_words.get(words, 0) + parts[:, signal]
+        amounts = np.column_stack([by_item, *by_words.values()])
+        return largest_causes(amounts, [*self.signals.liked.tolist(), *by_words])
 
 
 def _has_events(view: View) -> Array:

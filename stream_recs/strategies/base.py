@@ -1,7 +1,7 @@
 """The contract of a strategy. Filters, ties and paging are applied outside it, in `answers.py`."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -21,6 +21,7 @@ from stream_recs.store.view import View
 
 Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
 _REMEMBERED_BYTES = 64 << 20
+MOST_CAUSES = 3  # that an explanation shows
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +47,27 @@ class Cause(NamedTuple):
     source: int | str  # the entry in the user's ratings that it comes from, or else words such as "trending"
 
 
+Causes = Callable[[Array], list[list[Cause]]]  # for each of some item numbers, at least its largest causes
+
+
+def largest_causes(amounts: Array, sources: Sequence[int | str]) -> list[list[Cause]]:
+    """From a row for each item and a column for each source, each item's largest causes. Ties go to the earlier."""
+    columns = np.argsort(-amounts, axis=1, kind="stable")[:, :MOST_CAUSES]
+    largest = np.take_along_axis(amounts, columns, axis=1)
+    return [
+        [Cause(amount, sources[column]) for amount, column in zip(own, own_columns, strict=True)]
+        for own, own_columns in zip(largest.tolist(), columns.tolist(), strict=True)
+    ]
+
+
 class Ranking(NamedTuple):
     # Item numbers and their scores, higher being better. Each tier scores below the one before, and is worked out
     # only if those before it do not fill the page.
     tiers: Iterable[tuple[Array, Array]]
-    causes: Callable[[int], list[Cause]]  # by item number; called only if an explanation is asked for
+    causes: Causes  # called only if an explanation is asked for
 
     @classmethod
-    def of(cls, scores: Array, listed: Array, causes: Callable[[int], list[Cause]]) -> "Ranking":
+    def of(cls, scores: Array, listed: Array, causes: Causes) -> "Ranking":
         """From a score for every item, and a mark on those that may be listed."""
         return cls([(np.flatnonzero(listed), scores[listed].astype(float))], causes)
 

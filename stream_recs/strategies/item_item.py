@@ -6,7 +6,7 @@ over the k items i in the user's window that are most similar to j. w is their a
 n / (n + shrinkage) for their n common raters. The support is the number of those items.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,29 +45,31 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         offset, support = weighted_means(target, weight, above_mean, len(means))
         return (means + offset) / SCALE, support
 
-    def causes(item: int) -> list[Cause]:
-        entries, terms = _terms(context, item, query)
-        return list(map(Cause, terms.tolist(), entries.tolist()))
+    def causes(items: Array) -> list[list[Cause]]:
+        terms = _terms(context, items.tolist(), query)
+        return [list(map(Cause, parts.tolist(), entries.tolist())) for entries, parts in terms]
 
     scores, support = remembered(context, query, "item-item", predictions)
     return Ranking.of(scores, (support >= query.min_support) & ~np.isnan(scores), causes)
 
 
 def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:
-    _, terms = _terms(context, item, options)
+    ((_, terms),) = _terms(context, [item], options)
     return (float(terms.sum()), len(terms)) if len(terms) else None
 
 
-def _terms(context: Context, item: int, options: NeighbourOptions) -> tuple[Array, Array]:
-    """From the similarities of j alone: the user's entries that are nearest to it, and each one's part of the sum."""
-    entries, (row,) = _entries(context), similarities(context.view, [item])
-    place = np.flatnonzero(among(own := context.ratings.item[entries], row.items))
-    in_row = row.items.searchsorted(own[place])
-    row = Similarities(np.zeros(len(place), np.int64), row.cosine[in_row], row.overlap[in_row])
-    chosen, _, weight = _nearest(row, options)
-    place = place[chosen]
-    rating = context.view.derived(item_means)[item] + _above_mean(context, entries[place])
-    return entries[place], weight * rating / (weight.sum() * SCALE)
+def _terms(context: Context, items: Sequence[int], options: NeighbourOptions) -> Iterator[tuple[Array, Array]]:
+    """For each item j, from its similarities alone: the user's entries that are nearest, and their parts of the sum."""
+    entries = _entries(context)
+    own = context.ratings.item[entries]
+    for item, row in zip(items, similarities(context.view, items), strict=True):
+        place = np.flatnonzero(among(own, row.items))
+        in_row = row.items.searchsorted(own[place])
+        shared = Similarities(np.zeros(len(place), np.int64), row.cosine[in_row], row.overlap[in_row])
+        chosen, _, weight = _nearest(shared, options)
+        nearest = entries[place[chosen]]
+        rating = context.view.derived(item_means)[item] + _above_mean(context, nearest)
+        yield nearest, weight * rating / (weight.sum() * SCALE)
 
 
 def _nearest(row: Similarities, options: NeighbourOptions) -> tuple[Array, Array, Array]:

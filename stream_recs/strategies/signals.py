@@ -59,12 +59,12 @@ class Signals:
     def __init__(self, view: View, ratings: Ratings, hot: Array) -> None:
         recent = ratings.in_time_order()[: -RECENT_ITEMS - 1 : -1]
         is_liked, last_seen = ratings.rating[recent] >= NEUTRAL, int(ratings.time[recent[0]]) if len(recent) else 0
-        self._liked, disliked = recent[is_liked], (~is_liked).nonzero()[0]
-        self.likes_something, likes = bool(len(self._liked)), len(self._liked)
-        in_visit = ratings.time[self._liked] > last_seen - OCCASION
+        self.liked, disliked = recent[is_liked], (~is_liked).nonzero()[0]
+        self.likes_something, likes = bool(len(self.liked)), len(self.liked)
+        in_visit = ratings.time[self.liked] > last_seen - OCCASION
         recency = np.where(in_visit, 1, _EARLIER_VISIT) / np.arange(1, likes + 1)
 
-        entries = np.concatenate([self._liked, recent[disliked]])  # so that each kind's rows are a slice
+        entries = np.concatenate([self.liked, recent[disliked]])  # so that each kind's rows are a slice
         items, rating = ratings.item[entries], ratings.rating[entries]
         self.items, pairs, sequences, (hot, own, seen) = _cells(view, items, items[:likes], [hot, items, ratings.item])
         self.values = np.zeros((len(Signal), len(self.items)), Float)
@@ -91,11 +91,14 @@ class Signals:
         rarity = 1 / float(roots[own[0]]) if self.likes_something else 1
         self.state = np.array([1, math.log1p(minutes_away) / 16, 0.5 / math.sqrt(len(ratings) or 1), 0.5 * rarity])
 
-    def shares(self, signal: int, place: int) -> dict[int, float]:
-        """How much of a personal signal's value at a place comes from each entry of the user's ratings."""
+    def shares(self, signal: int, places: Array) -> Array:
+        """How much of a personal signal's value comes from each of the `liked` entries, in a row for each place."""
         rows, weights = self._parts[signal]
-        found = (own := rows[:, place] * weights).nonzero()[0]
-        return dict(zip(self._liked[found].tolist(), (own[found] / own.sum()).tolist(), strict=True))
+        parts = np.zeros((len(places), len(self.liked)))
+        parts[:, : len(rows)] = rows[:, places].T * weights
+        total = parts.sum(axis=1, keepdims=True)
+        shares: Array = np.divide(parts, total, out=np.zeros_like(parts), where=total != 0)
+        return shares
 
     def _from_slope_one(self, count: Array, sums: Array, rating: Array) -> None:
         above_mean = weighted_sum(count, rating - rating.sum() / (len(rating) or 1)) - sums.sum(axis=0)

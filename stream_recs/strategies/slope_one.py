@@ -15,7 +15,7 @@ from stream_recs.model.totals import Total
 from stream_recs.queries import NeighbourOptions, RecommendQuery
 from stream_recs.store.caches import DENSE_ROWS_AT_ONCE
 from stream_recs.store.view import View
-from stream_recs.strategies.base import Cause, Context, Ranking, totals
+from stream_recs.strategies.base import Cause, Context, Ranking, largest_causes, totals
 
 _LARGEST_SUM, _LARGEST_TERM = 2**31 - 1, 10 * SCALE  # of a lane, and of one rater's part in it
 
@@ -33,10 +33,10 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         total -= negated
     enough = support >= max(query.min_support, 1)
 
-    def causes(item: int) -> list[Cause]:
-        """The terms of the prediction."""
-        entries, _, predicted = _predictions(context, item)
-        return list(map(Cause, (predicted / (SCALE * support[item])).tolist(), entries.tolist()))
+    def causes(listed: Array) -> list[list[Cause]]:
+        """The terms of the predictions."""
+        _, terms = _terms(context, listed)
+        return largest_causes(terms / (SCALE * support[listed, None]), np.flatnonzero(ratings.in_window).tolist())
 
     return Ranking.of(total / (np.maximum(support, 1) * SCALE), enough, causes)
 
@@ -54,15 +54,20 @@ def _rows_summed(view: View, items: Array, factors: Array) -> Array:
 
 
 def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:
-    _, count, predicted = _predictions(context, item)
+    count, predicted = _terms(context, np.array([item]))
     support = int(count.sum())
     return (int(predicted.sum()) / (support * SCALE), support) if support else None
 
 
-def _predictions(context: Context, item: int) -> tuple[Array, Array, Array]:
-    """From the one row of j: the user's entries i that have a count, the counts, and sum(j,i) + count(j,i)·u[i]."""
-    ratings, row = context.ratings, context.view.rows(Table.PAIRS, np.array([item]))
-    others = np.flatnonzero(ratings.in_window & (ratings.item != item))
-    _, in_row, in_others = np.intersect1d(row.columns, ratings.item[others], assume_unique=True, return_indices=True)
-    count, sums = unpack(row.cells[in_row])
-    return others[in_others], count, sums + count * ratings.rating[others[in_others]]
+def _terms(context: Context, items: Array) -> tuple[Array, Array]:
+    """count(j,i), and sum(j,i) + count(j,i)·u[i]: a row for each of the items j, a column for each i in the window."""
+    window = context.ratings[context.ratings.in_window]
+    rows = context.view.rows(Table.PAIRS, items)
+    column_of = np.full(len(context.view.items), -1, np.int32)
+    column_of[window.item] = np.arange(len(window))
+    columns = column_of[rows.columns]
+    kept = (columns >= 0) & (rows.columns != np.repeat(items, rows.lengths))
+    cells = np.zeros((len(items), len(window)), np.uint64)
+    cells[rows.row_of_cell[kept], columns[kept]] = rows.cells[kept]
+    count, sums = (lane.astype(np.int64).reshape(cells.shape) for lane in unpack(cells.ravel()))
+    return count, sums + count * window.rating

@@ -50,9 +50,12 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
             return np.where(votes > 0, votes, np.nan), support
         return (context.mean + offset) / SCALE, support
 
-    def causes(item: int) -> list[Cause]:
+    def cause(item: int) -> Cause:
         people = "1 person" if support[item] == 1 else f"{support[item]} people"
-        return [Cause(float(scores[item]), f"from {people} with a taste like yours")]
+        return Cause(float(scores[item]), f"from {people} with a taste like yours")
+
+    def causes(items: Array) -> list[list[Cause]]:
+        return [[cause(item)] for item in items.tolist()]
 
     scores, support = remembered(context, query, "user-user", predictions)
     return Ranking.of(scores, (support >= query.min_support) & ~np.isnan(scores), causes)

@@ -1,6 +1,7 @@
 """Who may make a call: keys, and the checks that keep other websites out of a server that has none."""
 
 import ipaddress
+from collections.abc import Mapping
 from enum import Enum, auto
 from functools import lru_cache
 from hmac import compare_digest
@@ -46,7 +47,7 @@ class Access:
         if granted not in (need, Need.EVERYTHING):
             job = "send events" if granted is Need.EVENTS else "ask for lists that name no user"
             raise HTTPException(403, f"Authorization: this key can only {job}")
-        request.state.anonymous_only = granted is Need.LISTS
+        request.state.is_public = granted is not Need.EVERYTHING
 
     def _check_site(self, request: Request) -> None:
         """Any page can make a browser call loopback, directly or by pointing its own name there."""
@@ -57,9 +58,14 @@ class Access:
             raise HTTPException(403, "Origin: another website may call only if it is in `allowed_origins`")
 
 
-def check_user(request: Request, user: str | None) -> None:
+def is_public(request: Request) -> bool:
+    """Whether a checked request came with the browser key or the events key."""
+    return getattr(request.state, "is_public", False)
+
+
+def check_no_user(options: Mapping[str, object]) -> None:
     """Any personal list reveals what its user has seen, so the browser key may name none."""
-    if user is not None and getattr(request.state, "anonymous_only", False):
+    if options.get("user") is not None:
         raise HTTPException(403, "user: this key can only ask for lists that name no user")
 
 

@@ -1,5 +1,6 @@
 """The ASGI application: routes, access checks and errors as JSON."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -20,6 +21,7 @@ from stream_recs.monitoring.metrics import CONTENT_TYPE, REFUSALS, REQUEST_SECON
 from stream_recs.recommender import Recommender
 from stream_recs.web.access import Access
 from stream_recs.web.calls import calls
+from stream_recs.web.costly import CostlyProcess
 from stream_recs.web.docs_page import docs_page
 from stream_recs.web.openapi import Error, openapi
 from stream_recs.web.writer import WriterProcess
@@ -33,8 +35,8 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(recs: Recommender, writer: WriterProcess) -> Starlette:
-    access, table = Access(recs.settings), calls(recs, writer)
+def create_app(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> Starlette:
+    access, table = Access(recs.settings), calls(recs, writer, costly)
     document, last_trouble = openapi(table), ""
 
     def route(path: str) -> Route:
@@ -51,6 +53,8 @@ def create_app(recs: Recommender, writer: WriterProcess) -> Starlette:
                 status, reply, headers = error.status_code, Error(error.detail), error.headers
             except (StreamRecsError, ClientDisconnect) as error:
                 status, reply = 400 if isinstance(error, InputError | ClientDisconnect) else 503, Error(str(error))
+            except asyncio.CancelledError:  # Uvicorn would answer 500
+                status, reply = 503, Error("the server stopped before the call ended; a write may have been stored")
             timers[call.method].observe(time.perf_counter() - start)
             if status >= 400:
                 REFUSALS.labels(f"{call.method} {path}", status).inc()

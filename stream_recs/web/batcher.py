@@ -7,9 +7,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
+from stream_recs.errors import StoreError
 from stream_recs.outcomes import Outcome
 from stream_recs.web.lanes import hand_over
 from stream_recs.web.posts import Answer, answers, failing
+from stream_recs.web.requests import SMALL_BYTES
 
 MAX_WAITING_BYTES = 128 << 20
 _BATCH_BYTES, _SMALL_BATCH_BYTES = 1 << 20, 32 << 10
@@ -25,6 +27,8 @@ class Batcher:
 
     async def submit(self, body: bytes) -> Answer:
         if self._waiting_bytes + len(body) > MAX_WAITING_BYTES:
+            if len(body) > SMALL_BYTES:  # listing its events would hold up the event loop
+                raise StoreError("too many events are waiting to be stored, and none of these was: send them all again")
             return answers([body], failing(Outcome.UNSENT, "too many events are waiting to be stored"))[0]
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._waiting.put((body, answer))

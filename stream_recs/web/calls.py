@@ -12,16 +12,20 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from stream_recs import people, queries, replies
-from stream_recs.catalogue.loading import put_items
+from stream_recs.answers import Reader
 from stream_recs.errors import StoreError
 from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.monitoring.overview import Overview, Search, overview, search
 from stream_recs.recommender import Recommender
-from stream_recs.web.access import Need, check_user
+from stream_recs.web import limits
+from stream_recs.web.access import Need, is_public
 from stream_recs.web.batcher import Batcher
+from stream_recs.web.costly import CostlyProcess
+from stream_recs.web.items import put_body, put_large_body
 from stream_recs.web.lanes import WAIT_SECONDS, Lane
-from stream_recs.web.posts import Unreadable
-from stream_recs.web.requests import body_of, options_in, parameters_of, records_in
+from stream_recs.web.posts import PublicBody, Unreadable
+from stream_recs.web.questions import Answerer, Question
+from stream_recs.web.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, parameters_in
 from stream_recs.web.writer import WriterProcess
 
 T = TypeVar("T")
@@ -43,12 +47,15 @@ class Call:
     query: type[queries.Query] | None = None
 
 
-def calls(recs: Recommender, writer: WriterProcess) -> list[Call]:
+def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None = None) -> list[Call]:
     batcher, metrics = Batcher(writer.store), Metrics(recs, lambda: writer.pid)
-    # Erasures and the dashboard are slow beside a query, and must not hold one up.
+    # Erasures and the dashboard are slow beside a query, and must not hold one up. Nothing may hold up a health check.
     reader, reading = recs.reader(), Lane("queries")
     editor, editing = recs.writer(WAIT_SECONDS), Lane("changes", 60)
     observer, observing = recs.reader(), Lane("dashboard calls")
+    checked, checking = recs.namespace(), Lane("health checks")
+    costly = costly or CostlyProcess(recs.settings)
+    answerer = Answerer(recs.settings, reader, reading, costly)
     with suppress(StoreError):
         reader.warm_up()
 
@@ -56,20 +63,22 @@ def calls(recs: Recommender, writer: WriterProcess) -> list[Call]:
         path: str,
         summary: str,
         kind: type[queries.Q],
-        answer: Callable[[queries.Q], T],
+        answer: Callable[[Reader, queries.Q], T],
         reply: type[T],
         need: Need = Need.EVERYTHING,
-        lane: Lane = reading,
+        method: str = "GET",
     ) -> Call:
         async def handle(request: Request) -> Reply:
-            query = recs.settings.query(kind, parameters_of(request, kind))
-            check_user(request, getattr(query, "user", None))
-            return 200, await lane.run(answer, query)
+            public = is_public(request)
+            most_bytes = limits.BROWSER_BYTES if public else MAX_BODY_BYTES
+            body = await body_of(request, most_bytes) if method == "POST" else b""
+            return 200, await answerer.answer(Question(kind, answer, request.scope["query_string"], body, public))
 
-        return Call("GET", path, summary, need, reply, handle, kind)
+        return Call(method, path, summary, need, reply, handle, kind)
 
     async def events(request: Request) -> Reply:
-        receipt = await batcher.submit(await body_of(request))
+        body = PublicBody(await body_of(request, limits.EVENTS_BYTES)) if is_public(request) else await body_of(request)
+        receipt = await batcher.submit(body)
         if isinstance(receipt, Unreadable):
             raise HTTPException(*receipt)
         if isinstance(receipt, replies.PartialReceipt):
@@ -78,26 +87,25 @@ def calls(recs: Recommender, writer: WriterProcess) -> list[Call]:
             return 422, replies.Refusal(0, 0, 0, receipt.rejected, receipt.rejected[0].error)
         return 202 if recs.settings.kafka else 200, receipt
 
-    async def recommend_for_guest(request: Request) -> Reply:
-        query = recs.settings.query(
-            queries.GuestQuery, parameters_of(request, queries.RecommendQuery) | await options_in(request)
-        )
-        check_user(request, query.user)
-        return 200, await reading.run(reader.recommend, query)
-
     async def items(request: Request) -> Reply:
-        receipt = await editing.run(put_items, editor.namespace, await records_in(request))
-        if receipt.rejected and not receipt.accepted:
-            return 422, replies.ItemsRefusal(0, receipt.rejected, receipt.rejected[0].error)
-        return 200, receipt
+        body = await body_of(request)
+        if len(body) > SMALL_BYTES:
+            status, reply = await costly.run(partial(put_large_body, body), len(body))
+        else:
+            status, reply = await editing.run(put_body, body, editor.namespace)
+        return status, msgspec.Raw(reply)
+
+    async def find_items(request: Request) -> Reply:
+        given = parameters_in(request.scope["query_string"], queries.SearchQuery)
+        return 200, await observing.run(search, observer, queries.read_query(queries.SearchQuery, given))
 
     async def merge(request: Request) -> Reply:
-        query = queries.read_query(queries.MergeQuery, await options_in(request))
+        query = queries.read_query(queries.MergeQuery, options_in(await body_of(request, SMALL_BYTES)))
         await editing.run(people.merge, editor, query.guest, query.into)
         return 200, replies.Done()
 
     async def forget(request: Request) -> Reply:
-        query = queries.read_query(queries.UserQuery, parameters_of(request, queries.UserQuery))
+        query = queries.read_query(queries.UserQuery, parameters_in(request.scope["query_string"], queries.UserQuery))
         return 200, replies.Erasure(found=await editing.run(people.forget, editor, query.user))
 
     async def stats(_: Request) -> Reply:
@@ -115,40 +123,38 @@ def calls(recs: Recommender, writer: WriterProcess) -> list[Call]:
         return 200, Health()
 
     async def ready(_: Request) -> Reply:
-        await reading.run(lambda: [shard.state() for shard in reader.namespace.shards])
+        await checking.run(lambda: [shard.state() for shard in checked.shards])
         return 200, Health()
 
     lists, everything = replies.Recommendations, Need.EVERYTHING
     return [
         Call("POST", "/v1/events", "Store events", Need.EVENTS, replies.Receipt, events),
         asking(
-            "/v1/recommend", "The best items for a user", queries.RecommendQuery, reader.recommend, lists, Need.LISTS
+            "/v1/recommend", "The best items for a user", queries.RecommendQuery, Reader.recommend, lists, Need.LISTS
         ),
-        Call(
-            "POST",
+        asking(
             "/v1/recommend",
             "The same for a visit, a cart or given candidates",
-            Need.LISTS,
-            lists,
-            recommend_for_guest,
             queries.GuestQuery,
+            Reader.recommend,
+            lists,
+            Need.LISTS,
+            "POST",
         ),
         asking(
-            "/v1/similar", "Items like an item", queries.SimilarQuery, reader.similar, replies.SimilarItems, Need.LISTS
+            "/v1/similar", "Items like an item", queries.SimilarQuery, Reader.similar, replies.SimilarItems, Need.LISTS
         ),
-        asking("/v1/neighbours", "Users like a user", queries.NeighboursQuery, reader.neighbours, replies.Neighbours),
+        asking("/v1/neighbours", "Users like a user", queries.NeighboursQuery, Reader.neighbours, replies.Neighbours),
         asking(
-            "/v1/predict", "How a user would rate an item", queries.PredictQuery, reader.predict, replies.Prediction
+            "/v1/predict", "How a user would rate an item", queries.PredictQuery, Reader.predict, replies.Prediction
         ),
-        asking("/v1/pair", "One cell of the Slope One table", queries.PairQuery, reader.pair, replies.Pair),
-        asking("/v1/user", "A user's ratings and their evidence", queries.UserQuery, reader.user, replies.Profile),
-        asking("/v1/export", "All that is held on a user", queries.UserQuery, reader.export, replies.Export),
+        asking("/v1/pair", "One cell of the Slope One table", queries.PairQuery, Reader.pair, replies.Pair),
+        asking("/v1/user", "A user's ratings and their evidence", queries.UserQuery, Reader.user, replies.Profile),
+        asking("/v1/export", "All that is held on a user", queries.UserQuery, Reader.export, replies.Export),
         Call("DELETE", "/v1/user", "Erase a user", everything, replies.Erasure, forget, queries.UserQuery),
         Call("POST", "/v1/merge", "Merge a guest into a user", everything, replies.Done, merge, queries.MergeQuery),
         Call("PUT", "/v1/items", "Set fields of items in the catalogue", everything, replies.ItemsReceipt, items),
-        asking(
-            "/v1/items", "Search titles and ids", queries.SearchQuery, partial(search, observer), Search, lane=observing
-        ),
+        Call("GET", "/v1/items", "Search titles and ids", everything, Search, find_items, queries.SearchQuery),
         Call("GET", "/v1/stats", "Counts of events, users and items", everything, replies.Stats, stats),
         Call("GET", "/v1/overview", "What the dashboard shows", everything, Overview, whole_view),
         Call("GET", "/metrics", "Metrics for Prometheus", everything, bytes, measures),

@@ -36,6 +36,8 @@ class Lane:
     def _work(self) -> None:
         while True:
             work, deadline, future = self._queue.get()
+            if future.cancelled():
+                continue
             try:
                 result = work() if time.monotonic() < deadline else StoreError(self._refusal)
             except Exception as error:

@@ -11,9 +11,14 @@ from stream_recs.outcomes import Outcome, Outcomes
 from stream_recs.recommender import Recommender
 from stream_recs.replies import Receipt
 from stream_recs.web.lanes import WAIT_SECONDS
+from stream_recs.web.limits import EVENTS_PER_CALL
 
 Destination = Callable[[Sequence[object], bool], Outcomes]  # is told whether the batch is from a crowd of callers
 _FEW = 4
+
+
+class PublicBody(bytes):
+    """A body that came with the events key."""
 
 
 class Unreadable(NamedTuple):
@@ -34,12 +39,19 @@ def answers(bodies: Sequence[bytes], store: Destination) -> list[Answer]:
     for body in bodies:
         start = len(records)
         try:
-            records += decode_body(body)
+            records += _records_in(body)
             spans.append((start, len(records)))
         except ValueError as error:
             spans.append(Unreadable.of(error))
     outcomes = store(records, len(bodies) > _FEW) if records else Outcomes(np.empty(0), {})
     return [span if isinstance(span, Unreadable) else outcomes.receipt(*span) for span in spans]
+
+
+def _records_in(body: bytes) -> list[object]:
+    records = decode_body(body)
+    if isinstance(body, PublicBody) and len(records) > EVENTS_PER_CALL:
+        raise TooMany(f"more than {EVENTS_PER_CALL:,} events, the limit of the events key: send smaller batches")
+    return records
 
 
 def destination(recs: Recommender) -> Destination:

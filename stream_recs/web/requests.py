@@ -9,15 +9,14 @@ from starlette.requests import Request
 
 from stream_recs import queries
 from stream_recs.errors import InputError
-from stream_recs.events.decoding import decode_body
-from stream_recs.web.posts import Unreadable
 
 MAX_BODY_BYTES = 32 << 20
+SMALL_BYTES = 64 << 10  # which the server's own process can parse without holding up its other threads
 
 
-def parameters_of(request: Request, kind: type[queries.Query]) -> dict[str, Any]:
+def parameters_in(query_string: bytes, kind: type[queries.Query]) -> dict[str, Any]:
     try:
-        given = parse_qs(request.scope["query_string"].decode(), keep_blank_values=True, errors="strict")
+        given = parse_qs(query_string.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise InputError("query: is not percent-encoded UTF-8") from None
     options = queries.options_of(kind)
@@ -28,29 +27,24 @@ def parameters_of(request: Request, kind: type[queries.Query]) -> dict[str, Any]
     return {name: values if len(values) > 1 else values[0] for name, values in given.items()}
 
 
-async def options_in(request: Request) -> dict[str, Any]:
-    body = await body_of(request)
+def options_in(body: bytes) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(body or b"{}", type=dict[str, Any])
+        return msgspec.json.decode(body, type=dict[str, Any]) if body else {}
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"body: expected a JSON object: {error}") from None
 
 
-async def records_in(request: Request) -> list[object]:
-    body = await body_of(request)
-    try:
-        return decode_body(body)
-    except ValueError as error:
-        raise HTTPException(*Unreadable.of(error)) from None
-
-
-async def body_of(request: Request) -> bytes:
-    too_large = HTTPException(413, f"body: larger than {MAX_BODY_BYTES >> 20} MiB: send smaller batches")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
+async def body_of(request: Request, most_bytes: int = MAX_BODY_BYTES) -> bytes:
+    """Reads the whole body. `connections.py` bounds how long that takes, and the size of all unfinished ones."""
+    _check_size(int(request.headers.get("content-length", 0)), most_bytes)
     body = bytearray()
     async for part in request.stream():
         body += part
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
+        _check_size(len(body), most_bytes)
     return bytes(body)
+
+
+def _check_size(size: int, most_bytes: int) -> None:
+    if size > most_bytes:
+        limit = f"{most_bytes >> 20} MiB" if most_bytes >= 1 << 20 else f"{most_bytes >> 10} KiB"
+        raise HTTPException(413, f"body: larger than {limit}, the limit for this call and key: send less at a time")

@@ -12,10 +12,10 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from multiprocessing import resource_tracker
 
 import uvicorn
 from starlette.applications import Starlette
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from stream_recs.errors import SettingsError
@@ -25,20 +25,29 @@ from stream_recs.recommender import Recommender
 from stream_recs.settings import Settings
 from stream_recs.web.access import Access
 from stream_recs.web.app import create_app
+from stream_recs.web.connections import BoundedProtocol
+from stream_recs.web.costly import CostlyProcess
 from stream_recs.web.writer import WriterProcess
 
+_STOP_SECONDS = 10  # for the requests in hand
 
-class _Protocol(HttpToolsProtocol):
-    def send_400_response(self, msg: str) -> None:
-        """For what never reaches the application, which would otherwise be the one error that is not JSON."""
-        body = b'{"error":"request: is not valid HTTP, or its address is over 64 KiB: send long lists in a POST"}'
-        head = b"HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close\r\ncontent-length: %d"
-        self.transport.write(head % len(body) + b"\r\n\r\n" + body)
-        self.transport.close()
+
+class _Supervisor(Multiprocess):
+    def init_processes(self) -> None:
+        """Starts the processes with Ctrl-C held back, since one that is still importing would print a traceback."""
+        resource_tracker.ensure_running()  # starting it later would let Ctrl-C through again
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            super().init_processes()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> None:
-    """Returns after SIGINT or SIGTERM, once the requests in hand are answered. `listening` is told the URL."""
+    """Returns after SIGINT or SIGTERM, once the requests in hand are answered or cut off.
+
+    `listening` is told the URL.
+    """
     settings, host, port = recs.settings, recs.settings.host, recs.settings.port
     Access(settings)  # so that unsafe settings are refused before the port is opened
     try:
@@ -51,12 +60,13 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
     # No access log: its lines would hold user ids.
     configure = partial(
         uvicorn.Config,
-        http=_Protocol,
+        http=BoundedProtocol,
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=75,
+        timeout_graceful_shutdown=_STOP_SECONDS,
         ws="none",
     )
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
@@ -67,8 +77,8 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
             listening(url)
 
     if settings.processes == 1:
-        with closing(WriterProcess(settings)) as writer:
-            server = uvicorn.Server(configure(_application(recs, writer)))
+        with closing(WriterProcess(settings)) as writer, closing(CostlyProcess(settings)) as costly:
+            server = uvicorn.Server(configure(_application(recs, writer, costly)))
             announce()
             server.run([listener])
         return
@@ -77,14 +87,14 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
         config = configure(
             partial(_application_in_child, settings, os.getpid()), factory=True, workers=settings.processes
         )
-        Multiprocess(config, [listener]).run()
+        _Supervisor(config, [listener]).run()
 
 
-def _application(recs: Recommender, writer: WriterProcess) -> Starlette:
+def _application(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> Starlette:
     import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
 
     sys.setswitchinterval(0.0002)  # or a busy event loop would keep the lanes waiting for 5 ms
-    application = create_app(recs, writer)
+    application = create_app(recs, writer, costly)
     writer.open()
     gc.freeze()  # or each full collection would walk through every module
     return application
@@ -96,6 +106,7 @@ def _application_in_child(settings: Settings, parent: int) -> Starlette:
             time.sleep(0.2)
         os.kill(os.getpid(), signal.SIGTERM)
 
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # Uvicorn handles it by now
     start_logging()
     threading.Thread(target=end_with_parent, daemon=True).start()
-    return _application(Recommender.from_settings(settings), WriterProcess(settings))
+    return _application(Recommender.from_settings(settings), WriterProcess(settings), CostlyProcess(settings))
