@@ -1,5 +1,6 @@
 """The read path: each query sees the tables and its user's profile as of one commit."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, wraps
@@ -8,7 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import numpy as np
 
 from stream_recs import replies
-from stream_recs.catalogue.live import details
+from stream_recs.catalogue.live import catalogue_of, details
 from stream_recs.errors import InputError, StoreError
 from stream_recs.events import fields
 from stream_recs.events.times import write_time
@@ -50,6 +51,10 @@ _ATTEMPTS = 20
 _WARM_ROWS = 2000  # which fit in the cache
 
 
+class LargeProfile(Exception):
+    """The user has more facts than the reader's `most_facts`."""
+
+
 def consistent(answer: Callable[Concatenate["Reader", P], T]) -> Callable[Concatenate["Reader", P], T]:
     """Starts a query again if the journal was settled under it."""
 
@@ -72,6 +77,7 @@ class Reader:
 
     def __init__(self, namespace: Namespace, first_rule: Rule) -> None:
         self.namespace, self._first_rule = namespace, first_rule
+        self.most_facts = math.inf  # of a profile that it answers about
         self.has_small_catalogue = False  # as of the last list; any thread may read it
 
     @cached_property
@@ -190,6 +196,12 @@ class Reader:
         return replies.Stats(state.events, state.users, items, ratings, *counts)
 
     @consistent
+    def catch_up(self) -> None:
+        """Reads the latest changes to the catalogue now, so that no list has to."""
+        self.view.refresh()
+        catalogue_of(self.view)
+
+    @consistent
     def warm_up(self) -> None:
         """Reads the rows of a small catalogue's most rated items, which nearly every list needs."""
         self.view.refresh()
@@ -223,6 +235,8 @@ class Reader:
         while profile.people and (into := profile.people[0].into) and into not in passed:
             profile = view.refresh(into)
             passed.add(into)
+        if len(profile.facts) > self.most_facts:
+            raise LargeProfile
         if guest and (guest.events or guest.items):
             profile = replace(profile, facts=with_visit(profile.facts, guest, view.rule, view.items))
         evidence, number = Evidence(profile.facts), UNNUMBERED if user is None else profile.people[0].number

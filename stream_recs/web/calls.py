@@ -21,7 +21,7 @@ from stream_recs.web import limits
 from stream_recs.web.access import Need, is_public
 from stream_recs.web.batcher import Batcher
 from stream_recs.web.costly import CostlyProcess
-from stream_recs.web.items import put_body, put_large_body
+from stream_recs.web.items import check_body, check_large_body, put_slice
 from stream_recs.web.lanes import WAIT_SECONDS, Lane
 from stream_recs.web.posts import PublicBody, Unreadable
 from stream_recs.web.questions import Answerer, Question
@@ -89,11 +89,14 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
 
     async def items(request: Request) -> Reply:
         body = await body_of(request)
-        if len(body) > SMALL_BYTES:
-            status, reply = await costly.run(partial(put_large_body, body), len(body))
-        else:
-            status, reply = await editing.run(put_body, body, editor.namespace)
-        return status, msgspec.Raw(reply)
+        is_large = len(body) > SMALL_BYTES
+        with costly.room_for(len(body)):
+            found = await (costly.run(partial(check_large_body, body)) if is_large else editing.run(check_body, body))
+            for entries in found.slices:
+                await editing.run(put_slice, editor.namespace, entries)
+                if is_large:  # or the next list would have to read all of the changes
+                    await reading.run(reader.catch_up)
+        return found.status, msgspec.Raw(found.reply)
 
     async def find_items(request: Request) -> Reply:
         given = parameters_in(request.scope["query_string"], queries.SearchQuery)

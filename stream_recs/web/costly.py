@@ -6,7 +6,8 @@ This file also runs as that process.
 
 import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from stream_recs.answers import Reader
@@ -17,7 +18,7 @@ from stream_recs.web.child import Child, Line, work_for_server
 from stream_recs.web.lanes import Lane
 
 log = logging.getLogger("stream_recs.server")
-Job = Callable[[Recommender, Reader], Any]  # it is pickled, and so is its result
+Job = Callable[[Settings, Reader], Any]  # it is pickled, and so is its result
 _WAIT_SECONDS = 30
 _MAX_WAITING_BYTES = 128 << 20
 
@@ -31,13 +32,17 @@ class CostlyProcess:
         self._child: Child | None = None
         self._waiting_bytes = 0
 
-    async def run(self, job: Job, size: int) -> Any:
-        """`size` is how many bytes the job holds while it waits."""
+    async def run(self, job: Job) -> Any:
+        return await self._lane.run(self._ask, job)
+
+    @contextmanager
+    def room_for(self, size: int) -> Iterator[None]:
+        """Counts a request's bytes among those that wait for this process, or refuses it if they are too many."""
         if self._waiting_bytes + size > _MAX_WAITING_BYTES:
             raise StoreError("too many large requests are waiting: send this one again")
         self._waiting_bytes += size
         try:
-            return await self._lane.run(self._ask, job)
+            yield
         finally:
             self._waiting_bytes -= size
 
@@ -59,12 +64,12 @@ def _serve(line: Line) -> None:
         gc.freeze()
         line.send(None)
         while True:
-            line.send(_result_of(line.receive(), recs, reader))
+            line.send(_result_of(line.receive(), recs.settings, reader))
 
 
-def _result_of(job: Job, recs: Recommender, reader: Reader) -> object:
+def _result_of(job: Job, settings: Settings, reader: Reader) -> object:
     try:
-        return job(recs, reader)
+        return job(settings, reader)
     except StreamRecsError as error:
         return error
     except Exception:

@@ -1,29 +1,48 @@
-"""A body that was put to /v1/items, stored and answered."""
+"""A body that was put to /v1/items: checked whole, and then stored in slices."""
+
+import pickle
+from typing import NamedTuple
 
 import msgspec
 
 from stream_recs.answers import Reader
-from stream_recs.catalogue.loading import put_items
+from stream_recs.catalogue.entries import check_entries
+from stream_recs.catalogue.loading import put_entries
 from stream_recs.events.decoding import decode_body
-from stream_recs.recommender import Recommender
-from stream_recs.replies import ItemsRefusal
+from stream_recs.replies import ItemsReceipt, ItemsRefusal, Rejection
+from stream_recs.settings import Settings
 from stream_recs.store.namespace import Namespace
 from stream_recs.web.posts import Unreadable
 
+_ENTRIES_PER_SLICE = 1000
 
-def put_body(body: bytes, namespace: Namespace) -> tuple[int, bytes]:
-    """Stores the body's entries. Returns the status, and the reply as JSON."""
+
+class CheckedItems(NamedTuple):
+    """Only bytes, so that it passes quickly from one process to another."""
+
+    slices: list[bytes]  # of the good entries
+    status: int
+    reply: bytes  # the JSON to answer with once they are stored
+
+
+def check_body(body: bytes) -> CheckedItems:
     try:
         records = decode_body(body)
     except ValueError as error:
         status, cause = Unreadable.of(error)
-        return status, msgspec.json.encode({"error": cause})
-    receipt = put_items(namespace, records)
-    if receipt.rejected and not receipt.accepted:
-        return 422, msgspec.json.encode(ItemsRefusal(0, receipt.rejected, receipt.rejected[0].error))
-    return 200, msgspec.json.encode(receipt)
+        return CheckedItems([], status, msgspec.json.encode({"error": cause}))
+    entries, causes = check_entries(records)
+    rejected = [Rejection(*one) for one in causes.items()]
+    if rejected and not entries:
+        return CheckedItems([], 422, msgspec.json.encode(ItemsRefusal(0, rejected, rejected[0].error)))
+    slices = [pickle.dumps(entries[at : at + _ENTRIES_PER_SLICE]) for at in range(0, len(entries), _ENTRIES_PER_SLICE)]
+    return CheckedItems(slices, 200, msgspec.json.encode(ItemsReceipt(len(entries), rejected)))
 
 
-def put_large_body(body: bytes, recs: Recommender, _: Reader) -> tuple[int, bytes]:
+def check_large_body(body: bytes, _settings: Settings, _reader: Reader) -> CheckedItems:
     """The same, as a job for the process of costly calls."""
-    return put_body(body, recs.namespace())
+    return check_body(body)
+
+
+def put_slice(namespace: Namespace, entries: bytes) -> None:
+    put_entries(namespace, pickle.loads(entries))

@@ -1,11 +1,14 @@
 """Answers each query where it cannot hold up the others.
 
 Ordinary and medium queries share one thread and its cache. They wait in groups, and a group has only one query at the
-thread at a time, so a thousand from one group delay the others no more than one does. Costly queries go to a process.
+thread at a time, so a thousand from one group delay the others no more than one does. The groups are each user's
+ordinary queries, the ordinary ones that name no user, and the medium ones; the browser key has groups of its own.
+Costly queries go to another process.
 """
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -14,9 +17,8 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from stream_recs import queries
-from stream_recs.answers import Reader
+from stream_recs.answers import LargeProfile, Reader
 from stream_recs.errors import StoreError
-from stream_recs.recommender import Recommender
 from stream_recs.settings import Settings
 from stream_recs.web import limits
 from stream_recs.web.access import check_no_user
@@ -25,7 +27,8 @@ from stream_recs.web.lanes import WAIT_SECONDS, Lane
 from stream_recs.web.requests import SMALL_BYTES, options_in, parameters_in
 
 _ORDINARY_BYTES = 4 << 10
-_ORDINARY_ITEMS, _MEDIUM_ITEMS = 50, 3000  # listed, passed over and given, together
+_ORDINARY_ITEMS, _MEDIUM_ITEMS = 50, 1500  # listed, passed over and given, together
+_MOST_FACTS = 20_000  # in a profile; any query about a larger one is costly
 _EXPLAINED = 3  # an item with its explanation counts as this many
 _NEIGHBOURHOOD_MEASURES = ("adjusted-cosine", "also-viewed", "also-bought")
 
@@ -61,8 +64,8 @@ class Question:
         limits.check_browser_query(query, [name for name, value in given.items() if value is not None])
         return query
 
-    def encoded_answer(self, recs: Recommender, reader: Reader) -> bytes:
-        return msgspec.json.encode(self.answer(reader, self.parsed(recs.settings)))
+    def encoded_answer(self, settings: Settings, reader: Reader) -> bytes:
+        return msgspec.json.encode(self.answer(reader, self.parsed(settings)))
 
 
 class Answerer:
@@ -70,6 +73,7 @@ class Answerer:
         """`reader` is used only in the lane `reading`."""
         self._settings = settings
         self._reader = reader
+        self._reader.most_facts = _MOST_FACTS
         self._reading = reading
         self._costly = costly
         self._parsing = Lane("long queries")
@@ -81,23 +85,33 @@ class Answerer:
         is_long = question.size > _ORDINARY_BYTES
         query = await self._parsing.run(question.parsed, self._settings) if is_long else question.parsed(self._settings)
         cost = cost_of(query, small_catalogue=self._reader.has_small_catalogue)
-        if cost is Cost.COSTLY:
-            return await self._in_process(question)
-        # A user is a group, since even a short list takes long for one who has a huge profile.
-        group = getattr(query, "user", None) if cost is Cost.ORDINARY else cost
-        turn = self._turns.setdefault((question.is_public, group), asyncio.Lock())
+        if cost is not Cost.COSTLY:
+            group = getattr(query, "user", None) if cost is Cost.ORDINARY else cost
+            with suppress(LargeProfile):
+                async with self._turn((question.is_public, group)):
+                    return await self._reading.run(question.answer, self._reader, query)
+        if question.is_public:
+            async with self._turn(Cost.COSTLY):
+                return await self._in_process(question)
+        return await self._in_process(question)
+
+    @asynccontextmanager
+    async def _turn(self, group: Hashable) -> AsyncIterator[None]:
+        """Waits until no other query of the group is being answered."""
+        turn = self._turns.setdefault(group, asyncio.Lock())
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 await turn.acquire()
         except TimeoutError:
             raise StoreError("too many queries are waiting, or Redis is slow to answer") from None
         try:
-            return await self._reading.run(question.answer, self._reader, query)
+            yield
         finally:
             turn.release()
 
     async def _in_process(self, question: Question) -> msgspec.Raw:
-        return msgspec.Raw(await self._costly.run(question.encoded_answer, question.size))
+        with self._costly.room_for(question.size):
+            return msgspec.Raw(await self._costly.run(question.encoded_answer))
 
 
 def cost_of(query: queries.Query, *, small_catalogue: bool) -> Cost:
