@@ -67,8 +67,13 @@ class Ranking(NamedTuple):
     causes: Causes  # called only if an explanation is asked for
 
     @classmethod
-    def of(cls, scores: Array, listed: Array, causes: Causes) -> "Ranking":
-        """From a score for every item, and a mark on those that may be listed."""
+    def of(cls, scores: Array, listed: Array, causes: Callable[[int], list[Cause]]) -> "Ranking":
+        """From a score for every item, a mark on those that may be listed, and the causes by item number."""
+        return cls.batched(scores, listed, lambda items: list(map(causes, items.tolist())))
+
+    @classmethod
+    def batched(cls, scores: Array, listed: Array, causes: Causes) -> "Ranking":
+        """The same, for causes that are cheaper to work out for many items at once."""
         return cls([(np.flatnonzero(listed), scores[listed].astype(float))], causes)
 
 

@@ -50,7 +50,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         return [list(map(Cause, parts.tolist(), entries.tolist())) for entries, parts in terms]
 
     scores, support = remembered(context, query, "item-item", predictions)
-    return Ranking.of(scores, (support >= query.min_support) & ~np.isnan(scores), causes)
+    return Ranking.batched(scores, (support >= query.min_support) & ~np.isnan(scores), causes)
 
 
 def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:

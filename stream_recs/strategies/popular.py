@@ -2,9 +2,9 @@
 
 from stream_recs.model.totals import Total
 from stream_recs.queries import RecommendQuery
-from stream_recs.strategies.base import Context, Ranking, largest_causes, totals
+from stream_recs.strategies.base import Cause, Context, Ranking, totals
 
 
 def rank(context: Context, query: RecommendQuery) -> Ranking:
     _, fans = totals(context.view, Total.SEEN)
-    return Ranking.of(fans, fans > 0, lambda items: largest_causes(fans[items, None], ["popular"]))
+    return Ranking.of(fans, fans > 0, lambda item: [Cause(float(fans[item]), "popular")])

@@ -38,7 +38,7 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
         _, terms = _terms(context, listed)
         return largest_causes(terms / (SCALE * support[listed, None]), np.flatnonzero(ratings.in_window).tolist())
 
-    return Ranking.of(total / (np.maximum(support, 1) * SCALE), enough, causes)
+    return Ranking.batched(total / (np.maximum(support, 1) * SCALE), enough, causes)
 
 
 def _rows_summed(view: View, items: Array, factors: Array) -> Array:

@@ -11,14 +11,14 @@ from stream_recs.model.tables import Table
 from stream_recs.model.trends import HALF_LIVES, Trend
 from stream_recs.queries import RecommendQuery
 from stream_recs.store.view import View
-from stream_recs.strategies.base import Context, Ranking, largest_causes
+from stream_recs.strategies.base import Cause, Context, Ranking
 
 _MIXED = [Trend.HOURS, Trend.DAY, Trend.WEEKS]
 
 
 def rank(context: Context, query: RecommendQuery) -> Ranking:
     heat = context.view.derived(heat_of)
-    return Ranking.of(heat, heat > 0, lambda items: largest_causes(heat[items, None], ["trending"]))
+    return Ranking.of(heat, heat > 0, lambda item: [Cause(float(heat[item]), "trending")])
 
 
 def heat_of(view: View) -> Array:

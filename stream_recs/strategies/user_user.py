@@ -50,12 +50,9 @@ def rank(context: Context, query: RecommendQuery) -> Ranking:
             return np.where(votes > 0, votes, np.nan), support
         return (context.mean + offset) / SCALE, support
 
-    def cause(item: int) -> Cause:
+    def causes(item: int) -> list[Cause]:
         people = "1 person" if support[item] == 1 else f"{support[item]} people"
-        return Cause(float(scores[item]), f"from {people} with a taste like yours")
-
-    def causes(items: Array) -> list[list[Cause]]:
-        return [[cause(item)] for item in items.tolist()]
+        return [Cause(float(scores[item]), f"from {people} with a taste like yours")]
 
     scores, support = remembered(context, query, "user-user", predictions)
     return Ranking.of(scores, (support >= query.min_support) & ~np.isnan(scores), causes)
