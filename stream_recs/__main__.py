@@ -8,8 +8,11 @@ import sys
 def run() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and our matrices are small
     gc.disable()
-    from stream_recs.cli.main import main
-
+    try:
+        from stream_recs.cli.main import main
+    except KeyboardInterrupt:
+        print("stream-recs: interrupted", file=sys.stderr)
+        return 1
     gc.freeze()
     gc.enable()
     return main()

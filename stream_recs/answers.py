@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -77,12 +77,16 @@ class Reader:
 
     def __init__(self, namespace: Namespace, first_rule: Rule) -> None:
         self.namespace, self._first_rule = namespace, first_rule
+        self._view: View | None = None
         self.most_facts = math.inf  # of a profile that it answers about
         self.has_small_catalogue = False  # as of the last list; any thread may read it
 
-    @cached_property
+    @property
     def view(self) -> View:
-        return view_of(self.namespace, self._first_rule)
+        """A namespace that did not exist may have been created with other shards."""
+        if not self._view or self._view.home is not self.namespace.home:
+            self._view = view_of(self.namespace, self._first_rule)
+        return self._view
 
     @consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
@@ -193,7 +197,7 @@ class Reader:
         state, (seen, _), (raters, _) = self.view.state, totals(self.view, Total.SEEN), totals(self.view, Total.RATED)
         items, ratings = int(np.count_nonzero(seen)), int(raters.sum())
         counts = (state.duplicates, state.ignored, state.rejected, state.lessons, state.skipped)
-        return replies.Stats(state.events, state.users, items, ratings, *counts)
+        return replies.Stats(state.events, state.users, items, ratings, *counts, self.namespace.connection.durable)
 
     @consistent
     def catch_up(self) -> None:

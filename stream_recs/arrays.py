@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 Array = NDArray[Any]
 
@@ -17,9 +18,30 @@ np.empty(30 << 20, np.uint8)
 
 def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Array]:
     """The distinct values in order of appearance, and each value's place among them."""
+    if isinstance(values, np.ndarray) and len(values) and not values.strides[0]:  # one value, broadcast
+        return [values[0]], np.zeros(len(values), np.int64)
     places: defaultdict[object, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
     return list(places), codes
+
+
+def digests_of(texts: Sequence[str] | Array) -> Array:
+    """64 bits for each text. Stored data holds them, so they must stay as they are."""
+    distinct, codes = numbered(texts)
+    digests = (xxh3_64_intdigest(text.encode()) for text in distinct)
+    return np.fromiter(digests, np.uint64, len(distinct)).view(np.int64).take(codes)
+
+
+def mixed(first: Array, *others: Array | int) -> Array:
+    """One digest of 64 bits for each row of some columns of whole numbers. It is 0 for a row of zeros."""
+    digest = np.zeros(len(first), np.uint64)
+    for column in (first, *others):
+        digest ^= np.asarray(column, np.int64).view(np.uint64)
+        digest *= np.uint64(0x9E37_79B9_7F4A_7C15)
+        digest ^= digest >> np.uint64(29)
+        digest *= np.uint64(0xBF58_476D_1CE4_E5B9)
+        digest ^= digest >> np.uint64(32)
+    return digest.view(np.int64)
 
 
 def sorted_order(keys: Array) -> Array:

@@ -11,10 +11,12 @@ from stream_recs.catalogue.live import catalogue_of
 from stream_recs.errors import InputError
 from stream_recs.events import fields, times
 from stream_recs.model.facts import Facts, of_types
+from stream_recs.model.first_times import NEVER, first_met
 from stream_recs.model.rule import Rule
+from stream_recs.model.totals import Total
 from stream_recs.queries import RecommendQuery, SimilarQuery
-from stream_recs.store.items import NEVER
 from stream_recs.store.view import View
+from stream_recs.strategies.base import totals
 
 Tiers = Iterable[tuple[Array, Array]]
 Ranked = list[tuple[float, str]]
@@ -60,7 +62,7 @@ def _allowed(view: View, query: RecommendQuery | SimilarQuery, items: Array) -> 
     if query.category:
         allowed &= catalogue.in_any(items, query.category)
     if query.max_age:
-        births = catalogue.births(items, view.first_times())
+        births = catalogue.births(items, first_met(view.first_times(), totals(view, Total.SEEN)[0]))
         allowed &= (births >= now - times.read_span(query.max_age)) & (births != NEVER)
     return allowed
 

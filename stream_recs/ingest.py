@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,23 +10,24 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_recs.arrays import Array, numbered
+from stream_recs.arrays import Array, among, numbered
 from stream_recs.errors import SettingsError, StoreError
-from stream_recs.events import TYPES, Checked, Events, check_records, times
+from stream_recs.events import PLACEHOLDER_USERS, TYPES, Checked, Events, LogFile, check_records, times
+from stream_recs.events.rows import as_rows
 from stream_recs.learning import Teaching
-from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import learn
+from stream_recs.model.ledger import MADE_UP_ID, senders_of
 from stream_recs.model.profiles import Profiles, key_of_user
 from stream_recs.model.rule import Rule
 from stream_recs.outcomes import Outcome, Outcomes
-from stream_recs.published import place_published
 from stream_recs.rewriting import JOURNAL_BYTES, Rewriter, Rules
+from stream_recs.screening import MAX_RATERS, READ_OTHERWISE, Screened, screen
+from stream_recs.store.ledgers import Reach
 from stream_recs.store.namespace import Namespace
-from stream_recs.store.shard import CommitInDoubt, Move, Shard, SourceMoved
+from stream_recs.store.shard import USERS_PER_COMMIT, CommitInDoubt, Loaded, Move, Shard, SourceMoved
+from stream_recs.store.sources import is_read_otherwise, undated_time
 
-EVENTS_PER_COMMIT = 8000  # which keeps the call to Redis short, even if each is another user's
-MAX_PROFILE_RECORDS = 250_000
-PROFILE_FULL = f"user: the profile has reached its limit of {MAX_PROFILE_RECORDS:,} facts and recent event ids"
+EVENTS_PER_COMMIT = 20_000  # which keeps the call to Redis short
 _COUNTERS = {
     Outcome.ACCEPTED: "events",
     Outcome.DUPLICATE: "duplicates",
@@ -41,24 +42,48 @@ class Origin:
 
     moves: Sequence[Move] = ()  # of their source
     left_out: Mapping[str, int] = field(default_factory=dict)  # counts of what was rejected or skipped
-    name: Callable[[int], str] | None = None  # an event's place in its source, by its place in the batch
+    name: Callable[[int], str] | None = None  # an event's place in its source, by its place in the input
     journal_bytes: int = JOURNAL_BYTES
     teaching: Teaching = Teaching.IN_SPARE_TIME
+    dry_run: bool = False
 
 
-class _Merged(Exception):
-    """Some of the events are from guests who have been merged. It carries each event's account, or ""."""
+@dataclass(frozen=True, slots=True)
+class _Batch:
+    """Some of a caller's events, and where to note what becomes of them."""
+
+    events: Events
+    places: Array  # in `outcomes`
+    outcomes: Outcomes
+
+    def __getitem__(self, which: Array) -> "_Batch":
+        """`which` marks events."""
+        return self if which.all() else _Batch(self.events[which], self.places[which], self.outcomes)
+
+    def note(self, outcome: Array | Outcome, causes: Mapping[int, str] = {}) -> None:
+        self.outcomes.outcome[self.places] = outcome
+        self.outcomes.causes.update({int(self.places[place]): cause for place, cause in causes.items()})
 
 
 class Writer:
     """For one thread at a time. Any number of writers may share a store."""
 
-    def __init__(self, namespace: Namespace, given_rule: Mapping[str, Any], patience: float = math.inf) -> None:
+    def __init__(
+        self,
+        namespace: Namespace,
+        given_rule: Mapping[str, Any],
+        patience: float = math.inf,
+        placeholders: Collection[str] = PLACEHOLDER_USERS,
+    ) -> None:
         """`patience` is how many seconds to wait while `verify`, `rebuild` or `backup` has paused writers."""
-        self.namespace, self._rules, self._patience = namespace, Rules(given_rule), patience
+        self.namespace = namespace
+        self.placeholders = placeholders
+        self._rules = Rules(given_rule)
+        self._patience = patience
 
     @cached_property
     def rewriters(self) -> list[Rewriter]:
+        self.namespace.lay_out()
         return [Rewriter(shard, self._rules, self._patience) for shard in self.namespace.shards]
 
     def rule(self) -> Rule:
@@ -68,126 +93,176 @@ class Writer:
                 break
         return self._rules.adopt(state)
 
-    def ingest(self, records: Sequence[object], crowded: bool = False) -> Outcomes:
-        """Validates and applies live events. If the store fails, the outcomes say which are left to send."""
-        outcome, causes = np.full(len(records), Outcome.UNSENT), {}
-        failure, teaching = None, Teaching.SPARINGLY if crowded else Teaching.IN_SPARE_TIME
+    def ingest(
+        self, records: Sequence[object], crowded: bool = False, file: LogFile | None = None, dry_run: bool = False
+    ) -> Outcomes:
+        """Validates and applies live events, or rows of a `file`. After a failure, the outcomes say what to resend."""
+        outcomes = Outcomes.unsent(len(records))
         try:
-            checked = self._checked(records)
-            causes.update(checked.rejected)
-            outcome[list(causes)] = Outcome.REJECTED
-            events = checked.events.timed(times.now())
-            for at in range(0, max(len(events), bool(causes)), EVENTS_PER_COMMIT):
-                some = slice(at, at + EVENTS_PER_COMMIT)
-                origin = Origin(left_out={} if at else {"rejected": len(causes)}, teaching=teaching)
-                self._spread(events[some], origin, outcome, checked.places[some])
+            checked = as_rows(self._checked(records), records, file) if file else self._checked(records)
+            outcomes.reject(checked.rejected)
+            teaching = Teaching.SPARINGLY if crowded else Teaching.IN_SPARE_TIME
+            origin = Origin(left_out={"rejected": len(checked.rejected)}, teaching=teaching, dry_run=dry_run)
+            self._write(_Batch(checked.events.timed(times.now()), checked.places, outcomes), origin)
         except (StoreError, SettingsError) as error:
-            failure = error
-        full = dict.fromkeys(np.flatnonzero(outcome == Outcome.REJECTED).tolist(), PROFILE_FULL)
-        return Outcomes(outcome, full | causes, failure)
+            return replace(outcomes, failure=error)
+        return outcomes
+
+    def apply(self, events: Events, origin: Origin | None = None, shard: Shard | None = None) -> Outcomes:
+        """Commits valid events: timed live ones, or rows of files.
+
+        A source that has a position applies each `shard`'s events by themselves, in one commit with that shard's
+        own position.
+        """
+        outcomes = Outcomes.unsent(len(events))
+        self._write(_Batch(events, np.arange(len(events)), outcomes), origin or Origin(), shard)
+        return outcomes
+
+    def dry_run(self, rows: Events) -> Outcomes:
+        """Which rows of a file are repeats, and the cause for each that cannot be told from one. Stores nothing."""
+        if not any(shard.state().events for shard in self.namespace.shards):
+            return Outcomes(np.broadcast_to(np.int8(Outcome.ACCEPTED), len(rows)), {})
+        return self.apply(rows, Origin(dry_run=True))
 
     def _checked(self, records: Sequence[object]) -> Checked:
         """Built-in types are valid under any rule, and a lone shard gives its rule with the profiles."""
         types = self._rules.current.event_types
-        checked = check_records(records, types)
-        needs_rule = checked.rejected or types != TYPES or len(self.namespace.shards) > 1
+        checked = check_records(records, types, self.placeholders)
+        needs_rule = checked.rejected or types != TYPES or len(self.rewriters) > 1
         if needs_rule and (stored := self.rule().event_types) != types:
-            return check_records(records, stored)
+            return check_records(records, stored, self.placeholders)
         return checked
 
-    def apply(self, events: Events, origin: Origin | None = None, shard: Shard | None = None) -> Array:
-        """Commits timed events and gives each one's `Outcome`; one is rejected here only for `PROFILE_FULL`.
-
-        A source that has a position applies each `shard`'s events by themselves, with that shard's own position.
-        """
-        outcome, places = np.full(len(events), Outcome.UNSENT), np.arange(len(events))
+    def _write(self, given: _Batch, origin: Origin, shard: Shard | None = None) -> None:
+        batch = self._with_files_known(given, origin) if given.events.ordinal.any() else given
+        if rejected := len(given.events) - len(batch.events):
+            origin = replace(origin, left_out=Counter(origin.left_out) + Counter(rejected=rejected))
         if shard:
-            self._commit(self.rewriters[shard.place], events, origin or Origin(), outcome, places)
+            self._commit(self.rewriters[shard.place], batch, origin)
         else:
-            self._spread(events, origin or Origin(), outcome, places)
-        return outcome
+            self._spread(batch, origin)
 
-    def _spread(self, events: Events, origin: Origin, outcome: Array, places: Array) -> None:
-        """Nothing can send these events again after a failover, so each commit waits for a replica."""
-        shard_of = self.namespace.places(events.user)
-        for place, rewriter in enumerate(self.rewriters):
-            own = shard_of == place
-            if own.any() or (not place and any(origin.left_out.values())):
-                own_origin = replace(origin, left_out={}) if place else origin
+    def _with_files_known(self, batch: _Batch, origin: Origin) -> _Batch:
+        """Gives undated rows their file's time, and rejects those of a file that was applied under another mapping."""
+        home, events = self.rewriters[0].shard, batch.events
+        is_wanted = np.ones(len(events), bool)
+        files: list[LogFile | None]
+        files, file_of_row = numbered(events.file)
+        for number, file in enumerate(files):
+            if not file:
+                continue
+            own = file_of_row == number
+            if is_read_otherwise(home, file, dry_run=origin.dry_run) and not file.as_new:
+                batch.outcomes.reject(dict.fromkeys(batch.places[own].tolist(), READ_OTHERWISE))
+                is_wanted &= ~own
+            elif (undated := own & events.undated).any():
+                time = undated_time(home, file, times.now(), dry_run=origin.dry_run)
+                events = replace(events, time=np.where(undated, time, events.time))
+        return replace(batch, events=events)[is_wanted]
+
+    def _spread(self, batch: _Batch, origin: Origin) -> None:
+        """Commits each shard's events. No position would show that a failover lost them, so it waits for a replica."""
+        rewriters = self.rewriters
+        shard_of = self.namespace.places(batch.events.user)
+        for rewriter in rewriters:
+            own = batch[shard_of == rewriter.shard.place]
+            if not len(own.events) and not any(origin.left_out.values()):
+                continue
+            for part in _commit_sized(own):
                 try:
-                    self._commit(rewriter, events if own.all() else events[own], own_origin, outcome, places[own])
-                    rewriter.shard.await_replica()
+                    self._commit(rewriter, part, origin)
+                    if not origin.dry_run:
+                        rewriter.shard.await_replica()
                 except CommitInDoubt:
-                    outcome[places[own]] = Outcome.IN_DOUBT
+                    part.note(Outcome.IN_DOUBT)
                     raise
+                origin = replace(origin, left_out={})
 
-    def _commit(self, rewriter: Rewriter, events: Events, origin: Origin, outcome: Array, places: Array) -> None:
-        events, replayed = place_published(self.namespace.home, events)
-        outcome[places[replayed]] = Outcome.DUPLICATE
-        places, left_out = places[~replayed], Counter(origin.left_out) + Counter(duplicates=int(replayed.sum()))
+    def _commit(self, rewriter: Rewriter, batch: _Batch, origin: Origin) -> None:
+        with rewriter.transaction(origin.journal_bytes) as transaction:
+            while not transaction.is_committed:
+                users, owner = numbered(batch.events.user)
+                reach = Reach.of_events(batch.events, owner, len(users))
+                loaded = transaction.load(list(map(key_of_user, users)), reach)
+                old, rule = loaded.profiles, transaction.rule
 
-        result = np.empty(0, np.int64)
+                full_items = self._at_full_items(rewriter, loaded, batch.events, owner)
+                screened = screen(old, batch.events, owner, rule, full_items)
+                accounts = np.array([person.into for person in old.people], object)[owner]
+                of_guests = accounts.astype(bool) & (screened.outcome == Outcome.ACCEPTED)
+                if of_guests.any():
+                    self._forward(batch[of_guests], accounts[of_guests], rewriter.shard, origin)
+                    batch = batch[~of_guests]
+                    continue
+                if origin.dry_run:
+                    break
 
-        def add_events(old: Profiles, rule: Rule) -> tuple[Profiles, Counter[str]]:
-            nonlocal result
-            result, event_ids = _screened(old, events, owner)
-            accounts = np.array([person.into for person in old.people], object)[owner]
-            if (forwarded := accounts.astype(bool) & (result == Outcome.ACCEPTED)).any():
-                raise _Merged(np.where(forwarded, accounts, ""))
-            taken = result == Outcome.ACCEPTED
-            new = _with_events(old, users, events if taken.all() else events[taken], owner[taken], rewriter.shard, rule)
-            found = np.bincount(result, minlength=len(Outcome)).tolist()
-            counts = Counter({name: found[one] for one, name in _COUNTERS.items()})
-            return replace(new, event_ids=event_ids), counts + left_out
+                new = _with_events(old, users, batch.events, owner, screened, rewriter.shard, rule)
+                found = np.bincount(screened.outcome, minlength=len(Outcome)).tolist()
+                counts = Counter({name: found[one] for one, name in _COUNTERS.items()}) + Counter(origin.left_out)
+                transaction.commit(new, counts, origin.moves, origin.teaching)
+        batch.note(screened.outcome, screened.causes)
 
-        while True:
-            users, owner = numbered(events.user)
-            keys = list(map(key_of_user, users))
-            try:
-                rewriter.rewrite(keys, add_events, origin.moves, origin.journal_bytes, teaching=origin.teaching)
-                break
-            except _Merged as merged:
-                theirs = (accounts := merged.args[0]).astype(bool)
-                self._forward(replace(events, user=accounts)[theirs], rewriter.shard, origin, outcome, places[theirs])
-                events, places = events[~theirs], places[~theirs]
-        outcome[places] = result
+    def _at_full_items(self, rewriter: Rewriter, loaded: Loaded, events: Events, owner: Array) -> Array:
+        """Marks the events that would add a user to an item that has this shard's share of the most raters."""
+        limit = MAX_RATERS // len(self.rewriters)
+        if loaded.state.users < limit:
+            return np.zeros(len(events), bool)
+        item = np.array([rewriter.shard.items.numbers.get(name, -1) for name in events.item], np.int64)
+        is_own = among((owner << 32) | item, loaded.profiles.facts.key >> 8)
+        is_full: Array = np.isin(item, np.flatnonzero(rewriter.users_by_item() >= limit)) & ~is_own
+        return is_full
 
-    def _forward(self, events: Events, guests_shard: Shard, origin: Origin, outcome: Array, places: Array) -> None:
-        """The account may be in another shard, so its events cannot be in the commit that moves their source.
+    def _forward(self, batch: _Batch, accounts: Array, guests_shard: Shard, origin: Origin) -> None:
+        """Commits merged guests' events as their accounts'.
 
-        They go first, with ids from their places in the source: after a crash between the two, they are repeats.
+        An account may be in another shard, so its events cannot be in the commit that moves their source. They go
+        first, with ids from their places in the source: after a crash between the two, they are repeats.
         """
         sources, expected = [move.source for move in origin.moves], [move.before for move in origin.moves]
         if sources and guests_shard.positions(sources) != expected:
             raise SourceMoved("another process is applying the same source")
+        events = batch.events
+        events = replace(events, user=accounts, sender=np.where(events.sender, events.sender, senders_of(events.user)))
         if origin.name:
-            ids = [own or origin.name(place) for own, place in zip(events.id, places.tolist(), strict=True)]
-            events = replace(events, id=np.array(ids, object))
-        self._spread(events, replace(origin, moves=(), left_out={}, name=None), outcome, places)
+            events = with_made_up_ids(events, list(map(origin.name, batch.places.tolist())))
+        self._spread(replace(batch, events=events), replace(origin, moves=(), left_out={}, name=None))
 
 
-def _screened(old: Profiles, events: Events, owner: Array) -> tuple[Array, EventIds]:
-    """What is to become of each event, and the ids to remember from now on."""
-    now = times.now()
-    event_ids = old.event_ids.recent(now)
-    sizes = np.bincount(np.concatenate([old.facts.owner, event_ids.owner]), minlength=len(old.keys))
-    outcome = np.where(sizes[owner] < MAX_PROFILE_RECORDS, Outcome.ACCEPTED, Outcome.REJECTED)
-    erased = np.array([person.erased for person in old.people], np.int64)[owner]
-    outcome[(erased > 0) & (events.undated | (events.time <= erased))] = Outcome.IGNORED
-    if len(named := np.flatnonzero((outcome == Outcome.ACCEPTED) & events.id.astype(bool))):
-        event_ids, repeats = event_ids.admit(events[named], owner[named], now)
-        outcome[named[repeats]] = Outcome.DUPLICATE
-    return outcome, event_ids
+def with_made_up_ids(events: Events, names: Sequence[str]) -> Events:
+    """Gives ids to the events that have none, which makes it safe to apply them apart from their source's position."""
+    ids = [given or MADE_UP_ID + name for given, name in zip(events.id, names, strict=True)]
+    return replace(events, id=np.array(ids, object))
+
+
+def _commit_sized(batch: _Batch) -> Iterator[_Batch]:
+    """The batch in parts that each fit one commit. A user's events keep their order."""
+    if len(batch.events) <= min(USERS_PER_COMMIT, EVENTS_PER_COMMIT):
+        yield batch
+        return
+    user = numbered(batch.events.user)[1]
+    order = np.argsort(user, kind="stable")
+    user, start = user[order], 0
+    while start < len(order):
+        end = min(start + EVENTS_PER_COMMIT, int(user.searchsorted(user[start] + USERS_PER_COMMIT)))
+        own = np.sort(order[start:end])
+        yield _Batch(batch.events.only(own), batch.places[own], batch.outcomes)
+        start = end
 
 
 def _with_events(
-    old: Profiles, users: Sequence[str], events: Events, owner: Array, shard: Shard, rule: Rule
+    old: Profiles, users: Sequence[str], events: Events, owner: Array, screened: Screened, shard: Shard, rule: Rule
 ) -> Profiles:
+    """The profiles once the accepted events are in."""
+    accepted = np.flatnonzero(screened.outcome == Outcome.ACCEPTED)
+    events, owner = events.only(accepted), owner[accepted]
     names, codes = numbered(events.item)
-    shard.items.note_times(item := shard.items.number(names)[codes], events.time)
+    item = shard.items.number(names)[codes]
+    shard.first_times.note_events(item, events.time, events.user)
     active = np.bincount(owner, minlength=len(users)).astype(bool).tolist()
     people = [
         msgspec.structs.replace(person, name=name) if is_active and not person.name else person
         for person, name, is_active in zip(old.people, users, active, strict=True)
     ]
-    return replace(old, people=people, facts=learn(old.facts, events, owner, item, rule))
+    facts = learn(old.facts, events, owner, item, rule)
+    return Profiles(old.keys, people, facts, screened.event_ids, screened.ledger)

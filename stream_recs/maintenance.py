@@ -1,5 +1,6 @@
 """`verify` and `rebuild`: the write path's own function, summed over every profile from zero."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,12 +16,15 @@ from stream_recs.model.sparse import Expansion, Rows
 from stream_recs.model.tables import Table, deltas
 from stream_recs.people import Progress
 from stream_recs.replies import Difference, Verification
+from stream_recs.rewriting import Rewriter, Rules
+from stream_recs.store import renumbering
+from stream_recs.store.ledgers import Reach
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.rebuilding import replace_tables
 from stream_recs.store.recount import Recount
 from stream_recs.store.rows import blocks
 from stream_recs.store.settling import settle_so_far
-from stream_recs.store.shard import Shard
+from stream_recs.store.shard import USERS_PER_READ, Shard
 from stream_recs.store.state import Moved, State
 
 _EXAMPLES = 10
@@ -40,7 +44,7 @@ def _verify(shard: Shard, progress: Progress) -> Verification:
     with shard.pausing_other_writers():
         settle_so_far(shard)
         state = shard.state()
-        expected, users = _tables_of(shard, state.stored_rule or Rule(), progress)
+        expected, users, _ = _tables_of(shard, state.stored_rule or Rule(), progress)
         cells = differences = 0
         examples: list[Difference] = []
         try:
@@ -62,25 +66,55 @@ def rebuild(namespace: Namespace, given_rule: Mapping[str, Any], progress: Progr
     with namespace.pausing_other_writers():
         rule = None
         for shard in namespace.shards:
-            if stored := (state := shard.state()).stored_rule:
+            if stored := shard.state().stored_rule:
                 rule = rule or stored.changed(given_rule)
-                tables, users = _tables_of(shard, rule, progress)
-                try:
-                    replace_tables(shard, state, tables, rule, users)
-                except Moved:
-                    raise StoreError(_OVERTAKEN) from None
+                _finish_renumbering(shard)  # of a rebuild that was killed
+                _rebuild(shard, rule, progress)
+                _finish_renumbering(shard)
 
 
-def _tables_of(shard: Shard, rule: Rule, progress: Progress) -> tuple[Recount, int]:
-    """The tables that the profiles give, and the number of users."""
+def _rebuild(shard: Shard, rule: Rule, progress: Progress) -> None:
+    state = shard.state()
+    tables, users, items = _tables_of(shard, rule, progress)
+    if plan := renumbering.plan(shard, items):
+        del tables
+        tables, _, _ = _tables_of(shard, rule, progress, plan)
+    try:
+        replace_tables(shard, state, tables, rule, users, plan)
+    except Moved:
+        raise StoreError(_OVERTAKEN) from None
+
+
+def _finish_renumbering(shard: Shard) -> None:
+    """Stores each profile with the items' new numbers."""
+    if not renumbering.is_unfinished(shard):
+        return
+    rewriter, keys = Rewriter(shard, Rules({}), math.inf), shard.profile_keys()
+    for at in range(0, len(keys), USERS_PER_READ):
+        some = keys[at : at + USERS_PER_READ]
+        with rewriter.transaction() as transaction:
+            while not transaction.is_committed:
+                transaction.commit(transaction.load(some, Reach.recent(len(some))).profiles)
+    renumbering.finish(shard)
+
+
+def _tables_of(
+    shard: Shard, rule: Rule, progress: Progress, plan: renumbering.Renumbering | None = None
+) -> tuple[Recount, int, Array]:
+    """The tables that the profiles give, the number of users, and the items that they name."""
     nobody, keys = rate(Evidence(shard.load().profiles.facts), rule, ()), shard.profile_keys()
-    recount, users, done = Recount(), 0, 0
+    recount, users, done, items = Recount(), 0, 0, np.empty(0, np.int64)
     for profiles in shard.all_profiles(keys):
+        facts, names = profiles.facts, shard.items.names
+        if plan:
+            facts, names = facts.renumbered(plan.new_numbers[facts.item]), plan.names
         numbers = np.array([person.number for person in profiles.people])
-        recount.add(deltas(nobody, rate(Evidence(profiles.facts), rule, shard.items.names), numbers))
+        recount.add(deltas(nobody, rate(Evidence(facts), rule, names), numbers))
+        items = np.flatnonzero(np.bincount(np.append(items, facts.item)))
         users += int(np.count_nonzero(numbers != UNNUMBERED))
-        progress(done := done + len(numbers), len(keys))
-    return recount, users
+        done += len(numbers)
+        progress(done, len(keys))
+    return recount, users, items
 
 
 def _compared(shard: Shard, state: State, expected: Recount) -> Iterator[tuple[Table, Array, int, Rows]]:

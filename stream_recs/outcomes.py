@@ -27,8 +27,16 @@ class Outcomes:
     """What became of each record of a batch."""
 
     outcome: Array
-    causes: Mapping[int, str]
+    causes: dict[int, str]  # of the rejected, by place
     failure: StreamRecsError | None = None
+
+    @classmethod
+    def unsent(cls, size: int) -> "Outcomes":
+        return cls(np.full(size, Outcome.UNSENT, np.int8), {})
+
+    def reject(self, causes: Mapping[int, str]) -> None:
+        self.outcome[list(causes)] = Outcome.REJECTED
+        self.causes.update(causes)
 
     def receipt(self, start: int, end: int) -> Receipt:
         """The receipt for the records that one caller sent."""

@@ -1,6 +1,5 @@
 """Merging, erasing and expiring: each is an edit of some profiles, on the same write path as events."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,14 +9,20 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from stream_recs.errors import InputError
-from stream_recs.events import times
+from stream_recs.events import fields, times
 from stream_recs.ingest import Writer
+from stream_recs.model.erasures import Erasure, erased
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import merged
+from stream_recs.model.ledger import Ledger
 from stream_recs.model.profiles import Person, Profiles, key_of_user
-from stream_recs.model.rule import Rule
 from stream_recs.rewriting import Rewriter
+from stream_recs.store import announcements
+from stream_recs.store.announcements import Announcement
+from stream_recs.store.ledgers import Reach
+from stream_recs.store.namespace import Namespace
 from stream_recs.store.settling import settle_so_far
+from stream_recs.store.shard import USERS_PER_READ, Shard
 
 MAX_GUESTS = 10_000
 Progress = Callable[[int, int], object]  # is told how much is done, of how much
@@ -25,6 +30,11 @@ Progress = Callable[[int, int], object]  # is told how much is done, of how much
 
 def merge(writer: Writer, guest: str, into: str) -> None:
     """The two may be in different shards, so it takes four commits. Repeating it finishes one that was cut short."""
+    for option, user in (("from", guest), ("into", into)):
+        try:
+            fields.read_user(writer.placeholders, user)
+        except ValueError as cause:
+            raise InputError(fields.complaint(option, user, cause)) from None
     with _one_at_a_time(writer):
         accounts, current = _chain(writer, into), _chain(writer, guest)
         if guest in accounts[1:]:
@@ -38,89 +48,158 @@ def merge(writer: Writer, guest: str, into: str) -> None:
 
 
 def _hand_over(writer: Writer, guest: str, account: str) -> None:
-    theirs, ours = _rewriter(writer, guest), _rewriter(writer, account)
-
-    def expect(old: Profiles) -> Profiles:
-        (person,) = old.people
-        if len(person.guests) >= MAX_GUESTS:
-            raise InputError(f"into: has reached the limit of {MAX_GUESTS:,} merged guests")
-        person = changed(person, name=account, guests=(*person.guests, guest), awaited=(*person.awaited, guest))
-        return replace(old, people=[person])
-
-    def receive(old: Profiles) -> Profiles:
-        (person,), given = old.people, theirs.shard.load([key_of_user(guest)]).profiles
-        if guest not in person.awaited:
-            return old
-        facts = given.facts[(given.facts.time > person.erased) | (not person.erased)]
-        facts = ours.shard.items.adopted(facts, theirs.shard.items.names)
-        person = changed(person, awaited=tuple(name for name in person.awaited if name != guest))
-        return Profiles(old.keys, [person], merged(old.facts, facts), old.event_ids.joined(given.event_ids)[0])
-
     for name in _person(writer, guest).awaited:
         if _person(writer, name).into == guest:
             _hand_over(writer, name, guest)
     host = _person(writer, account)
     if is_new := guest not in host.guests:
-        _edit(ours, account, expect)
+        if len(host.guests) >= MAX_GUESTS:
+            raise InputError(f"into: has reached the limit of {MAX_GUESTS:,} merged guests")
+        _set(writer, account, name=account, guests=(*host.guests, guest), awaited=(*host.awaited, guest))
     if is_new or guest in host.awaited:
-        _edit(theirs, guest, lambda old: replace(old, people=[changed(old.people[0], name=guest, into=account)]))
-        _edit(ours, account, receive)
-    _edit(theirs, guest, lambda old: old.emptied(np.ones(1, bool)))
+        _set(writer, guest, name=guest, into=account)
+        _receive(writer, guest, account)
+    with _rewriter(writer, guest).transaction() as transaction:
+        while not transaction.is_committed:
+            transaction.commit(transaction.load([key_of_user(guest)]).profiles.emptied(np.ones(1, bool)))
+    _rewriter(writer, guest).shard.await_replica()
 
 
-def forget(writer: Writer, user: str) -> bool:
+def _set(writer: Writer, user: str, **changes: object) -> None:
+    """Changes some fields of the user's `Person`."""
+    with _rewriter(writer, user).transaction() as transaction:
+        while not transaction.is_committed:
+            old = transaction.load([key_of_user(user)], Reach.recent(1)).profiles
+            transaction.commit(replace(old, people=[changed(old.people[0], **changes)]))
+    _rewriter(writer, user).shard.await_replica()
+
+
+def _receive(writer: Writer, guest: str, account: str) -> None:
+    """Adds the guest's evidence to the account's, less what is from before an erasure of the account."""
+    theirs, ours = _rewriter(writer, guest).shard, _rewriter(writer, account)
+    with ours.transaction() as transaction:
+        while not transaction.is_committed:
+            given = theirs.load([key_of_user(guest)], Reach.whole(1)).profiles
+            item_names = theirs.items.names
+            old = transaction.load([key_of_user(account)], Reach.recent(1)).profiles
+            (person,) = old.people
+            facts = given.facts[(given.facts.time > person.erased) | (not person.erased)]
+            new = Profiles(
+                old.keys,
+                [changed(person, awaited=tuple(name for name in person.awaited if name != guest))],
+                merged(old.facts, ours.shard.items.adopted(facts, item_names)),
+                old.event_ids.joined(given.event_ids)[0],
+                Ledger.join([old.ledger, given.ledger.sent_by(guest)]),
+            )
+            transaction.commit(new if guest in person.awaited else old)
+    ours.shard.await_replica()
+
+
+def forget(writer: Writer, user: str, *, has_topic: bool) -> bool:
     """Erases the user's account and every guest in it, then takes their share out of the journal and the rows.
 
     Says whether anything was held on them. Either way, their older events are ignored from now on.
     """
-
-    def erase(old: Profiles) -> Profiles:
-        return replace(old.emptied(np.ones(1, bool)), people=[Person(erased=times.now())])
-
-    with _one_at_a_time(writer):
+    namespace = writer.namespace
+    with _one_at_a_time(writer), namespace.connection.erasing():
         chain, found = _chain(writer, user), bool(_person(writer, user).name)
         # The way from the user to the others goes last, so that an erasure that was cut short can be repeated.
         names = [*(name for name in _guests(writer, chain[-1]) if name not in chain), *reversed(chain)]
-        shards = {_rewriter(writer, name).shard for name in names}
-        for shard in shards:
+        keys, shards = list(map(key_of_user, names)), [_rewriter(writer, name).shard for name in names]
+        for shard in set(shards):
             settle_so_far(shard)  # first, so that only the user's own rows have to be rewritten
-        for name in names:
-            _edit(_rewriter(writer, name), name, erase, removals=1)
-    for shard in shards:
-        settle_so_far(shard)
+        profiles = [shard.load([key], Reach.whole(1)).profiles for shard, key in zip(shards, keys, strict=True)]
+        now = max(times.now(), *(own.people[0].erased + 1 for own in profiles))
+        erasure = Erasure.of_ledger(Ledger.join([own.ledger for own in profiles]), now)
+        if has_topic or announcements.has_read_a_topic(namespace.home):
+            announcements.add(namespace.home, Announcement(namespace.name, keys, erasure))
+        for name, key in zip(names, keys, strict=True):
+            _erase(_rewriter(writer, name), {key: erasure})
+        for shard in set(shards):
+            settle_so_far(shard)
     return found
+
+
+def repeat_erasures(writer: Writer, announced: Sequence[Announcement]) -> None:
+    """Applies erasures that were made in another copy of the store."""
+    erasures: dict[str, Erasure] = {}
+    for announcement in sorted(announced, key=lambda one: one.erasure.time):
+        for key in announcement.keys:
+            erasures[key] = announcement.erasure.after(erasures.get(key, Erasure(0)))
+    if not erasures:
+        return
+    with _one_at_a_time(writer), writer.namespace.connection.erasing():
+        for rewriter in writer.rewriters:
+            keys = [key for key in erasures if writer.namespace.place_of(key) == rewriter.shard.place]
+            for at in range(0, len(keys), USERS_PER_READ):
+                _erase(rewriter, {key: erasures[key] for key in keys[at : at + USERS_PER_READ]})
+            settle_so_far(rewriter.shard)
+
+
+def _erase(rewriter: Rewriter, erasures: dict[str, Erasure]) -> None:
+    with rewriter.transaction() as transaction:
+        while not transaction.is_committed:
+            transaction.commit(erased(transaction.load(list(erasures)).profiles, erasures), {"removals": 1})
+    rewriter.shard.await_replica()
+
+
+def count_expired(namespace: Namespace, before: int, progress: Progress) -> tuple[int, int]:
+    """How many pairs of a user and an item have their latest event before this time, and how many there are in all."""
+    expired = total = 0
+    for _, profiles in _every_profile(namespace, progress):
+        latest = Evidence(profiles.facts).time
+        expired += int(np.count_nonzero(latest < before))
+        total += len(latest)
+    return expired, total
 
 
 def expire(writer: Writer, before: int, progress: Progress) -> int:
     """Removes, whole, each (user, item) whose latest event is before this time. Returns how many there were."""
-    removed = done = found = 0
-
-    def edit(old: Profiles, _: Rule) -> tuple[Profiles, Counter[str]]:
-        nonlocal found
-        stale = (evidence := Evidence(old.facts)).time < before
-        facts, found = old.facts[~stale[evidence.entry_of_fact]], int(np.count_nonzero(stale))
-        kept = np.bincount(facts.owner, minlength=len(old.keys)).tolist()
-        people = [
-            one if left or one.into or one.guests else changed(one, name="")
-            for one, left in zip(old.people, kept, strict=True)
-        ]
-        return Profiles(old.keys, people, facts, old.event_ids.recent(times.now())), Counter(removals=1)
-
-    keys = [rewriter.shard.profile_keys() for rewriter in writer.rewriters]
-    for rewriter, own in zip(writer.rewriters, keys, strict=True):
-        for profiles in rewriter.shard.all_profiles(own):
-            evidence, found = Evidence(profiles.facts), 0
+    removed = 0
+    with writer.namespace.connection.erasing():
+        for shard, profiles in _every_profile(writer.namespace, progress):
+            evidence = Evidence(profiles.facts)
             if len(owners := np.unique(evidence.owner[evidence.time < before])):
-                rewriter.rewrite([profiles.keys[owner] for owner in owners], edit)
-            removed, done = removed + found, done + len(profiles.keys)
-            progress(done, sum(map(len, keys)))
-        settle_so_far(rewriter.shard)
+                removed += _expire(writer.rewriters[shard.place], [profiles.keys[owner] for owner in owners], before)
+        for shard in writer.namespace.shards:
+            settle_so_far(shard)
     return removed
+
+
+def _expire(rewriter: Rewriter, keys: list[str], before: int) -> int:
+    with rewriter.transaction() as transaction:
+        while not transaction.is_committed:
+            old = transaction.load(keys).profiles
+            evidence = Evidence(old.facts)
+            is_old = evidence.time < before
+            facts = old.facts[~is_old[evidence.entry_of_fact]]
+            item_names = [rewriter.shard.items.names[item] for item in evidence.item[is_old].tolist()]
+            ledger = old.ledger.without_items(evidence.owner[is_old], item_names)
+            facts_left = np.bincount(facts.owner, minlength=len(keys)).tolist()
+            people = [
+                person if left or person.into or person.guests else changed(person, name="")
+                for person, left in zip(old.people, facts_left, strict=True)
+            ]
+            transaction.commit(
+                Profiles(keys, people, facts, old.event_ids.recent(times.now()), ledger), {"removals": 1}
+            )
+    rewriter.shard.await_replica()
+    return int(np.count_nonzero(is_old))
+
+
+def _every_profile(namespace: Namespace, progress: Progress) -> Iterator[tuple[Shard, Profiles]]:
+    keys, done = [shard.profile_keys() for shard in namespace.shards], 0
+    for shard, own in zip(namespace.shards, keys, strict=True):
+        for profiles in shard.all_profiles(own):
+            yield shard, profiles
+            done += len(profiles.keys)
+            progress(done, sum(map(len, keys)))
 
 
 @contextmanager
 def _one_at_a_time(writer: Writer) -> Iterator[None]:
     """Two merges at once could make a cycle, and one beside an erasure could escape it."""
+    writer.namespace.lay_out()
     writer.rule()
     with writer.namespace.home.lease(writer.namespace.home.keys.identities, wait=True):
         yield
@@ -149,9 +228,4 @@ def _rewriter(writer: Writer, user: str) -> Rewriter:
 
 
 def _person(writer: Writer, user: str) -> Person:
-    return _rewriter(writer, user).shard.peek([key_of_user(user)]).people[0]
-
-
-def _edit(rewriter: Rewriter, user: str, edit: Callable[[Profiles], Profiles], **counts: int) -> None:
-    rewriter.rewrite([key_of_user(user)], lambda old, _: (edit(old), Counter(counts)))
-    rewriter.shard.await_replica()
+    return _rewriter(writer, user).shard.person(key_of_user(user))

@@ -110,6 +110,11 @@ class MergeQuery(Query, frozen=True, rename={"guest": "from"}):
     into: Annotated[str, Meta(description="The user who the guest turned out to be.")]
 
 
+class RowsQuery(Query, frozen=True):
+    file: Annotated[str, Meta(description="What `publish` knows of the file that the rows are from, as JSON.")]
+    dry_run: Annotated[bool, Meta(description="Only say which rows would be rejected.")] = False
+
+
 class SearchQuery(Query, frozen=True):
     search: Annotated[str, Meta(max_length=256, description="Words of a title or an id.")] = ""
     n: Size = 10

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from stream_recs import maintenance, people, queries, replies
 from stream_recs.answers import Reader
 from stream_recs.catalogue.loading import put_items
-from stream_recs.errors import BackupError, BrokerError, InputError
+from stream_recs.errors import BackupError, BrokerError, InputError, StoreError
 from stream_recs.events import fields, times
 from stream_recs.ingest import Writer
 from stream_recs.keywords import ListKeywords, NeighbourKeywords, ReadingKeywords, RecommendKeywords
@@ -24,6 +25,7 @@ from stream_recs.settings import Settings, load_settings
 from stream_recs.store import replacing
 from stream_recs.store.connection import Connection
 from stream_recs.store.embedded import EmbeddedServer
+from stream_recs.store.guard import Guard
 from stream_recs.store.namespace import Namespace, namespaces_in
 
 T = TypeVar("T")
@@ -33,11 +35,26 @@ def _quietly(done: int, total: int) -> None:
     pass
 
 
+def _time_before(older_than: str) -> int:
+    try:
+        return times.now() - times.read_span(older_than)
+    except ValueError as cause:
+        raise InputError(fields.complaint("older_than", older_than, cause)) from None
+
+
+def connect(settings: Settings, *, create: bool) -> Connection:
+    """To the Redis at the settings' URL, or else to the embedded store, whose folder only `create` makes."""
+    if settings.redis:
+        return Connection.to_url(settings.redis)
+    return Connection.to_embedded(EmbeddedServer(Path(settings.data).expanduser(), create=create))
+
+
 class Recommender:
     """One namespace of one store. Threads may share it; a forked process must open its own."""
 
     def __init__(self, settings: Settings, connection: Connection) -> None:
         self.settings, self._connection = settings, connection
+        self.guard: Guard | None = None  # a server's, for the read and write paths that are made from now on
         self._writer, self._writing = self.writer(), threading.Lock()
         self._reader, self._reading = self.reader(), threading.Lock()
 
@@ -49,10 +66,21 @@ class Recommender:
         return cls.from_settings(load_settings(redis=redis, data=data, namespace=namespace, **settings))
 
     @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
-        if settings.redis:
-            return cls(settings, Connection.to_url(settings.redis))
-        return cls(settings, Connection.to_embedded(EmbeddedServer(Path(settings.data).expanduser())))
+    def from_settings(cls, settings: Settings, *, create: bool = True) -> Self:
+        """Without `create`, it fails where there is no store or no such namespace."""
+        recs = cls(settings, connect(settings, create=create))
+        if not create:
+            try:
+                recs._check_namespace()
+            except BaseException:
+                recs.close()
+                raise
+        return recs
+
+    def _check_namespace(self) -> None:
+        if not self.namespace().exists():
+            known = ", ".join(self.namespaces()[:20]) or "none"
+            raise StoreError(f"{self._connection.name} has no namespace {self.settings.namespace}; it has {known}")
 
     def close(self) -> None:
         self._connection.close()
@@ -75,7 +103,7 @@ class Recommender:
         from stream_recs.logs.reader import Reading
         from stream_recs.logs.replay import replay
 
-        reading = Reading.of(self.settings.mapping, options)
+        reading = Reading.of(self.settings, options)
         return replay(self.writer(), list(map(Path, paths)), reading, Watcher(), as_new=as_new)
 
     def recommend(self, user: Id | None = None, **options: Unpack[RecommendKeywords]) -> replies.Recommendations:
@@ -118,15 +146,27 @@ class Recommender:
         """Erases the user, their merged guests and their share of every table. Says whether any was held."""
         query = queries.read_query(queries.UserQuery, {"user": user})
         with self._writing:
-            return people.forget(self._writer, query.user)
+            return self.forget_through(self._writer, query.user)
 
-    def expire(self, older_than: str, progress: Progress = _quietly) -> int:
+    def forget_through(self, writer: Writer, user: str) -> bool:
+        """The same, through a write path of the caller's own."""
+        found = people.forget(writer, user, has_topic=bool(self.settings.kafka))
+        if self.settings.kafka:
+            from stream_recs.kafka.erasures import announce_erasures
+
+            with suppress(BrokerError):  # a worker will do it
+                announce_erasures(self.settings, writer.namespace)
+        return found
+
+    def expire(self, older_than: str, progress: Progress = _quietly, *, dry_run: bool = False) -> int:
         """Removes each (user, item) whose latest event is older than a span such as "2y", and counts them."""
-        try:
-            before = times.now() - times.read_span(older_than)
-        except ValueError as cause:
-            raise InputError(fields.complaint("older_than", older_than, cause)) from None
-        return people.expire(self.writer(), before, progress)
+        if dry_run:
+            return self.count_expired(older_than, progress)[0]
+        return people.expire(self.writer(), _time_before(older_than), progress)
+
+    def count_expired(self, older_than: str, progress: Progress = _quietly) -> tuple[int, int]:
+        """How many pairs of a user and an item `expire` would remove, and how many there are in all."""
+        return people.count_expired(self.namespace(), _time_before(older_than), progress)
 
     def put_items(self, entries: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> replies.ItemsReceipt:
         """Sets the given fields of items in the catalogue, and leaves their others."""
@@ -167,6 +207,7 @@ class Recommender:
         """Copies all that cannot be recomputed to a file."""
         from stream_recs.backups.backup import backup
 
+        self._check_namespace()
         backup(self.namespace(), Path(path), progress)
 
     def restore(
@@ -178,7 +219,7 @@ class Recommender:
         if carry_from and carry_from not in self.namespaces():
             raise BackupError(f"carry_from: there is no namespace {carry_from!r}")
         other = self.namespace(carry_from) if carry_from else None
-        with self._writing, self._reading:
+        with self._writing, self._reading, self._connection.erasing():
             restore(
                 self.namespace(),
                 Path(path),
@@ -195,17 +236,17 @@ class Recommender:
 
     def drop(self) -> None:
         """Deletes this namespace, whole."""
-        with self._writing, self._reading:
+        with self._writing, self._reading, self._connection.erasing():
             replacing.drop(self.namespace())
             self._writer, self._reader = self.writer(), self.reader()
 
     def writer(self, patience: float = math.inf) -> Writer:
         """A write path of its own, for an edge that does its own batching."""
-        return Writer(self.namespace(), self.settings.ratings, patience)
+        return Writer(self.namespace(), self.settings.ratings, patience, self.settings.placeholder_users)
 
     def reader(self) -> Reader:
         """A read path of its own, with its own cache."""
         return Reader(self.namespace(), Rule().changed(self.settings.ratings))
 
     def namespace(self, name: str | None = None) -> Namespace:
-        return Namespace(self._connection, name or self.settings.namespace, self.settings.shards)
+        return Namespace(self._connection, name or self.settings.namespace, self.settings.shards, guard=self.guard)

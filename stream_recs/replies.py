@@ -188,6 +188,7 @@ class Stats(Struct, frozen=True, omit_defaults=True):
     rejected: int
     lessons: int  # events that `auto` has learned its weights from
     skipped: int  # by a worker's mapping or `--since`
+    durable: bool | None = None  # whether Redis keeps an append-only file; absent if it does not say
     lag: dict[str, int] | None = None  # with Kafka: by partition, the records that are not applied yet
     lag_error: str | None = None
 

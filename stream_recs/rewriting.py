@@ -3,14 +3,14 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 import numpy as np
 
+from stream_recs.arrays import Array
 from stream_recs.errors import SettingsError, StoreError
 from stream_recs.learning import Learner, Teaching
 from stream_recs.model.evidence import Evidence
@@ -18,19 +18,19 @@ from stream_recs.model.profiles import UNNUMBERED, Profiles
 from stream_recs.model.ratings import rate
 from stream_recs.model.rule import Rule
 from stream_recs.model.tables import deltas
+from stream_recs.model.totals import Total
 from stream_recs.model.trends import latest_users
+from stream_recs.store.ledgers import Reach
 from stream_recs.store.numbering import Numbering
 from stream_recs.store.settling import settle_unless_busy
-from stream_recs.store.shard import Commit, Loaded, Move, Paused, Shard
+from stream_recs.store.shard import Answer, Commit, Loaded, Move, Shard
 from stream_recs.store.shard_view import ShardView
 from stream_recs.store.state import Moved, State
+from stream_recs.strategies.base import totals
 
 JOURNAL_BYTES = 16 << 20  # past this it is settled: a longer one makes writes cheaper and cold reads dearer
 BULK_JOURNAL_BYTES = 192 << 20  # for a replay or restore: a few long journals cost far less than many short ones
 _CONFLICTS_BEFORE_PAUSING = 3
-
-# Gives the new profiles, and what to add to the store's counters.
-Edit = Callable[[Profiles, Rule], tuple[Profiles, Counter[str]]]
 
 
 class Rules:
@@ -51,58 +51,83 @@ class Rules:
 
 
 class Rewriter:
-    """Of one shard, for one thread at a time. Any number may share it."""
+    """What one thread needs to change the profiles of one shard. Any number of them may share the shard."""
 
     def __init__(self, shard: Shard, rules: Rules, patience: float) -> None:
-        self.shard, self._rules, self._patience = shard, rules, patience
+        self.shard = shard
+        self.rules = rules
+        self.patience = patience
+        self._view = ShardView(shard, rules.current)
+        self.learner = Learner(self._view)
+        self.numbering = Numbering(shard.connection, shard.keys)
         self._idle_since = time.monotonic()
-        self._learner = Learner(ShardView(shard, rules.current))
-        self._numbering = Numbering(shard.connection, shard.keys)
 
-    def rewrite(
+    @contextmanager
+    def transaction(self, journal_bytes: int = JOURNAL_BYTES) -> Iterator["Transaction"]:
+        self.learner.spare_seconds += time.monotonic() - self._idle_since
+        with ExitStack() as leases:
+            yield Transaction(self, journal_bytes, leases)
+        self._idle_since = time.monotonic()
+
+    def users_by_item(self) -> Array:
+        while True:
+            with suppress(Moved):
+                self._view.refresh()
+                return totals(self._view, Total.SEEN)[0]
+
+
+class Transaction:
+    """Load some profiles, edit them and commit, until `is_committed`: a commit is refused if they have changed."""
+
+    def __init__(self, rewriter: Rewriter, journal_bytes: int, leases: ExitStack) -> None:
+        self._rewriter = rewriter
+        self._shard = rewriter.shard
+        self._journal_bytes = journal_bytes
+        self._leases = leases
+        self._deadline = time.monotonic() + rewriter.patience
+        self._refusals = 0
+        self.is_committed = False
+
+    def load(self, keys: Sequence[str], reach: Reach | None = None) -> Loaded:
+        """By default, the profiles have their whole ledgers."""
+        if self._refusals >= _CONFLICTS_BEFORE_PAUSING:  # or a large batch could lose to small ones for ever
+            self._leases.enter_context(self._shard.lease(self._shard.keys.pause, wait=False))
+        self._loaded = self._shard.load(keys, reach or Reach.whole(len(keys)))
+        if self._loaded.state.backlog > self._journal_bytes:
+            settle_unless_busy(self._shard)
+        self.rule = self._rewriter.rules.adopt(self._loaded.state)
+        return self._loaded
+
+    def commit(
         self,
-        keys: Sequence[str],
-        edit: Edit,
+        new: Profiles,
+        counts: Mapping[str, int] = {},
         moves: Sequence[Move] = (),
-        journal_bytes: int = JOURNAL_BYTES,
-        *,
         teaching: Teaching = Teaching.NOT,
     ) -> None:
-        """Commits the edit of the profiles that have these keys. After a conflict, the edit is made again."""
-        token, deadline = secrets.token_bytes(8), time.monotonic() + self._patience
-        self._learner.spare_seconds += time.monotonic() - self._idle_since
-        with ExitStack() as turn:
-            for attempt in count():
-                if attempt >= _CONFLICTS_BEFORE_PAUSING:  # or a large batch could lose to small ones for ever
-                    turn.enter_context(self.shard.lease(self.shard.keys.pause, wait=False))
-                loaded = self.shard.load(keys)
-                if loaded.state.backlog > journal_bytes:
-                    settle_unless_busy(self.shard)
-                try:
-                    self.shard.commit(self._prepared(token, loaded, edit, moves, teaching))
-                    break
-                except Paused:
-                    self._wait_for_turn(deadline)
-                except Moved:
-                    self._numbering.start_afresh()
-        self._idle_since = time.monotonic()
+        """Stores what replaces the loaded profiles, with the tables' deltas. `counts` add to the store's counters."""
+        answer = self._shard.commit(self._prepared(new, Counter(counts), moves, teaching))
+        self.is_committed = answer is Answer.STORED
+        self._refusals += not self.is_committed
+        if answer is Answer.CONFLICT:
+            self._rewriter.numbering.start_afresh()
+        while answer is Answer.PAUSED and self._shard.is_paused():
+            if time.monotonic() > self._deadline:
+                raise StoreError("writes are paused while `verify`, `rebuild` or `backup` runs")
+            time.sleep(0.01)
 
-    def _prepared(self, token: bytes, loaded: Loaded, edit: Edit, moves: Sequence[Move], teaching: Teaching) -> Commit:
-        old, rule, blend = loaded.profiles, self._rules.adopt(loaded.state), None
-        new, counts = edit(old, rule)
-        new = replace(new, people=self._numbering.assigned(new))
-        before, after = (rate(Evidence(side.facts), rule, self.shard.items.names) for side in (old, new))
+    def _prepared(self, new: Profiles, counts: Counter[str], moves: Sequence[Move], teaching: Teaching) -> Commit:
+        loaded, old, blend = self._loaded, self._loaded.profiles, None
+        new = replace(new, people=self._rewriter.numbering.assigned(new))
+        token, names = secrets.token_bytes(8), self._shard.items.names
+        if self._shard.items.numbering != loaded.state.numbering:  # a `rebuild` came between, so it will be refused
+            return Commit(token, self.rule, loaded, old, {}, (), {}, {}, None)
+        before, after = (rate(Evidence(side.facts), self.rule, names) for side in (old, new))
         if counts["events"] and teaching is not Teaching.NOT:
-            blend, counts["lessons"], counts["hits"] = self._learner.learn(
+            blend, counts["lessons"], counts["hits"] = self._rewriter.learner.learn(
                 loaded.state, new.keys, before, after, teaching
             )
         had, has = (np.array([person.number for person in side.people], np.int64) for side in (old, new))
         counts["users"] = int(np.count_nonzero(has != UNNUMBERED)) - int(np.count_nonzero(had != UNNUMBERED))
         changes = deltas(before, after, np.maximum(had, has))
-        return Commit(token, rule, loaded, new, changes, moves, counts, latest_users(new.keys, after), blend)
-
-    def _wait_for_turn(self, deadline: float) -> None:
-        while self.shard.is_paused():
-            if time.monotonic() > deadline:
-                raise StoreError("writes are paused while `verify`, `rebuild` or `backup` runs")
-            time.sleep(0.01)
+        return Commit(token, self.rule, loaded, new, changes, moves, counts, latest_users(new.keys, after), blend)

@@ -13,6 +13,7 @@ from msgspec import Meta
 from stream_recs import queries
 from stream_recs.catalogue.options import CatalogueOptions
 from stream_recs.errors import InputError, SettingsError
+from stream_recs.events import PLACEHOLDER_USERS
 from stream_recs.mapping.options import MappingOptions, read_options
 from stream_recs.model.rule import Rule
 from stream_recs.queries import explained
@@ -40,7 +41,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Each but the tables also has a variable: STREAM_RECS_ and its name."""
 
     redis: Annotated[
-        str | None, _is("The URL of Redis or Valkey; `rediss://` for TLS. Without one, it is embedded.")
+        str | None,
+        _is("The URL of Redis or Valkey: `redis://`, `rediss://` or `redis+sentinel://`. Without one, it is embedded."),
     ] = None
     data: Annotated[str, _is("The embedded store's folder.")] = ".stream-recs"
     namespace: Annotated[str, _is("An independent model in the same store.")] = "default"
@@ -52,6 +54,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     events_key: Annotated[str | None, _is("A key that can only send events.")] = None
     browser_key: Annotated[str | None, _is("A key that can only ask for lists that name no user.")] = None
     allowed_origins: Annotated[tuple[str, ...], _is("Other websites whose pages may call.")] = ()
+    placeholder_users: Annotated[
+        tuple[str, ...], _is("Ids that bugs send for an unknown user, which are refused. With commas between.")
+    ] = PLACEHOLDER_USERS
     kafka: Annotated[tuple[str, ...], _is("Bootstrap servers, with commas between.")] = ()
     topic: Annotated[str, _is("By default `events`, or `<namespace>.events` outside the default namespace.")] = ""
     partitions: Annotated[int, _is("For a topic that has to be created.", ge=1, le=10_000)] = 6
@@ -116,6 +121,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.topic or ("events" if self.namespace == "default" else f"{self.namespace}.events")
 
     @property
+    def erasures_topic(self) -> str:
+        return f"{self.events_topic}.erased"
+
+    @property
     def consumer_group(self) -> str:
         return f"stream-recs.{self.namespace}"
 
@@ -156,6 +165,8 @@ def _converted(values: dict[str, Any], source: str) -> Settings:
     for name in ("kafka", "kafka_sasl_extensions", "allowed_origins"):
         if isinstance(values.get(name), str):
             values[name] = values[name].replace(",", " ").split()
+    if isinstance(placeholders := values.get("placeholder_users"), str):
+        values["placeholder_users"] = [name.strip() for name in placeholders.split(",")]
     try:
         return msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:

@@ -32,14 +32,14 @@ def test_all_of_it_moves_to_an_embedded_store_with_any_shards(shards, site, tmp_
     assert run("restore", "copy", "--shards", new_shards, data="moved").returncode == 0
     with Recommender.open(data="moved") as moved:
         assert len(moved.namespace().shards) == new_shards
-        assert (moved.stats(), pair_table(moved), moved.export("guest").items) == (
-            site.stats(),
+        assert (counts(moved), pair_table(moved), moved.export("guest").items) == (
+            counts(site),
             pair_table(site),
             site.export("amy").items,
         )
         assert moved.recommend(strategy="popular", max_age="100y") == site.recommend(strategy="popular")
         if shards == new_shards:
-            assert site.stats().lessons and (weights(moved) == weights(site)).all()
+            assert moved.stats().lessons == site.stats().lessons > 0 and (weights(moved) == weights(site)).all()
         assert moved.replay("log.csv") == Tally(duplicates=600)
         receipt = moved.ingest([rate("guest", "i1", 5, id="e-1"), rate("gone", "i1", 1, time=LOG[0]["time"])])
         assert (receipt.duplicates, receipt.ignored) == (1, 1)
@@ -108,7 +108,7 @@ def test_namespaces_are_apart_listed_and_dropped():
         books.forget("u1")
         music.ingest(LOG)
         assert json.loads(run("namespaces", "--json").stdout) == {"namespaces": ["books", "music"]}
-        assert (run("drop", "books").returncode, run("drop", "boks", "--yes").returncode) == (2, 2)
+        assert (run("drop", "books").returncode, run("drop", "boks", "--yes").returncode) == (2, 1)
         assert run("drop", "books", "--yes").returncode == 0
         assert music.namespace().connection.scan("*books*") == set()
         Reference(LOG).assert_matches(music)

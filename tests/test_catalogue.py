@@ -37,10 +37,10 @@ def test_rules_apply_to_every_list_before_the_cut_and_on_every_server(store, rec
         assert ask(max_age="3d") == [whole[4]]
 
 
-def test_age_goes_by_the_first_event_in_any_order(shards, recs):
+def test_age_goes_by_the_first_events_in_any_order(shards, recs):
     recs.ingest(rate(user, item, 4) for user in range(9) for item in ("old", "new"))
     assert names(recs.recommend(max_age="1h")) == ["new", "old"]
-    recs.ingest(rate("late", "old", 4, time=START))
+    recs.ingest(rate(user, "old", 4, time=START) for user in ("late", "later"))
     assert names(recs.recommend(max_age="1h")) == ["new"]
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_recs import ingest
+from stream_recs import ingest, screening
 from stream_recs.events import FIELDS, TYPES, check_records, times
 from stream_recs.replies import Receipt
 
@@ -125,7 +125,7 @@ def test_stats_count_each_outcome(recs):
 
 
 def test_a_full_profile_refuses_more(recs, monkeypatch):
-    monkeypatch.setattr(ingest, "MAX_PROFILE_RECORDS", 3)
+    monkeypatch.setattr(screening, "MAX_PROFILE_RECORDS", 3)
     recs.ingest(GOOD | {"item": item} for item in "abc")
     receipt = recs.ingest([GOOD | {"user": "ben"}, GOOD])
     assert (receipt.accepted, receipt.rejected[0].index, receipt.rejected[0].error) == (1, 1, ingest.PROFILE_FULL)

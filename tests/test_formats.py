@@ -2,17 +2,19 @@
 
 import json
 import shutil
-from pathlib import Path
+from contextlib import ExitStack
 
 import msgspec
 import pytest
 
-from stream_recs import Recommender, StoreError
+from stream_recs import LogError, Recommender, StoreError
 from stream_recs.events import times
-from tests.support.logs import START, rate, simulated, write_csv
+from stream_recs.outcomes import Tally
+from tests.support.logs import FIXTURES, START, rate, simulated, write_csv
 from tests.support.processes import RedisServer
+from tests.support.sinks import publisher_to
 
-FORMATS = sorted((Path(__file__).parent / "fixtures").glob("format-*"))
+FORMATS, EMBEDDED = sorted(FIXTURES.glob("format-*")), FIXTURES / "format-1-embedded"
 RETRIED = rate("guest", "i1", 5, time=START, id="e-1")
 
 
@@ -21,7 +23,7 @@ def answers(recs):
     return msgspec.json.decode(
         msgspec.json.encode(
             {
-                "stats": recs.stats(),
+                "stats": msgspec.structs.replace(recs.stats(), durable=None),
                 "users": [recs.export(user) for user in users],
                 "lists": [recs.recommend(user, strategy="slope-one", include_seen=True) for user in users],
                 "filtered": recs.recommend(strategy="popular", category="odd", max_age="1000y"),
@@ -30,40 +32,68 @@ def answers(recs):
     )
 
 
-def write_fixtures(folder):
-    """`python -c "from tests.test_formats import *; write_fixtures(Path('tests/fixtures/format-N'))"`"""
-    folder.mkdir()
-    rule = {"window": 6, "types": {"comment": 1.5}}
-    with RedisServer(folder) as server, Recommender.open(redis=server.url, shards=2, ratings=rule) as recs:
-        recs.replay(write_csv(folder / "log.csv", simulated(150, users=8, items=10)))
-        recs.forget("u7")
-        recs.ingest([RETRIED, {"user": "u1", "item": "i2", "type": "comment", "time": START}])
-        recs.merge("guest", "é/amy")  # these last commits stay in the journal
-        recs.put_items(
-            {"item": f"i{at}", "title": f"Item {at}", "categories": ["odd"] * (at % 2), "data": {"n": at}}
-            for at in range(9)
-        )
-        recs.backup(folder / "backup.zip")
-        (folder / "answers.json").write_text(json.dumps({"made": times.now(), "answers": answers(recs)}) + "\n")
-        server.client.save()
+@pytest.fixture(params=["store", "backup"])
+def released(request, tmp_path, monkeypatch):
+    """Opens a folder of fixtures. Gives a recommender, and the answers that the release gave."""
 
-
-@pytest.mark.parametrize("kind", ["store", "backup"])
-@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
-def test_it_opens_whole(folder, kind, tmp_path, monkeypatch):
-    expected = json.loads((folder / "answers.json").read_text())
-    monkeypatch.setattr(times, "now", lambda: expected["made"])  # event ids are remembered for a week
-    if kind == "store":
-        shutil.copy(folder / "dump.rdb", tmp_path)
-    with RedisServer(tmp_path) as server, Recommender.open(redis=server.url) as recs:
-        if kind == "backup":
+    def opened(folder):
+        expected = json.loads((folder / "answers.json").read_text())
+        monkeypatch.setattr(times, "now", lambda: expected["made"])  # event ids are remembered for a week
+        if request.param == "store" and (folder / "store.zip").exists():
+            shutil.unpack_archive(folder / "store.zip", tmp_path / "store")
+            return stack.enter_context(Recommender.open(data=tmp_path / "store")), expected
+        if request.param == "store":
+            shutil.copy(folder / "dump.rdb", tmp_path)
+        recs = stack.enter_context(Recommender.open(redis=stack.enter_context(RedisServer(tmp_path)).url))
+        if request.param == "backup":
             recs.restore(folder / "backup.zip")
-        assert answers(recs) == expected["answers"] and recs.verify().ok
-        assert recs.replay(folder / "log.csv").duplicates == 150
-        receipt = recs.ingest(
-            [RETRIED, rate("u7", "i1", 5, time=START), {"user": "u1", "item": "i2", "type": "comment"}]
-        )
-        assert (receipt.duplicates, receipt.ignored, receipt.accepted) == (1, 1, 1)
+        return recs, expected
+
+    with ExitStack() as stack:
+        yield opened
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_it_opens_whole(folder, released):
+    recs, expected = released(folder)
+    assert answers(recs) == expected["answers"] and recs.verify().ok
+    assert recs.replay(folder / "log.csv").duplicates == 150
+    receipt = recs.ingest([RETRIED, rate("u7", "i1", 5, time=START), {"user": "u1", "item": "i2", "type": "comment"}])
+    assert (receipt.duplicates, receipt.ignored, receipt.accepted) == (1, 1, 1)
+    assert recs.replay(folder / "log.csv").duplicates == 150 and recs.verify().ok
+
+
+def test_the_files_that_format_1_applied_still_count_once(released, tmp_path):
+    recs, _ = released(EMBEDDED)
+    assert recs.replay(EMBEDDED / "undated.csv") == Tally(duplicates=40)
+    assert recs.replay(EMBEDDED / "interrupted.csv") == Tally(accepted=60, duplicates=200)
+    assert recs.replay(EMBEDDED / "interrupted.csv") == Tally(duplicates=260)
+
+    header, _, *rows = (EMBEDDED / "log.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "edited.csv").write_text("".join([header, *rows]))
+    for path in (EMBEDDED / "published.csv", tmp_path / "edited.csv"):
+        for send in (recs.replay, publisher_to(recs).publish_file):
+            with pytest.raises(LogError, match=r"version 0\.1.*--since"):
+                send(path)
+    assert recs.stats().events == 572 + 60
+
+    later = write_csv(
+        tmp_path / "later.csv", [event | {"time": times.now() + times.HOUR} for event in simulated(50, 7)]
+    )
+    assert (recs.replay(later).accepted, recs.replay(later).accepted) == (50, 0)
+
+
+def test_a_migration_that_is_cut_short_loses_nothing(released, tmp_path):
+    """A profile is migrated in the commit that next writes it, so any moment has some profiles of each format."""
+    recs, expected = released(EMBEDDED)
+    rewriter = recs.writer().rewriters[0]
+    for key in rewriter.shard.profile_keys():
+        with rewriter.transaction() as transaction:
+            transaction.commit(transaction.load([key]).profiles)
+        assert answers(recs) == expected["answers"]
+    assert recs.verify().ok and recs.replay(EMBEDDED / "log.csv").duplicates == 150
+    with pytest.raises(LogError, match=r"version 0\.1"):
+        recs.replay(EMBEDDED / "published.csv")
 
 
 def test_a_rule_from_a_later_version_is_refused_by_name(recs, redis_server):

@@ -7,6 +7,7 @@ from stream_recs import Recommender, StoreError
 from stream_recs.model.profiles import key_of_user
 from stream_recs.model.tables import Table
 from stream_recs.replies import Difference
+from stream_recs.rewriting import Transaction
 from stream_recs.store.settling import settle
 from tests.support.logs import dataset, rate, simulated
 from tests.support.processes import run
@@ -82,7 +83,7 @@ def test_a_recount_in_shares_misses_no_row(recs, redis_server, monkeypatch, shar
     recs.ingest(log := simulated(600, users=12, items=40))
     whole, keys = recs.verify(), recs.namespace().home.keys
     monkeypatch.setattr("stream_recs.store.recount._SHARE_BYTES", share_bytes)
-    monkeypatch.setattr("stream_recs.store.shard._USERS_PER_READ", 5)
+    monkeypatch.setattr("stream_recs.store.shard.USERS_PER_READ", 5)
     assert recs.verify() == whole and whole.ok
     redis_server.client.delete(*(f"{keys.table(0, 'pairs')}:{row}" for row in range(40)))
     reference = Reference(log)
@@ -90,3 +91,46 @@ def test_a_recount_in_shares_misses_no_row(recs, redis_server, monkeypatch, shar
     recs.rebuild()
     reference.assert_matches(recs)
     assert recs.verify() == whole
+
+
+def with_junk(recs):
+    """A log, beside a crawler's ids that have expired since."""
+    log = simulated(300)
+    recs.ingest([rate("crawler", f"junk{at}", 3, time=10**9) for at in range(500)] + log)
+    recs.put_items({"item": "listed", "title": "No events yet"})
+    assert recs.expire("10y") == 500
+    return log
+
+
+def test_rebuild_frees_the_numbers_of_items_that_are_gone(shards, store, recs):
+    log = with_junk(recs)
+    before = recs.recommend("u1", strategy="popular", max_age="10y", n=100)
+    with Recommender.open(**store) as other:
+        other.rebuild()
+    assert recs.recommend("u1", strategy="popular", max_age="10y", n=100) == before
+    assert "listed" in [entry.item for entry in recs.recommend("u1", n=100)]
+    (view := recs.reader().view).refresh()
+    assert len(view.items) == 16
+    recs.ingest(more := [rate("u1", "junk7", 5, time=log[-1]["time"] + 1)])
+    Reference(log + more).assert_matches(recs)
+    assert recs.verify().ok
+
+
+def test_a_rebuild_that_dies_while_it_renumbers_loses_nothing(store, recs, monkeypatch):
+    log = with_junk(recs)
+    with monkeypatch.context() as dying, pytest.raises(ZeroDivisionError):
+        dying.setattr(Transaction, "commit", lambda *_: 1 / 0)
+        recs.rebuild()
+    recs.ingest(more := [rate("u1", "new", 5, time=log[-1]["time"] + 1)])
+    for _ in range(2):
+        Reference(log + more).assert_matches(recs)
+        assert recs.verify().ok
+        recs.rebuild()
+
+
+def test_an_item_takes_no_more_than_the_most_users(recs, monkeypatch):
+    monkeypatch.setattr("stream_recs.ingest.MAX_RATERS", 3)
+    recs.ingest([rate(f"u{at}", "hit", 4) for at in range(3)])
+    receipt = recs.ingest([rate("u3", "hit", 4), rate("u3", "other", 4), rate("u0", "hit", 5)])
+    assert (receipt.accepted, [one.index for one in receipt.rejected]) == (2, [0])
+    assert "limit of 2,000,000 users" in receipt.rejected[0].error

@@ -12,7 +12,7 @@ from stream_recs import InputError, Recommender, StoreError
 from stream_recs.events import times
 from stream_recs.model.profiles import key_of_user
 from stream_recs.outcomes import Tally
-from stream_recs.rewriting import Rewriter
+from stream_recs.rewriting import Transaction
 from stream_recs.store.settling import settle
 from tests.support.logs import START, pair_table, rate, simulated, write_csv
 from tests.support.processes import RedisServer, Server, run
@@ -125,14 +125,14 @@ def dying(monkeypatch):
     """Lets some commits through, and stops the process at the next."""
 
     def after(commits):
-        left, rewrite = itertools.count(commits, -1), Rewriter.rewrite
+        left, commit = itertools.count(commits, -1), Transaction.commit
 
         def unless_dead(*arguments, **options):
             if not next(left):
                 raise KeyboardInterrupt
-            rewrite(*arguments, **options)
+            commit(*arguments, **options)
 
-        monkeypatch.setattr(Rewriter, "rewrite", unless_dead)
+        monkeypatch.setattr(Transaction, "commit", unless_dead)
         return pytest.raises(KeyboardInterrupt)
 
     return after
@@ -252,5 +252,15 @@ def test_over_http_and_the_command_line(store, recs):
         assert json.loads(run("expire", "--older-than", "1y", "--json", **store).stdout) == {"removed": 1}
         assert server.call("DELETE", "/v1/user?user=7") == (200, {"ok": True, "found": True})
         assert server.get("/v1/user", user="g/2")[1] == {"items": []}
-    done = run("forget", 7, **store | {"namespace": "mistyped-" + store["namespace"]})
-    assert (done.returncode, done.stdout[:18], "holds no events" in done.stderr) == (0, "Nothing was erased", True)
+    done = run("forget", "nobody", **store)
+    assert (done.returncode, done.stdout[:18]) == (0, "Nothing was erased")
+
+
+def test_a_fast_clocks_retry_does_not_bring_an_erased_user_back(shards, recs):
+    ahead = rate("amy", "a", 5, time=times.now() // times.SECOND + 3600)
+    with_an_id = rate("amy", "b", 5, id="e-1")
+    recs.ingest([ahead, with_an_id])
+    recs.forget("amy")
+    assert recs.ingest([ahead, with_an_id]).ignored == 2
+    assert recs.ingest(rate("amy", "b", 1, id="e-2")).accepted == 1
+    assert [(entry.item, entry.rating) for entry in recs.user("amy").items] == [("b", 1)]

@@ -5,19 +5,22 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct, msgpack
 
+from stream_recs.arrays import Array
 from stream_recs.errors import BackupError
+from stream_recs.model.first_times import never
 from stream_recs.model.profiles import Profiles
 from stream_recs.model.rule import Rule
 from stream_recs.store.catalogue import Entry
-from stream_recs.store.profiles import VERSION_BYTES, pack_profiles, unpack_profiles
+from stream_recs.store.keys import FORMAT, READABLE_FORMATS
+from stream_recs.store.profiles import VERSION_BYTES, decode_profiles, pack_profiles, unpack_ledger, unpack_profiles
 
-FORMAT = 1
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, msgspec.MsgspecError)
 T = TypeVar("T")
 
@@ -30,6 +33,17 @@ class ShardCopy(Struct):
     weights: bytes
     certainty: bytes
     profile_parts: int
+    first_users: list[int] = []  # format 1 has neither of these
+    second_times: list[int] = []
+
+    @property
+    def times(self) -> Array:
+        """The `FIRST_TIMES` of the items."""
+        times = never(len(self.items))
+        times["first"] = self.first_times
+        times["user"] = self.first_users or 0
+        times["second"] = self.second_times or self.first_times
+        return times
 
 
 class Manifest(Struct):
@@ -55,14 +69,21 @@ class Archive:
         self._file.writestr(f"catalogue/{part}", msgspec.json.encode(entries))
 
     def manifest(self) -> Manifest:
-        if (found := self._file.read("format").decode()) != str(FORMAT):
-            raise BackupError(f"{self._file.filename}: has format {found[:20]}, and this version reads format {FORMAT}")
+        if (found := self._file.read("format").decode()) not in map(str, READABLE_FORMATS):
+            raise BackupError(
+                f"{self._file.filename}: has format {found[:20]}, and this version reads up to format {FORMAT}"
+            )
         return self._read("manifest", Manifest)
 
     def profiles(self, manifest: Manifest) -> Iterator[tuple[ShardCopy, Profiles]]:
         for place, shard in enumerate(manifest.shards):
             for part in range(shard.profile_parts):
-                yield shard, unpack_profiles(*self._read(f"profiles/{place}/{part}", tuple[list[str], list[bytes]]))
+                keys, stored = self._read(f"profiles/{place}/{part}", tuple[list[str], list[bytes]])
+                packed = decode_profiles(stored)
+                profiles = unpack_profiles(keys, packed)
+                if profiles.facts.item.max(initial=-1) >= len(shard.items):
+                    raise ValueError("a profile names an unknown item")
+                yield shard, replace(profiles, ledger=unpack_ledger(packed, profiles.facts, shard.items))
 
     def catalogue(self, manifest: Manifest) -> Iterator[list[Entry]]:
         for part in range(manifest.catalogue_parts):
@@ -82,9 +103,7 @@ def checked_archive(path: Path) -> Iterator[tuple[Archive, Manifest]]:
         try:
             archive = Archive(stack.enter_context(zipfile.ZipFile(path)))
             manifest = archive.manifest()
-            for shard, profiles in archive.profiles(manifest):
-                if profiles.facts.item.max(initial=-1) >= len(shard.items):
-                    raise ValueError("a profile names an unknown item")
+            deque(archive.profiles(manifest), 0)
             deque(archive.catalogue(manifest), 0)
         except (OSError, *_DAMAGE) as error:
             cause = getattr(error, "strerror", None) or f"is damaged, or is not a backup ({error})"

@@ -14,7 +14,7 @@ from stream_recs.events import times
 from stream_recs.people import Progress
 from stream_recs.store import catalogue
 from stream_recs.store.namespace import Namespace
-from stream_recs.store.sources import PUBLISHED
+from stream_recs.store.sources import OF_THE_FIRST_SHARD
 from stream_recs.store.state import COUNTERS
 
 _LEVELLING_SECONDS = 3
@@ -25,6 +25,9 @@ def backup(namespace: Namespace, path: Path, progress: Progress) -> Manifest:
     is_backup = zipfile.is_zipfile(path) and zipfile.Path(path, "manifest").exists()
     if path.exists() and not is_backup and (path.is_dir() or path.stat().st_size):
         raise BackupError(f"{path}: exists and is not a backup, so it is not replaced")
+    states = [shard.state() for shard in namespace.shards]
+    if is_backup and not any(state.position or state.catalogue for state in states):
+        raise BackupError(f"{path}: is not replaced, since the namespace {namespace.name} holds nothing")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
             with Path(folder, path.name).open("wb") as file:
@@ -41,7 +44,9 @@ def backup(namespace: Namespace, path: Path, progress: Progress) -> Manifest:
 
 def are_level(sources: list[dict[str, str]]) -> bool:
     """Whether all shards have come equally far in every file and topic."""
-    shared = [{name: position for name, position in own.items() if not name.startswith(PUBLISHED)} for own in sources]
+    shared = [
+        {name: position for name, position in own.items() if not name.startswith(OF_THE_FIRST_SHARD)} for own in sources
+    ]
     return all(own == shared[0] for own in shared)
 
 
@@ -61,13 +66,25 @@ def _write(namespace: Namespace, archive: Archive, progress: Progress) -> Manife
     copies, done = [], 0
     for shard, state, own in zip(namespace.shards, states, keys, strict=True):
         parts = 0
-        for parts, profiles in enumerate(shard.all_profiles(own), 1):
+        for parts, profiles in enumerate(shard.all_profiles(own, with_ledgers=True), 1):
             archive.write_profiles(shard.place, parts - 1, profiles)
             progress(done := done + len(profiles.keys), sum(map(len, keys)))
         shard.items.catch_up()
-        counters, first_times = {name: getattr(state, name) for name in COUNTERS}, shard.items.first_times().tolist()
+        counters, first = {name: getattr(state, name) for name in COUNTERS}, shard.first_times.read()
         items, certainty = list(shard.items.names), shard.certainty().tobytes()
-        copies.append(ShardCopy(items, first_times, shard.sources(""), counters, state.weights, certainty, parts))
+        copies.append(
+            ShardCopy(
+                items,
+                first["first"].tolist(),
+                shard.sources(""),
+                counters,
+                state.weights,
+                certainty,
+                parts,
+                first["user"].tolist(),
+                first["second"].tolist(),
+            )
+        )
     parts = 0
     for parts, entries in enumerate(catalogue.changed(namespace.home), 1):
         archive.write_catalogue(parts - 1, entries)

@@ -1,7 +1,6 @@
 """Restoring a backup: its profiles go through the write path into an emptied namespace, which gives the tables."""
 
 from base64 import b64encode
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,19 +12,17 @@ from stream_recs.backups.archive import Manifest, checked_archive
 from stream_recs.backups.backup import are_level
 from stream_recs.errors import BackupError
 from stream_recs.ingest import Writer
+from stream_recs.model.erasures import Erasure, erased
 from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
 from stream_recs.people import Progress, merge
 from stream_recs.rewriting import BULK_JOURNAL_BYTES, Rewriter
 from stream_recs.store import catalogue, replacing
-from stream_recs.store.items import NEVER
 from stream_recs.store.namespace import Namespace
-from stream_recs.store.profiles import unpack_profiles
+from stream_recs.store.profiles import PackedProfile, unpack_profiles
 from stream_recs.store.settling import settle_so_far
-from stream_recs.store.shard import Move
-from stream_recs.store.sources import PUBLISHED
+from stream_recs.store.shard import USERS_PER_READ, Move
+from stream_recs.store.sources import OF_THE_FIRST_SHARD
 from stream_recs.store.state import COUNTERS
-
-_USERS_PER_COMMIT = 2000
 
 
 def restore(
@@ -42,17 +39,18 @@ def restore(
         _check(namespace, manifest, overwrite, shards, carry_from)
         carried = list(_people(carry_from)) if carry_from else []
         own = replacing.claimed(namespace, shards)
-        erased = sorted((person.erased, key) for key, person in [*carried, *_people(own)] if person.erased)
-        erasures = replacing.keep_erasures(own.home, {key: time for time, key in erased})
-        writer = Writer(own := replacing.emptied(own), msgspec.to_builtins(manifest.rule) or {})
+        people = sorted([*carried, *_people(own)], key=lambda entry: entry[1].erased)
+        erasures = replacing.keep_erasures(own.home, {key: Erasure.of_person(one) for key, one in people if one.erased})
+        writer = Writer(own := replacing.emptied(own), msgspec.to_builtins(manifest.rule) or {}, placeholders=())
 
-        done = 0
+        done, absent = 0, set(erasures)
         for copy, profiles in archive.profiles(manifest):
-            _put(writer, copy.items, _without_erased(profiles, erasures))
+            _put(writer, copy.items, erased(profiles, erasures))
+            absent.difference_update(profiles.keys)
             progress(done := min(done + len(profiles.keys), manifest.users), manifest.users)
-        absent = list(erasures)
-        for keys in (absent[at : at + _USERS_PER_COMMIT] for at in range(0, len(absent), _USERS_PER_COMMIT)):
-            _put(writer, [], _without_erased(unpack_profiles(keys, [b""] * len(keys)), erasures))
+        keys = list(absent)
+        for some in (keys[at : at + USERS_PER_READ] for at in range(0, len(keys), USERS_PER_READ)):
+            _put(writer, [], erased(unpack_profiles(some, [PackedProfile()] * len(some)), erasures))
         for entries in archive.catalogue(manifest):
             catalogue.put(own.home, entries)
     for rewriter in writer.rewriters:
@@ -97,41 +95,34 @@ def _people(namespace: Namespace) -> Iterator[tuple[str, Person]]:
             )
 
 
-def _without_erased(profiles: Profiles, erasures: dict[str, int]) -> Profiles:
-    """Takes the erasures that it has applied out of `erasures`. A profile that was begun after its erasure stays."""
-    erased = np.array([erasures.pop(key, 0) for key in profiles.keys], np.int64)
-    gone = erased > [person.erased for person in profiles.people]
-    people = [
-        Person(erased=int(time)) if is_gone else msgspec.structs.replace(person, number=UNNUMBERED)
-        for person, time, is_gone in zip(profiles.people, erased, gone, strict=True)
-    ]
-    return replace(profiles.emptied(gone), people=people)
-
-
 def _put(writer: Writer, items: list[str], profiles: Profiles) -> None:
+    people = [msgspec.structs.replace(person, number=UNNUMBERED) for person in profiles.people]
     places = np.array(list(map(writer.namespace.place_of, profiles.keys)))
     for place, rewriter in enumerate(writer.rewriters):
-        own, numbers = profiles[places == place], rewriter.shard.items
+        own, numbers = replace(profiles, people=people)[places == place], rewriter.shard.items
         if len(numbers) < len(items):
             numbers.number(items)  # in their old order, which tells the new ones
-        own = replace(own, facts=numbers.adopted(own.facts, items))
-        rewriter.rewrite(own.keys, lambda *_, own=own: (own, Counter()), journal_bytes=BULK_JOURNAL_BYTES)
+        with rewriter.transaction(BULK_JOURNAL_BYTES) as transaction:
+            while not transaction.is_committed:
+                transaction.load(own.keys)
+                transaction.commit(replace(own, facts=numbers.adopted(own.facts, items)))
 
 
 def _put_state(rewriter: Rewriter, manifest: Manifest, shards: int) -> None:
     shard, copies = rewriter.shard, manifest.shards
     for copy in copies:
-        times = np.array(copy.first_times, np.int64)
-        shard.items.note_times(shard.items.number(copy.items)[times != NEVER], times[times != NEVER])
+        shard.first_times.note(shard.items.number(copy.items), copy.times)
     same = shards == len(copies)
     copy = copies[shard.place if same else 0]
     if manifest.rule:
         moves = [
             Move(source, "", position)
             for source, position in copy.sources.items()
-            if not (shard.place and source.startswith(PUBLISHED))
+            if not (shard.place and source.startswith(OF_THE_FIRST_SHARD))
         ]
-        rewriter.rewrite([], lambda old, _: (old, Counter()), moves)
+        with rewriter.transaction() as transaction:
+            while not transaction.is_committed:
+                transaction.commit(transaction.load([]).profiles, moves=moves)
     counted = [copy] if same else copies * (not shard.place)
     fields: dict[str, str | int] = {name: sum(one.counters[name] for one in counted) for name in COUNTERS}
     taught = copy if same else max(copies, key=lambda one: one.counters["lessons"])

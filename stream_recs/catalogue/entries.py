@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import msgspec
 
 from stream_recs.events import fields, times
+from stream_recs.events.decoding import check_depth
 from stream_recs.events.validation import as_objects
 from stream_recs.store.catalogue import Entry
 
@@ -69,6 +70,7 @@ def _data(value: object) -> object:
         raise ValueError("must be an object")
     if len(text := _json(value)) > MAX_DATA_BYTES or text.count(b"[") + text.count(b"{") > 200:
         raise ValueError(f"is larger than {MAX_DATA_BYTES:,} bytes, or has more than 200 lists and objects")
+    check_depth(text)
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError as error:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from stream_recs.arrays import Array, Growing
+from stream_recs.model.first_times import NEVER
 from stream_recs.store import catalogue
-from stream_recs.store.items import NEVER
 from stream_recs.store.view import View
 
 _RULES = ("categories", "available", "published", "expires")

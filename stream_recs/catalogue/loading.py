@@ -15,6 +15,7 @@ def put_items(namespace: Namespace, records: Sequence[object]) -> ItemsReceipt:
 
 
 def put_entries(namespace: Namespace, entries: Sequence[catalogue.Entry]) -> None:
+    namespace.lay_out()
     namespace.home.state()  # which refuses a store of an unknown format, or one that is being restored
     catalogue.put(namespace.home, entries)
     namespace.connection.await_replica(namespace.home.keys.meta)

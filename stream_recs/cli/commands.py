@@ -18,8 +18,9 @@ def settings_of(arguments: Namespace) -> Settings:
     return load_settings(**flags)
 
 
-def opened(arguments: Namespace) -> Recommender:
-    return Recommender.from_settings(settings_of(arguments))
+def opened(arguments: Namespace, *, create: bool = False) -> Recommender:
+    """A store or a namespace that does not exist is more often the wrong folder, or a mistyped name, than meant."""
+    return Recommender.from_settings(settings_of(arguments), create=create)
 
 
 def demo(arguments: Namespace) -> Status:
@@ -39,7 +40,7 @@ def worker(arguments: Namespace) -> Status:
     mapping = read_options(MappingOptions, settings_of(arguments).mapping, mapping_of(arguments))
     choices = Choices.of_flags(mapping, arguments.since, arguments.skip_offsets, arguments.accept_gap)
     start_logging()
-    with opened(arguments) as recs:
+    with opened(arguments, create=True) as recs:
         Worker(recs, choices).run()
     return Status.DONE
 
@@ -48,15 +49,15 @@ def serve(arguments: Namespace) -> Status:
     """Take events and answer queries over HTTP."""
     from stream_recs.web.server import serve
 
-    with opened(arguments) as recs, suppress(KeyboardInterrupt):
+    with opened(arguments, create=True) as recs, suppress(KeyboardInterrupt):
         serve(recs)
     return Status.DONE
 
 
 def recommend(arguments: Namespace) -> Status:
     """List the best items for a user."""
+    query = settings_of(arguments).query(queries.RecommendQuery, query_of(arguments, queries.RecommendQuery))
     with opened(arguments) as recs:
-        query = recs.settings.query(queries.RecommendQuery, query_of(arguments, queries.RecommendQuery))
         reply = recs.reader().recommend(query)
     header = ("#", "item", "score", "why")[: 3 + query.explain]
     rows = [
@@ -108,7 +109,8 @@ def stats(arguments: Namespace) -> Status:
     """Count the events, users and items."""
     with opened(arguments) as recs:
         reply = recs.stats()
-    rows = [(name, count) for name, count in asdict(reply).items() if isinstance(count, int)]
+    rows: list[tuple[str, object]] = [(name, count) for name, count in asdict(reply).items() if type(count) is int]
+    rows.append(("durable", {True: "yes", False: "no", None: "unknown"}[reply.durable]))
     rows += [(f"lag, partition {partition}", lag) for partition, lag in (reply.lag or {}).items()]
     if reply.lag_error:
         note(f"The lag is unknown: {reply.lag_error}")

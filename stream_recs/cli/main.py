@@ -79,8 +79,9 @@ def command_line() -> ArgumentParser:
     demo.add_argument("--serve", action="store_true", help="then serve the store, with simulated events flowing")
     replay = command(reading.replay, json, logs, mapping, store)
     replay.add_argument("--dry-run", action="store_true", help="show what would be read, and store nothing")
-    replay.add_argument("--as-new", action="store_true", help="take a file that looks like a known one as another log")
     publish = command(reading.publish, json, logs, mapping, kafka, store)
+    for sending in (replay, publish):
+        sending.add_argument("--as-new", action="store_true", help="take rows that cannot be told from stored ones")
     publish.add_argument("--url", help="send to this server, not to Kafka")
     publish.add_argument("--speed", type=float, metavar="N", help="pace the log at N times real time")
     serve = command(commands.serve, address, kafka, store)
@@ -113,9 +114,10 @@ def command_line() -> ArgumentParser:
     merge.add_argument("user", metavar="USER")
     for run in (upkeep.forget, upkeep.export):
         add_query(command(run, json, store), queries.UserQuery)
-    command(upkeep.expire, json, store).add_argument(
-        "--older-than", required=True, metavar="SPAN", help="such as 2y or 90d"
-    )
+    expire = command(upkeep.expire, json, store)
+    expire.add_argument("--older-than", required=True, metavar="SPAN", help="such as 2y, 6mo or 90d")
+    expire.add_argument("--dry-run", action="store_true", help="count what would be removed, and remove nothing")
+    expire.add_argument("--yes", action="store_true", help="go on even if that is more than half")
     command(upkeep.verify, json, store)
     command(upkeep.rebuild, json, store)
     command(upkeep.backup, json, store).add_argument("file", metavar="FILE")

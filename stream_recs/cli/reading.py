@@ -18,6 +18,7 @@ from stream_recs.keywords import ReadingKeywords
 from stream_recs.model.rule import Rule
 from stream_recs.outcomes import Tally
 from stream_recs.settings import Settings
+from stream_recs.store.keeper.append_only import has_store
 
 if TYPE_CHECKING:
     from stream_recs.logs.preview import Preview
@@ -31,7 +32,7 @@ def replay(arguments: Namespace) -> Status:
     reading = _reading(arguments, settings_of(arguments), Path())
     if arguments.dry_run:
         return _dry_run(arguments)
-    with opened(arguments) as recs, Progress("Applying") as progress:
+    with opened(arguments, create=True) as recs, Progress("Applying") as progress:
         counts = replay(recs.writer(), arguments.files, reading, progress, as_new=arguments.as_new)
     return _show_tally(counts, arguments)
 
@@ -44,11 +45,15 @@ def publish(arguments: Namespace) -> Status:
     reading = _reading(arguments, settings, Path())
     if live and arguments.speed is not None:
         raise InputError("--speed paces a file; lines from standard input are sent as they arrive")
+    if live and arguments.as_new:
+        raise InputError("--as-new is for a file; lines from standard input are live, and so always new")
     with Publisher.from_settings(settings, arguments.url) as publisher, Progress("Publishing") as progress:
         if live:
             counts = publisher.publish_lines(cast(BufferedIOBase, sys.stdin.buffer), reading, progress)
         else:
-            counts = publisher.publish_logs(arguments.files, reading, progress, arguments.speed)
+            counts = publisher.publish_logs(
+                arguments.files, reading, progress, arguments.speed, as_new=arguments.as_new
+            )
     return _show_tally(counts, arguments)
 
 
@@ -81,7 +86,7 @@ def _reading(arguments: Namespace, settings: Settings, rejects: Path | None = No
 
     given = {name: value for name, value in vars(arguments).items() if name in ("since", "until", "rejects")}
     given = ({"rejects": rejects} if rejects else {}) | given | {"mapping": mapping_of(arguments)}
-    return Reading.of(settings.mapping, cast(ReadingKeywords, given))
+    return Reading.of(settings, cast(ReadingKeywords, given))
 
 
 def _dry_run(arguments: Namespace) -> Status:
@@ -90,8 +95,8 @@ def _dry_run(arguments: Namespace) -> Status:
 
     settings, previews = settings_of(arguments), []
     reading, rule = _reading(arguments, settings), Rule().changed(settings.ratings)
-    if settings.redis or Path(settings.data).expanduser().exists():  # it may have declared types
-        with opened(arguments) as recs:
+    if settings.redis or has_store(Path(settings.data).expanduser()):  # it may have declared types
+        with opened(arguments, create=True) as recs:
             rule = recs.writer().rule()
     with Progress("", show_notes=False) as progress:
         for log in read_logs(arguments.files, rule.event_types, reading, progress, storing=False):

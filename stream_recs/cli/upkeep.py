@@ -2,8 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
 
 import msgspec
 from msgspec.structs import astuple
@@ -13,21 +12,12 @@ from stream_recs.catalogue.loading import put_entries
 from stream_recs.catalogue.options import CatalogueOptions
 from stream_recs.cli.commands import opened, settings_of
 from stream_recs.cli.flags import mapping_of
-from stream_recs.cli.output import Status, note, show, table
+from stream_recs.cli.output import Status, show, table
 from stream_recs.cli.progress import Progress
 from stream_recs.errors import InputError
 from stream_recs.mapping.options import read_options
-from stream_recs.recommender import Recommender
-
-
-@contextmanager
-def _in_use(arguments: Namespace) -> Iterator[Recommender]:
-    """An empty namespace is more often a mistyped name, or the wrong folder, than what was meant."""
-    with opened(arguments) as recs:
-        namespace = recs.namespace()
-        if not any(shard.state().position for shard in namespace.shards):
-            note(f"The namespace {namespace.name} of {namespace.connection.name} holds no events.")
-        yield recs
+from stream_recs.recommender import connect
+from stream_recs.store.namespace import namespaces_in
 
 
 def items(arguments: Namespace) -> Status:
@@ -35,7 +25,7 @@ def items(arguments: Namespace) -> Status:
     from stream_recs.catalogue.reader import read_catalogue
 
     options = read_options(CatalogueOptions, settings_of(arguments).catalogue, mapping_of(arguments))
-    with opened(arguments) as recs, Progress("Loading") as progress:
+    with opened(arguments, create=True) as recs, Progress("Loading") as progress:
         entries, rejected = read_catalogue(arguments.files, options, progress)
         put_entries(recs.namespace(), entries)
     show(
@@ -48,14 +38,14 @@ def items(arguments: Namespace) -> Status:
 
 def merge(arguments: Namespace) -> Status:
     """Merge a guest into a user."""
-    with _in_use(arguments) as recs:
+    with opened(arguments) as recs:
         recs.merge(arguments.guest, arguments.user)
     return show(replies.Done(), "Merged.", as_json=arguments.json)
 
 
 def forget(arguments: Namespace) -> Status:
     """Erase a user, their merged guests and their share of every table."""
-    with _in_use(arguments) as recs:
+    with opened(arguments) as recs:
         found = recs.forget(arguments.user)
     text = (
         "Erased."
@@ -67,21 +57,29 @@ def forget(arguments: Namespace) -> Status:
 
 def export(arguments: Namespace) -> Status:
     """Print all that is held on a user, as JSON."""
-    with _in_use(arguments) as recs:
+    with opened(arguments) as recs:
         reply = recs.export(arguments.user)
     return show(reply, json.dumps(msgspec.to_builtins(reply), indent=2), as_json=arguments.json)
 
 
 def expire(arguments: Namespace) -> Status:
     """Remove each (user, item) whose latest event is too old."""
-    with _in_use(arguments) as recs, Progress("Expiring", " users") as progress:
+    with opened(arguments) as recs, Progress("Expiring", " users") as progress:
+        if arguments.dry_run or not arguments.yes:
+            expired, total = recs.count_expired(arguments.older_than, progress.step)
+            share = f"{expired:,} of the {total:,} pairs of a user and an item"
+            if arguments.dry_run:
+                text = f"This would remove {share}. Nothing was removed."
+                return show({"removed": expired, "of": total, "dry_run": True}, text, as_json=arguments.json)
+            if 2 * expired > total:
+                raise InputError(f"this would remove {share}, which is more than half: pass --yes to go on")
         removed = recs.expire(arguments.older_than, progress.step)
     return show({"removed": removed}, f"Removed {removed:,} pairs of a user and an item.", as_json=arguments.json)
 
 
 def verify(arguments: Namespace) -> Status:
     """Check every sum and count against the profiles."""
-    with _in_use(arguments) as recs, Progress("Counting", " users") as progress:
+    with opened(arguments) as recs, Progress("Counting", " users") as progress:
         reply = recs.verify(progress.step)
     text = f"All {reply.cells:,} cells match the profiles of {reply.users:,} users."
     if not reply.ok:
@@ -93,7 +91,7 @@ def verify(arguments: Namespace) -> Status:
 
 def rebuild(arguments: Namespace) -> Status:
     """Recompute the tables from the profiles, as after a change to the [ratings] settings."""
-    with _in_use(arguments) as recs, Progress("Rebuilding", " users") as progress:
+    with opened(arguments) as recs, Progress("Rebuilding", " users") as progress:
         recs.rebuild(progress.step)
         reply = recs.stats()
     return show(reply, f"Rebuilt the tables from the profiles of {reply.users:,} users.", as_json=arguments.json)
@@ -101,7 +99,7 @@ def rebuild(arguments: Namespace) -> Status:
 
 def backup(arguments: Namespace) -> Status:
     """Copy all that cannot be recomputed to a file."""
-    with _in_use(arguments) as recs, Progress("Copying", " users") as progress:
+    with opened(arguments) as recs, Progress("Copying", " users") as progress:
         recs.backup(arguments.file, progress.step)
         reply = recs.stats()
     return show(reply, f"Backed up {reply.users:,} users.", as_json=arguments.json)
@@ -109,7 +107,7 @@ def backup(arguments: Namespace) -> Status:
 
 def restore(arguments: Namespace) -> Status:
     """Fill a namespace from a backup."""
-    with opened(arguments) as recs, Progress("Restoring", " users") as progress:
+    with opened(arguments, create=True) as recs, Progress("Restoring", " users") as progress:
         recs.restore(arguments.file, progress.step, overwrite=arguments.overwrite, carry_from=arguments.carry_from)
         reply = recs.stats()
     return show(reply, f"Restored {reply.users:,} users.", as_json=arguments.json)
@@ -117,8 +115,8 @@ def restore(arguments: Namespace) -> Status:
 
 def namespaces(arguments: Namespace) -> Status:
     """List the namespaces in the store."""
-    with opened(arguments) as recs:
-        names = recs.namespaces()
+    with closing(connect(settings_of(arguments), create=False)) as connection:
+        names = namespaces_in(connection)
     return show({"namespaces": names}, table((), zip(names)) or "There are none.", as_json=arguments.json)
 
 
@@ -127,7 +125,5 @@ def drop(arguments: Namespace) -> Status:
     if not arguments.yes:
         raise InputError(f"this deletes all of the namespace {arguments.namespace}: pass --yes to go on")
     with opened(arguments) as recs:
-        if arguments.namespace not in recs.namespaces():
-            raise InputError(f"there is no namespace {arguments.namespace}")
         recs.drop()
     return show(replies.Done(), "Dropped.", as_json=arguments.json)

@@ -20,15 +20,14 @@ class _Line(msgspec.Struct, omit_defaults=True, gc=False):
     quantity: float | None = None
     value: float | None = None
     gift: bool = False
-    _log_key: str | None = None
-    _log_row: float | None = None
+    ordinal: int = 0  # read only beside a `LogFile`
 
 
 def encode_lines(events: Events) -> list[bytes]:
     """One line of NDJSON for each event, without its newline."""
     time = [one if one >= _PLAINLY_MICROSECONDS else write_time(one) if one else None for one in events.time.tolist()]
     numbers = (events.seconds, events.duration, np.where(events.quantity == 1, np.nan, events.quantity), events.value)
-    *amounts, row = (np.where(np.isnan(column), np.array(None), column) for column in (*numbers, events.log_row))
+    amounts = (np.where(np.isnan(column), np.array(None), column) for column in numbers)
     lines = map(
         _Line,
         events.user,
@@ -38,7 +37,6 @@ def encode_lines(events: Events) -> list[bytes]:
         events.id,
         *amounts,
         events.gift.tolist(),
-        events.log_key,
-        row,
+        events.ordinal.tolist(),
     )
     return list(map(msgspec.json.Encoder().encode, lines))

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from stream_recs.events.times import DAY, read_time
 
 MAX_ID_LENGTH = 256
+PLACEHOLDER_USERS = ("undefined", "null", "None", "NaN", "[object Object]", "(not set)")
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 
 
@@ -22,6 +23,13 @@ def complaint(field: str, value: object, cause: object) -> str:
 def read_id(value: object) -> str:
     """Users and items recur, so each is held once however many events name it."""
     return sys.intern(_read_text(value))
+
+
+def read_user(placeholders: Collection[str], value: object) -> str:
+    """A placeholder is what a bug sends for an unknown user. As an id, it would give strangers one history."""
+    if (user := read_id(value)) in placeholders:
+        raise ValueError("is a placeholder and not a user's id: send a guest's own id, or see `placeholder_users`")
+    return user
 
 
 def _read_text(value: object) -> str:

@@ -5,14 +5,24 @@ import time
 from datetime import UTC, datetime, timedelta, tzinfo
 
 SECOND = 1_000_000
-HOUR = 3600 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 LATEST = 253_402_300_799 * SECOND  # the end of the year 9999
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdwy])")
-_UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
+_SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)")
+_SPELLINGS = {
+    SECOND: "s sec secs second seconds",
+    MINUTE: "min mins minute minutes",
+    HOUR: "h hour hours",
+    DAY: "d day days",
+    7 * DAY: "w week weeks",
+    365 * DAY // 12: "mo month months",
+    365 * DAY: "y year years",
+}
+_UNITS = {name: unit for unit, names in _SPELLINGS.items() for name in names.split()}
 COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?")
 
 
@@ -23,6 +33,8 @@ def now() -> int:
 def read_time(value: object, zone: tzinfo = UTC) -> int:
     """Reads ISO 8601 (in `zone` unless it names one), a `datetime`, or a Unix number in s, ms, µs or ns."""
     try:
+        if isinstance(value, int | float) and 10**7 <= value < 10**14 and value == int(value):
+            value = str(int(value))  # it may be a date, such as 20260501
         if isinstance(value, str):
             value = _from_text(value.strip())
         if isinstance(value, datetime):
@@ -37,6 +49,8 @@ def read_time(value: object, zone: tzinfo = UTC) -> int:
 def _from_text(text: str) -> datetime | float:
     if text.isdigit():
         return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}") if COMPACT_DATE.fullmatch(text) else int(text)
+    if text.endswith(".0") and text[:-2].isdigit():
+        return _from_text(text[:-2])
     try:
         # Python would take the point of "1700010112.5" for part of a compact date.
         return float(text) if "." in text and ":" not in text else datetime.fromisoformat(text.upper())
@@ -58,7 +72,10 @@ def write_time(microseconds: int) -> str:
 
 
 def read_span(text: str) -> int:
-    """Reads a length of time such as `90m` or `30d`."""
-    if not (match := _SPAN.fullmatch(text.strip().lower())):
-        raise ValueError("is not a span of time such as 45s, 90m, 12h, 30d, 2w or 1y")
+    """Reads a length of time such as `90min` or `30d`."""
+    match = _SPAN.fullmatch(text.strip().lower())
+    if match and match[2] == "m":
+        raise ValueError(f"may be minutes or months: write {match[1]}min or {match[1]}mo")
+    if not match or match[2] not in _UNITS:
+        raise ValueError("is not a span of time such as 45s, 90min, 12h, 30d, 2w, 6mo or 1y")
     return min(round(float(match[1]) * _UNITS[match[2]]), 10_000 * _UNITS["y"])

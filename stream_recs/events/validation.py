@@ -13,7 +13,8 @@ import numpy as np
 
 from stream_recs.arrays import Array, numbered
 from stream_recs.events import fields, times
-from stream_recs.events.batch import FIELDS, PUBLISHED, Events
+from stream_recs.events.batch import FIELDS, Events
+from stream_recs.events.precision import precision_of
 
 _PLAIN = {str, int, float, type(None)}
 
@@ -41,11 +42,13 @@ class Checked:
         return cls(events[order], places[order], dict(sorted(causes.items())))
 
 
-def check_records(records: Sequence[object], types: Collection[str]) -> Checked:
+def check_records(
+    records: Sequence[object], types: Collection[str], placeholders: Collection[str] = fields.PLACEHOLDER_USERS
+) -> Checked:
     objects, rejected = as_objects(records)
-    present = set(chain.from_iterable(objects)).intersection(FIELDS + PUBLISHED)
+    present = set(chain.from_iterable(objects)).intersection(FIELDS)
     columns = {field: column_of([record.get(field) for record in objects]) for field in present}
-    return check_columns(columns, len(records), types, rejected)
+    return check_columns(columns, len(records), types, placeholders, rejected)
 
 
 def as_objects(records: Sequence[Any]) -> tuple[Sequence[Mapping[str, object]], dict[int, str]]:
@@ -64,6 +67,7 @@ def check_columns(
     columns: Mapping[str, Column | Array],
     size: int,
     types: Collection[str],
+    placeholders: Collection[str],
     rejected: Mapping[int, str],
     skipped: Array | None = None,
 ) -> Checked:
@@ -75,19 +79,20 @@ def check_columns(
         return read_column(field, column, reader, dtype, causes, only) if isinstance(column, Column) else column
 
     events = Events(
-        user=read("user", fields.read_id, object),
+        user=read("user", partial(fields.read_user, placeholders), object),
         item=read("item", fields.read_id, object),
         type=(kind := read("type", partial(fields.read_type, types), object)),
-        time=read("time", partial(fields.read_event_time, times.now()), np.int64),
+        time=(time := read("time", partial(fields.read_event_time, times.now()), np.int64)),
         id=read("id", fields.read_optional_id, object),
         seconds=read("seconds", fields.read_amount, float),
         duration=read("duration", fields.read_duration, float),
         quantity=read("quantity", fields.read_quantity, float),
         value=np.where(rates := kind == "rate", read("value", fields.read_rating, float, only=rates), math.nan),
         gift=read("gift", fields.read_gift, bool),
-        undated=np.zeros(size, bool),
-        log_key=read("_log_key", fields.read_optional_id, object),
-        log_row=read("_log_row", fields.read_amount, float),
+        precision=np.full(size, precision_of(time), np.int8),
+        file=np.full(size, None),
+        ordinal=np.zeros(size, np.int32),
+        sender=np.zeros(size, np.uint16),
     )
     if not causes and (skipped is None or not skipped.any()):
         return Checked(events, np.arange(size), {})

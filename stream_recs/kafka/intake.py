@@ -12,14 +12,15 @@ from aiokafka import ConsumerRecord
 from stream_recs.arrays import Array
 from stream_recs.errors import TopicError
 from stream_recs.events import Events, check_records, times
-from stream_recs.ingest import EVENTS_PER_COMMIT, PROFILE_FULL, Origin, Writer
+from stream_recs.ingest import Origin, Writer, with_made_up_ids
 from stream_recs.kafka.choices import Choices
 from stream_recs.kafka.positions import Extent, FirstStart, Position, Positions, print_of
-from stream_recs.kafka.records import Rejects, Unpacked
+from stream_recs.kafka.records import Rejects, Unpacked, events_in
 from stream_recs.kafka.rejection_rate import RejectionRate
 from stream_recs.kafka.unpacking import RecordTranslator
-from stream_recs.outcomes import Outcome
-from stream_recs.store.shard import Shard
+from stream_recs.people import repeat_erasures
+from stream_recs.store.announcements import Announcement
+from stream_recs.store.shard import USERS_PER_COMMIT, Shard
 
 log = logging.getLogger("stream_recs.worker")
 
@@ -46,10 +47,22 @@ class Intake:
 
     @cached_property
     def _shards(self) -> list["_ShardIntake"]:
-        return list(map(self._shard_intake, self._writer.namespace.shards))
+        return [self._shard_intake(rewriter.shard) for rewriter in self._writer.rewriters]
 
     def positions(self, partitions: Sequence[int]) -> list[Positions]:
         return [shard.positions(partitions) for shard in self._shards]
+
+    def lacks_erasures(self, positions: list[Positions]) -> bool:
+        """Whether the store is new to the topic or has been restored, and so may not know of every erasure."""
+        restore = self._writer.namespace.home.state().restore
+        return any(not own.first_start or own.first_start.restore != restore for own in positions)
+
+    def take_erasures(self, announced: Sequence[Announcement], positions: list[Positions]) -> None:
+        """A store that reads the topic from its start takes any namespace's erasures, and another only its own."""
+        is_new = not all(own.first_start for own in positions)
+        repeat_erasures(
+            self._writer, [one for one in announced if is_new or one.namespace == self._writer.namespace.name]
+        )
 
     def starts(
         self, extents: Mapping[int, Extent], positions: list[Positions], wanted: Sequence[int]
@@ -69,7 +82,9 @@ class _ShardIntake:
     def __init__(self, writer: Writer, topic: str, rejects: Rejects, choices: Choices, shard: Shard) -> None:
         self._writer, self._topic, self._rejects, self._shard = writer, topic, rejects, shard
         self._since, self._accept_gap, self._offsets_to_skip = choices.since, choices.accept_gap, choices.skipped
-        self._translator = lru_cache(1)(partial(RecordTranslator, choices.mapping))  # by the types that are declared
+        self._translator = lru_cache(1)(
+            partial(RecordTranslator, choices.mapping, placeholders=writer.placeholders)
+        )  # by the types that are declared
         self._rejection_rate = RejectionRate(topic)
         self.applied: dict[int, int] = {}
 
@@ -78,7 +93,9 @@ class _ShardIntake:
         first_start = positions.begin_late(first_start, extents)
         since = first_start.since if self._since is None else self._since
         skipped = sorted({*first_start.skipped, *self._offsets_to_skip})
-        positions.first_start = msgspec.structs.replace(first_start, since=since, skipped=skipped)
+        positions.first_start = msgspec.structs.replace(
+            first_start, since=since, skipped=skipped, restore=self._writer.namespace.home.state().restore
+        )
         starts = {}
         for partition in wanted:
             offset, (start, end) = positions[partition].offset, extents[partition]
@@ -120,12 +137,15 @@ class _ShardIntake:
                 behind.add(partition)
                 continue
             last = None
-            for last in (record for record in fetch.records if record.offset >= position.offset):
-                unpacked.add(last)
-                if len(unpacked.events) >= EVENTS_PER_COMMIT:
-                    positions[partition] = Position(last.offset + 1, last.offset, print_of(last))
+            for record in (record for record in fetch.records if record.offset >= position.offset):
+                events, form = events_in(record, translator)
+                if unpacked.events and len(unpacked.events) + len(events) > USERS_PER_COMMIT:
+                    if last:
+                        positions[partition] = Position(last.offset + 1, last.offset, print_of(last))
                     self._commit(unpacked, positions)
                     unpacked = Unpacked(translator)
+                unpacked.add(record, events, form)
+                last = record
             mark = (last.offset, print_of(last)) if last else (position.last, position.last_print)
             positions[partition] = Position(max(fetch.end, position.offset), *mark)
         self._commit(unpacked, positions)
@@ -149,10 +169,16 @@ class _ShardIntake:
             skipped = len(unpacked.events) - len(checked.rejected) - int(np.count_nonzero(wanted))
             left_out = {"rejected": len(checked.rejected), "skipped": skipped}
         wanted &= self._writer.namespace.places(events.user) == self._shard.place
-        places = checked.places[wanted]
-        origin = Origin(moves, left_out, lambda at: unpacked.name_of(int(places[at])))
-        outcome = self._writer.apply(events[wanted], origin, self._shard)
-        self._rejects.send(unpacked, dict.fromkeys(places[outcome == Outcome.REJECTED].tolist(), PROFILE_FULL))
+        events, places = events[wanted], checked.places[wanted].tolist()
+        origin = Origin(moves, left_out, lambda at: unpacked.name_of(places[at]))
+        if len(set(events.user)) <= USERS_PER_COMMIT:
+            causes = self._writer.apply(events, origin, self._shard).causes
+        else:  # one record that no commit can hold: its events go first, in a way that is safe to repeat
+            causes = self._writer.apply(with_made_up_ids(events, list(map(unpacked.name_of, places)))).causes
+            self._writer.apply(events[:0], origin, self._shard)
+        self._rejects.send(unpacked, {places[place]: cause for place, cause in causes.items()})
+        if causes:
+            log.warning("%d events were rejected, such as for %s", len(causes), next(iter(causes.values())))
 
     def _skipped(self, events: Events, partition: Array, offset: Array, first_start: FirstStart) -> Array:
         """Marks the events from before `--since`. Without one, stops at an event that a replayed file may hold."""

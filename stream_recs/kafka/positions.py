@@ -9,7 +9,7 @@ from aiokafka import ConsumerRecord
 
 from stream_recs.kafka.choices import Offsets
 from stream_recs.store.shard import Move, Shard
-from stream_recs.store.sources import FILE, files_among
+from stream_recs.store.sources import files_of_format_1
 
 
 class Position(msgspec.Struct, frozen=True):
@@ -34,13 +34,14 @@ class Replayed(NamedTuple):
 
 
 class FirstStart(msgspec.Struct, frozen=True):
-    """What stood when the first worker started: only the records of that time can repeat a replayed file's rows."""
+    """What stood when the first worker started: only those records can repeat the rows of a file in format 1."""
 
     ends: dict[int, int]
     files: list[Replayed]
     since: int | None = None
     skipped: list[Offsets] = []
     offline: list[int] = []  # partitions that had no leader then, and have not been seen since
+    restore: str = ""  # the store's last restore, as of the last time that it took the topic's erasures
 
 
 def print_of(record: ConsumerRecord) -> int:
@@ -75,7 +76,7 @@ class Positions:
         """Starts from the oldest record of every partition, whatever the group has committed."""
         files = [
             Replayed(file.name, file.earliest, file.latest)
-            for file in files_among(self._shard.sources(FILE)).values()
+            for file in files_of_format_1(self._shard).values()
             if file.earliest is not None and file.latest is not None
         ]
         for partition, extent in extents.items():

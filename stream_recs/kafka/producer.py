@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 
+import msgspec
 import numpy as np
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import CorruptRecordException, KafkaError, TopicAuthorizationFailedError, UnknownError
@@ -25,6 +26,7 @@ _RECORD_BYTES = 128 << 10  # well under the brokers' default limit of 1 MB
 _ELECTION_SECONDS = 3
 Record = tuple[int, bytes | None, bytes]  # partition, key and value
 NATIVE = ("stream-recs", b"native")  # a header for records that hold events as they are, which no mapping may touch
+FILE_HEADER = "stream-recs-file"  # for those that hold rows of a file: its `LogFile`
 
 
 class _PartitionsOffline(BrokerError):
@@ -68,6 +70,10 @@ class Producer:
         self._thread.submit(hang_up).result()
         self._runner, self._client, self._partitions = asyncio.Runner(), None, 0
 
+    def dry_run(self, rows: Events) -> dict[int, str]:
+        """Nothing is known here: the worker rejects the rows that it cannot tell from stored events."""
+        return {}
+
     def send_events(self, events: Events) -> Outcomes:
         """Packs the events of each partition as NDJSON. A user's partition is the one that their id as a key gets."""
         outcome = np.full(len(events), Outcome.UNSENT)
@@ -80,7 +86,8 @@ class Producer:
         lines = encode_lines(events)
         packs = list(_packs(partition, np.fromiter(map(len, lines), np.int64, len(lines))))
         records = [(int(partition[pack[0]]), None, b"\n".join([lines[at] for at in pack.tolist()])) for pack in packs]
-        sent = self.send(records, [NATIVE])
+        file = events.file[0]
+        sent = self.send(records, [NATIVE, (FILE_HEADER, msgspec.json.encode(file))] if file else [NATIVE])
         for pack, result in zip(packs, sent.outcome, strict=True):
             outcome[pack] = result
         return Outcomes(outcome, {}, sent.failure)

@@ -3,14 +3,16 @@
 import json
 from bisect import bisect_right
 from collections.abc import Mapping
+from enum import Enum, auto
 
 import numpy as np
 from aiokafka import ConsumerRecord
 
-from stream_recs.arrays import Array
-from stream_recs.events import Checked, check_records, times
+from stream_recs.arrays import Array, numbered
+from stream_recs.events import Checked, LogFile, check_records, times
 from stream_recs.events.decoding import Undecodable
-from stream_recs.kafka.producer import NATIVE, Producer, Record
+from stream_recs.events.rows import as_rows, decode_file
+from stream_recs.kafka.producer import FILE_HEADER, NATIVE, Producer, Record
 from stream_recs.kafka.unpacking import RecordTranslator, decode_value
 from stream_recs.settings import Settings
 
@@ -18,56 +20,56 @@ _QUOTED_CHARACTERS = 16_000
 _CAUSE_CHARACTERS = 2000
 
 
+class Form(Enum):
+    """What a record holds, unless that is the rows of a `LogFile`."""
+
+    NATIVE = auto()  # live events as they are
+    FOREIGN = auto()  # anything, for the mapping to read
+
+
 class Unpacked:
     """The unchecked events of some records. An exception stands for one that could not be decoded."""
 
     def __init__(self, translator: RecordTranslator) -> None:
         self._translator = translator
-        self._native: list[bool] = []
+        self._forms: list[Form | LogFile] = []
         self.events: list[object] = []
         self._records: list[ConsumerRecord] = []
         self._starts: list[int] = []
 
-    def add(self, record: ConsumerRecord) -> None:
+    def add(self, record: ConsumerRecord, events: list[object], form: Form | LogFile) -> None:
         self._records.append(record)
         self._starts.append(len(self.events))
-        native = NATIVE in (record.headers or ())
-        try:
-            events = decode_value(record.value)
-            if not native:
-                events = self._translator.expand_within_limit(events, record.value)
-        except Exception as error:  # only the record's content is at work here, and it must not end the worker
-            cause = str(error) if isinstance(error, ValueError) else _unforeseen(error)
-            events = [Undecodable(cause, (record.value or b"").decode(errors="backslashreplace"))]
         self.events += events
-        self._native += [native] * len(events)
+        self._forms += [form] * len(events)
 
     def checked(self) -> Checked:
-        return self._check_apart(self.events, self._native)
+        forms, form_of_event = numbered(self._forms)
+        parts = []
+        for number, form in enumerate(forms):
+            places = np.flatnonzero(form_of_event == number).tolist()
+            parts.append((self._check_apart([self.events[place] for place in places], form), places))
+        return parts[0][0] if len(parts) == 1 else Checked.join(parts, {})
 
-    def _check_apart(self, events: list[object], native: list[bool]) -> Checked:
+    def _check_apart(self, events: list[object], form: Form | LogFile) -> Checked:
         """Checks events. If a check itself fails, it halves them until it has found the event to reject."""
         try:
-            return self._check(events, native)
+            return self._check(events, form)
         except Exception as error:
             if len(events) <= 1:
                 return Checked.join([], {0: _unforeseen(error)})
         half = len(events) // 2
         parts = [
-            (self._check_apart(events[:half], native[:half]), range(half)),
-            (self._check_apart(events[half:], native[half:]), range(half, len(events))),
+            (self._check_apart(events[:half], form), range(half)),
+            (self._check_apart(events[half:], form), range(half, len(events))),
         ]
         return Checked.join(parts, {})
 
-    def _check(self, events: list[object], is_native: list[bool]) -> Checked:
-        if all(is_native):
-            return check_records(events, self._translator.types)
-        native, foreign = (np.flatnonzero(np.equal(is_native, which)).tolist() for which in (True, False))
-        parts = [
-            (check_records([events[at] for at in native], self._translator.types), native),
-            (self._translator.records([events[at] for at in foreign]), foreign),
-        ]
-        return Checked.join(parts, {})
+    def _check(self, events: list[object], form: Form | LogFile) -> Checked:
+        if form is Form.FOREIGN:
+            return self._translator.records(events)
+        checked = check_records(events, self._translator.types, self._translator.placeholders)
+        return as_rows(checked, events, form) if isinstance(form, LogFile) else checked
 
     def origins(self, places: Array) -> tuple[Array, Array, Array]:
         """For the events at these places, their record's partition, offset and time."""
@@ -89,6 +91,18 @@ class Unpacked:
         origin = {"topic": record.topic, "partition": record.partition, "offset": record.offset, "index": index}
         value = json.dumps({"error": cause[:_CAUSE_CHARACTERS], **origin, "event": text[:_QUOTED_CHARACTERS]})
         return record.partition, f"{record.partition}:{record.offset}:{index}".encode(), value.encode()
+
+
+def events_in(record: ConsumerRecord, translator: RecordTranslator) -> tuple[list[object], Form | LogFile]:
+    headers = dict(record.headers or ())
+    try:
+        events = decode_value(record.value)
+        if NATIVE not in headers.items():
+            return translator.expand_within_limit(events, record.value), Form.FOREIGN
+        return events, decode_file(headers[FILE_HEADER]) if FILE_HEADER in headers else Form.NATIVE
+    except Exception as error:  # only the record's content is at work here, and it must not end the worker
+        cause = str(error) if isinstance(error, ValueError) else _unforeseen(error)
+        return [Undecodable(cause, (record.value or b"").decode(errors="backslashreplace"))], Form.NATIVE
 
 
 def _unforeseen(error: Exception) -> str:

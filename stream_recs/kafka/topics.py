@@ -55,21 +55,22 @@ async def find_topic(
                 create_with = None
             # Asking for all topics does not make a broker create this one with its own defaults.
             if create_with and topic not in await admin.list_topics():
-                await _create(admin, cluster, topic, create_with)
+                kept = {"retention.ms": "-1", "retention.bytes": "-1"} if topic == settings.erasures_topic else {}
+                await _create(admin, cluster, topic, create_with, {"cleanup.policy": "delete"} | kept)
             partitions = await _count_partitions(admin, topic, may_create=bool(create_with))
             return Topic(partitions, await _is_compacted(admin, topic), cluster.get("cluster_id"))
     finally:
         await admin.close()
 
 
-async def _create(admin: AIOKafkaAdminClient, cluster: dict[str, Any], topic: str, partitions: int) -> None:
+async def _create(
+    admin: AIOKafkaAdminClient, cluster: dict[str, Any], topic: str, partitions: int, configs: dict[str, str]
+) -> None:
     brokers = [broker["node_id"] for broker in cluster["brokers"]]
     if cluster["controller_id"] in brokers:
         replicas = min(_MAX_REPLICAS, len(brokers))
         with suppress(KafkaError):  # if it is not allowed, the broker may still create it unasked
-            await admin.create_topics(
-                [NewTopic(topic, partitions, replicas, topic_configs={"cleanup.policy": "delete"})]
-            )
+            await admin.create_topics([NewTopic(topic, partitions, replicas, topic_configs=configs)])
 
 
 async def _count_partitions(admin: AIOKafkaAdminClient, topic: str, *, may_create: bool) -> int:

@@ -14,6 +14,7 @@ from aiokafka import AIOKafkaConsumer
 
 from stream_recs.errors import BrokerError, StoreError, TopicError
 from stream_recs.kafka.choices import Choices
+from stream_recs.kafka.erasures import announce_erasures, announced_erasures
 from stream_recs.kafka.health import health_checks
 from stream_recs.kafka.intake import Fetch, Intake, log
 from stream_recs.kafka.lag import extents_of
@@ -21,6 +22,7 @@ from stream_recs.kafka.records import Rejects
 from stream_recs.kafka.topics import TopicMissing, find_topic, offline_partitions
 from stream_recs.kafka.transport import Steering, transport_for
 from stream_recs.kafka.watching import explain
+from stream_recs.monitoring.logs import describe_durability
 from stream_recs.monitoring.metrics import BATCH_SECONDS, Metrics
 from stream_recs.recommender import Recommender
 from stream_recs.store.shard import SourceMoved
@@ -37,6 +39,8 @@ class Worker:
         self._writer, self._rejects = recs.writer(patience=5), Rejects(recs.settings)
         self._intake = Intake(self._writer, self._topic, self._rejects, choices)
         self._metrics = Metrics(recs, worker_trouble=self._any_trouble)
+        self._recs = recs
+        self._durability = describe_durability(recs.namespace().connection)
         self._accept_gap = choices.accept_gap
         self._writing = ThreadPoolExecutor(1, "writer")
         self._steering = Steering(recs.settings, self._starts, lambda: self._intake.applied, self._report, self._fail)
@@ -63,7 +67,9 @@ class Worker:
                 await stack.enter_async_context(health_checks(self._settings, self._any_trouble, self._metrics))
             app = self._application(stack.enter_context(tempfile.TemporaryDirectory(prefix="stream-recs-faust-")))
             running = asyncio.create_task(self._keep_running(app))
+            announcing = asyncio.create_task(self._keep_announcing())
             error = await self._ended
+            announcing.cancel()
             await self._in_turn(lambda: None)  # the batch in hand
             with suppress(TimeoutError):
                 await asyncio.wait_for(app.stop(), _LEAVE_SECONDS)
@@ -132,7 +138,12 @@ class Worker:
 
         @app.on_partitions_assigned.connect  # type: ignore[arg-type]
         async def assigned(_: Any, partitions: set[faust.types.TP], **__: Any) -> None:
-            log.info("reading %s, partitions %s", self._topic, sorted(tp.partition for tp in partitions))
+            log.info(
+                "%s; reading %s, partitions %s",
+                self._durability,
+                self._topic,
+                sorted(tp.partition for tp in partitions),
+            )
             self._trouble = None
 
         return app
@@ -140,6 +151,20 @@ class Worker:
     def _apply(self, fetches: Sequence[Fetch]) -> set[int]:
         with BATCH_SECONDS.time():
             return self._intake.apply(fetches)
+
+    async def _keep_announcing(self) -> None:
+        """Writes the erasures to Kafka that their own process could not."""
+        namespace, last_error = self._recs.namespace(), ""
+        while True:
+            try:
+                await asyncio.to_thread(announce_erasures, self._settings, namespace)
+            except BrokerError as error:
+                if str(error) != last_error:
+                    log.warning("erasures wait to be written to Kafka: %s", error)
+                last_error = str(error)
+            except StoreError:
+                pass  # applying events reports it
+            await asyncio.sleep(_RETRY_SECONDS)
 
     async def _keep_running(self, app: faust.App) -> None:
         try:
@@ -155,6 +180,8 @@ class Worker:
         async def find() -> Mapping[int, int]:
             every = sorted({*partitions, *(consumer.partitions_for_topic(self._topic) or ())})
             positions = await self._in_turn(self._intake.positions, every)
+            if await self._in_turn(self._intake.lacks_erasures, positions):
+                await self._in_turn(self._intake.take_erasures, await announced_erasures(self._settings), positions)
             offline = offline_partitions(consumer._client.cluster, self._topic)
             extents = await extents_of(consumer, self._settings, [one for one in every if one not in offline])
             wanted = [one for one in partitions if one in extents]

@@ -21,6 +21,7 @@ class Doubts:
     def __init__(self, translator: Translator) -> None:
         self._translator = translator
         self.first_row: object = None
+        self.first_line = 0
         self._names: list[str] = []
         self._is_table = self.of_rejects = False
         self._placeholders: set[str] = set()
@@ -28,6 +29,7 @@ class Doubts:
     def see(self, block: Block, checked: Checked) -> None:
         if self.first_row is not None:
             return
+        self.first_line = block.lines[0]
         self._placeholders = _PLACEHOLDERS.intersection([*checked.events.user, *checked.events.item])
         if isinstance(block, TableBlock):
             self._is_table, self._names, self.of_rejects = True, block.names, block.of_rejects

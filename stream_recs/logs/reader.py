@@ -1,11 +1,10 @@
 """Reads a log, whole, into valid events and the rows that are not."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 
 from stream_recs.arrays import Array
 from stream_recs.errors import InputError
-from stream_recs.events import FIELDS, Checked, Events
+from stream_recs.events import FIELDS, PLACEHOLDER_USERS, Checked, Events
 from stream_recs.events.fields import complaint
 from stream_recs.formats.blocks import Block, RecordBlock
 from stream_recs.formats.files import each_file, read_blocks
@@ -26,6 +25,7 @@ from stream_recs.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES, plain
 from stream_recs.mapping.options import FormatOptions, MappingOptions, read_options
 from stream_recs.mapping.plan import check_complete, plan_for
 from stream_recs.mapping.translator import Span, Translator
+from stream_recs.settings import Settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +35,12 @@ class Reading:
     mapping: MappingOptions = field(default_factory=MappingOptions)
     span: Span = field(default_factory=Span)
     rejects: Path | None = None  # the file or folder for rejected rows
+    placeholders: Collection[str] = PLACEHOLDER_USERS
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], given: ReadingKeywords) -> "Reading":
+    def of(cls, settings: Settings, given: ReadingKeywords) -> "Reading":
         """From the `[mapping]` settings and what was given for this run."""
-        options = read_options(MappingOptions, settings, given.get("mapping", {}))
+        options = read_options(MappingOptions, settings.mapping, given.get("mapping", {}))
 
         def limit(name: str, value: object) -> int | None:
             conventions = Conventions(FormatOptions(time_zone=options.time_zone), guessing=False)
@@ -52,7 +53,7 @@ class Reading:
         span = Span(limit("since", given.get("since")), limit("until", given.get("until")))
         if span.since is not None and span.until is not None and span.since >= span.until:
             raise InputError("since: must be before until")
-        return cls(options, span, Path(given["rejects"]) if "rejects" in given else None)
+        return cls(options, span, Path(given["rejects"]) if "rejects" in given else None, settings.placeholder_users)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +65,7 @@ class Log:
     skipped: int  # by the mapping, or as outside the span
     rows: int  # up to the last that was not skipped
     first_row: str  # a digest of it, which is the same under any mapping
+    first_line: int  # where that row starts
     of_rejects: bool
     span: Span
     notes: list[str]  # the mapping that was chosen, then anything that looks odd
@@ -88,7 +90,7 @@ def read_logs(
 def read_log(
     name: Path, file: Path, types: Collection[str], reading: Reading, progress: Callable[[int, int], object]
 ) -> Log:
-    translator = Translator(reading.mapping, types, reading.span, guessing=True)
+    translator = Translator(reading.mapping, types, reading.placeholders, reading.span, guessing=True)
     gathered, bad_rows, doubts = _Gathered(), BadRows(), Doubts(translator)
     rows = last_row = 0
     for block in read_blocks(file, reading.mapping, header_names(reading.mapping), progress):
@@ -105,7 +107,7 @@ def read_log(
     if corrections := translator.conventions.corrections():
         del gathered
         mapping = msgspec.structs.replace(reading.mapping, **corrections)
-        return read_log(name, file, types, Reading(mapping, reading.span), progress)
+        return read_log(name, file, types, replace(reading, mapping=mapping), progress)
     events, lines = gathered.joined()
     skipped, first_row = rows - len(events) - len(bad_rows), xxh3_64_hexdigest(ascii(doubts.first_row).encode())
     return Log(
@@ -116,6 +118,7 @@ def read_log(
         skipped,
         last_row,
         first_row,
+        doubts.first_line,
         doubts.of_rejects,
         reading.span,
         doubts.notes(),

@@ -67,6 +67,9 @@ class BadRows:
             for number in count(1):
                 free = path.with_stem(f"{path.stem}-{number}") if number > 1 else path
                 if not free.exists() or not free.stat().st_size:
+                    free.touch(0o600)
+                    if free.is_file():
+                        free.chmod(0o600)  # it holds users' events
                     shutil.copyfile(new.name, free)
                     break
                 if filecmp.cmp(new.name, free, shallow=False):

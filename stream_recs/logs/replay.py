@@ -1,133 +1,122 @@
-"""Applies logs in time order. Each commit carries the file's position, so every row counts exactly once."""
+"""Applies logs. The ledger tells which rows the store holds already, so a replay can be killed or repeated at will."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
-from itertools import zip_longest
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from stream_recs.arrays import Array
-from stream_recs.errors import LogError
-from stream_recs.ingest import PROFILE_FULL, Origin, Writer
+from stream_recs.events import Events, times
+from stream_recs.ingest import Origin, Writer
 from stream_recs.learning import Teaching
-from stream_recs.logs.identity import extended, recognise, refuse_if_published
+from stream_recs.logs.format_1 import applied_by_format_1, refuse_another_mapping
 from stream_recs.logs.order import Order
-from stream_recs.logs.overlap import refuse_overlap, sample_of
 from stream_recs.logs.reader import Log, Reading, read_logs, report_bad_rows
+from stream_recs.logs.rows import file_of, ordinals, refusal, whole_row_digests
 from stream_recs.logs.watcher import Watcher
 from stream_recs.outcomes import Outcome, Tally
 from stream_recs.rewriting import BULK_JOURNAL_BYTES, JOURNAL_BYTES
+from stream_recs.screening import DOUBTS
 from stream_recs.store.settling import settle, settle_unless_busy
-from stream_recs.store.shard import Move, Shard, SourceMoved
-from stream_recs.store.sources import FILE, SAMPLE, FilePosition, files_among
+from stream_recs.store.shard import Move, SourceMoved
+from stream_recs.store.sources import REPORTED, FilePosition, files_of_format_1, undated_time
+
+
+class _Reported(msgspec.Struct, frozen=True):
+    """How far a file's bad rows have been reported: through so many rows, whose events had this digest."""
+
+    rows: int = 0
+    events: int = 0
+    digest: str = ""
 
 
 def replay(writer: Writer, paths: Sequence[Path], reading: Reading, watcher: Watcher, *, as_new: bool = False) -> Tally:
-    counts = Tally()
+    tally = Tally()
     for log in read_logs(paths, writer.rule().event_types, reading, watcher):
-        try:
-            _Replay(writer, log, watcher, counts).run(reading, as_new=as_new)
-        except SourceMoved:
-            raise LogError(
-                f"{log.path}: another replay is applying it, or Redis lost its last commits; run this again"
-            ) from None
-        del log  # before the next is read
+        writer.namespace.lay_out()
+        applied, position = applied_by_format_1(log, writer.namespace)
+        if not position and not as_new:
+            refuse_another_mapping(log, files_of_format_1(writer.namespace.home))
+        rows, is_new = _new_rows(writer, log, applied, position, as_new=as_new)
+        tally.skip(log.skipped)
+        tally.duplicates += int(np.count_nonzero(~is_new))
+        _report_bad_rows(writer, log, position, reading, watcher, tally)
+        _apply(writer, log, rows, is_new, watcher, tally)
+        del log, rows  # before the next is read
     for shard in writer.namespace.shards:
-        if counts.accepted or shard.state().cursor:
+        if tally.accepted or shard.state().cursor:
             settle(shard)
-    return counts
+    return tally
 
 
-class _Replay:
-    """Each shard has a position of its own in the file, and takes its own users' events from there on."""
+def _new_rows(
+    writer: Writer, log: Log, applied: Array, position: FilePosition | None, *, as_new: bool
+) -> tuple[Events, Array]:
+    """The log's rows, and a mark on those that the store lacks. Refuses the log if that cannot be told."""
+    file = file_of(log, as_new=as_new)
+    if position:
+        # Its rows up to the position are told by that, and its undated ones keep their time.
+        file = msgspec.structs.replace(file, as_new=as_new or position.latest is None)
+        undated_time(writer.namespace.home, file, position.undated_time)
+        ordinal = np.ones(len(applied), np.int32)
+        ordinal[~applied] = ordinals(log.events[~applied])
+    else:
+        ordinal = ordinals(log.events)
+    found = writer.dry_run(log.events.of_file(file, ordinal))
+    is_unfinished = np.arange(len(applied)) < (position.end if position else 0)
+    if causes := {
+        place: cause for place, cause in found.causes.items() if cause in DOUBTS and not is_unfinished[place]
+    }:
+        raise refusal(log, file, causes)
+    rows = log.events.of_file(msgspec.structs.replace(file, as_new=True), ordinal)
+    return rows, ~applied & (found.outcome != Outcome.DUPLICATE)
 
-    def __init__(self, writer: Writer, log: Log, watcher: Watcher, counts: Tally) -> None:
-        self._writer, self._log, self._watcher, self._counts = writer, log, watcher, counts
-        self._shard_of = writer.namespace.places(log.events.user)
-        self._orders: dict[tuple[int, int], Order] = {}
-        self._done = self._left = 0
 
-    def run(self, reading: Reading, *, as_new: bool) -> None:
-        log, shards = self._log, self._writer.namespace.shards
-        self._counts.skip(log.skipped)
-        if not len(log.events):
-            self._writer.apply(log.events, Origin(left_out={"rejected": self._reject(reading, None)}))
-            return
-        sources = [shard.sources(FILE) for shard in shards]
-        files = [files_among(own) for own in sources]
-        known = dict(sorted((entry for own in files for entry in own.items()), key=lambda entry: entry[1].end))
-        self._source = recognise(log, known, as_new=as_new)
-        furthest = known.pop(self._source, None)
-        if not as_new and len(new := log.events[furthest.end if furthest else 0 :]):
-            refuse_if_published(log, shards[0])
-            refuse_overlap(log, new, known, shards)
-        rejected = self._reject(reading, files[0].get(self._source))
-        unchanged = furthest and (furthest.end, furthest.rows) == (len(log.events), log.rows)
-        whole = furthest if furthest and unchanged else extended(log, furthest)
-        steps = [
-            self._steps(shard, own.get(self._source, ""), whole, rejected)
-            for shard, own in zip(shards, sources, strict=True)
-        ]
-        for _ in zip_longest(*steps):
-            self._watcher.applying(log.path, self._done, max(self._left, self._done))
+def _report_bad_rows(
+    writer: Writer, log: Log, position: FilePosition | None, reading: Reading, watcher: Watcher, tally: Tally
+) -> None:
+    """Each is reported once. In a later run, it counts among the duplicates."""
+    if not len(log.bad_rows):
+        return
+    home, source = writer.namespace.home, REPORTED + log.first_row
+    (stored,) = home.positions([source])
+    before = msgspec.json.decode(stored or "{}", type=_Reported)
+    reported_rows = before.rows if before.events and before.digest == _digest(log.events[: before.events]) else 0
+    rejected = report_bad_rows(log, reading, watcher, max(reported_rows, position.rows if position else 0))
+    tally.rejected += rejected
+    if known := len(log.bad_rows) - rejected:
+        tally.duplicates += known
+        watcher.noted(f"{log.path}: of the duplicates, {known:,} were rejected before and are still left out.")
+    if rejected:
+        after = msgspec.json.encode(_Reported(log.rows, len(log.events), _digest(log.events))).decode()
+        with suppress(SourceMoved):  # another replay of the file has counted them
+            writer.apply(log.events[:0], Origin([Move(source, stored, after)], {"rejected": rejected}), home)
 
-    def _reject(self, reading: Reading, position: FilePosition | None) -> int:
-        rejected = report_bad_rows(self._log, reading, self._watcher, position.rows if position else 0)
-        self._counts.rejected += rejected
-        self._counts.duplicates += (known := len(self._log.bad_rows) - rejected)
-        if known:
-            self._watcher.noted(
-                f"{self._log.path}: of the duplicates, {known:,} were rejected before and are still left out."
-            )
-        return rejected
 
-    def _steps(self, shard: Shard, stored: str, whole: FilePosition, rejected: int) -> Iterator[None]:
-        """Finishes the extent of the file that the shard was in, then takes what the file has grown by."""
-        own, extents = self._shard_of == shard.place, []
-        position = msgspec.json.decode(stored, type=FilePosition) if stored else None
-        applied = np.count_nonzero(own[: position.end]) if position else 0
-        if position and position.start + position.done < position.end:
-            applied -= np.count_nonzero(own[position.start :][self._order(position).places[position.done :]])
-            extents.append(position)
-        if rejected or not position or position.end < whole.end:
-            extents.append(msgspec.structs.replace(whole, start=position.end if position else 0, done=0))
-        self._counts.duplicates += int(applied)
-        self._left += int(np.count_nonzero(own) - applied)
-        yield
+def _digest(events: Events) -> str:
+    return xxh3_64_hexdigest(whole_row_digests(events).data)
 
-        for extent in extents:
-            order = self._order(extent)
-            for at, end in order.batches(extent.done, len(self._writer.rewriters)):
-                if at == order.history and shard.state().backlog > 2 * JOURNAL_BYTES:
+
+def _apply(writer: Writer, log: Log, rows: Events, is_new: Array, watcher: Watcher, tally: Tally) -> None:
+    total, done = int(np.count_nonzero(is_new)), 0
+    if not total:
+        return
+    shards, order = writer.namespace.shards, Order(rows, times.now())
+    for start, end in order.batches(len(shards)):
+        if start == order.history:
+            for shard in shards:
+                if shard.state().backlog > 2 * JOURNAL_BYTES:
                     settle_unless_busy(shard)  # or each lesson would have the whole journal to add up
-                batch = extent.start + order.places[at:end]
-                after = msgspec.json.encode(msgspec.structs.replace(extent, done=at + len(batch))).decode()
-                moves, left_out = [Move(self._source, stored, after)], {}
-                if not at and extent is not position:
-                    moves.append(Move(name := SAMPLE + self._source, shard.positions([name])[0], self._sample))
-                    left_out = {} if shard.place else {"rejected": rejected}
-                teaching = Teaching.NOT if at < order.history else Teaching.EAGERLY
-                origin = Origin(moves, left_out, journal_bytes=BULK_JOURNAL_BYTES, teaching=teaching)
-                self._commit(shard, batch[own[batch]], extent.undated_time, origin)
-                stored = after
-                yield
-
-    def _commit(self, shard: Shard, rows: Array, undated_time: int, origin: Origin) -> None:
-        origin = replace(origin, name=lambda place: f"{self._source}:{rows[place]}")
-        outcome = self._writer.apply(self._log.events[rows].timed(undated_time, undated=True), origin, shard)
-        self._counts.add(outcome)
-        self._done += len(rows)
-        for line in self._log.lines[rows[outcome == Outcome.REJECTED]].tolist():
-            self._watcher.rejected(self._log.path, line, PROFILE_FULL)
-
-    def _order(self, extent: FilePosition) -> Order:
-        if (span := (extent.start, extent.end)) not in self._orders:
-            self._orders[span] = Order(self._log.events[extent.start : extent.end], extent.undated_time)
-        return self._orders[span]
-
-    @cached_property
-    def _sample(self) -> str:
-        return sample_of(self._log.events)
+        batch = order.places[start:end]
+        batch = batch[is_new[batch]]
+        teaching = Teaching.NOT if start < order.history else Teaching.EAGERLY
+        found = writer.apply(rows[batch], Origin(journal_bytes=BULK_JOURNAL_BYTES, teaching=teaching))
+        tally.add(found.outcome)
+        for place, cause in found.causes.items():
+            watcher.rejected(log.path, int(log.lines[batch[place]]), cause)
+        done += len(batch)
+        if len(batch):
+            watcher.applying(log.path, done, total)

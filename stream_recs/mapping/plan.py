@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from stream_recs.events import FIELDS
-from stream_recs.events.batch import PUBLISHED
 from stream_recs.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES, Shape, plain
 from stream_recs.mapping.options import MappingOptions, read_options
 
@@ -57,7 +56,6 @@ def plan_for(names: Sequence[str], options: MappingOptions, types: Collection[st
         if name not in columns:
             exact = keyed and native and name in names
             columns[name] = (((name,),),) if exact else finder.usual(name, (COLUMNS, SECOND_CHOICES), taken)
-    columns |= {name: finder.choice(name) for name in PUBLISHED if keyed and name in names}
     return Plan(shape.name if shape else "", tuple((name, one) for name, one in columns.items() if one), merged)
 
 

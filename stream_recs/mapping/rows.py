@@ -44,14 +44,20 @@ class Records:
         return None
 
 
-def chosen(rows: Rows, choice: Choice, constant: object = None, joiner: str = " - ") -> Column:
+def chosen(
+    rows: Rows,
+    choice: Choice,
+    constant: object = None,
+    joiner: str = " - ",
+    is_empty: Callable[[object], bool] = is_absent,
+) -> Column:
     """For each row the first alternative that is filled, or else the constant."""
     if len(choice) == 1 and constant is None:
         return _joined(rows, choice[0], joiner)
     found = Column([constant], np.zeros(len(rows), np.int64))
     for paths in reversed(choice):
         column = _joined(rows, paths, joiner)
-        found = replaced(found, ~marks(column, is_absent), column)
+        found = replaced(found, ~marks(column, is_empty), column)
     return found
 
 

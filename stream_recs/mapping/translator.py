@@ -40,12 +40,19 @@ class Translator:
     """A row that is in neither the events nor the rejected of a result was skipped."""
 
     def __init__(
-        self, options: MappingOptions, types: Collection[str], span: Span | None = None, *, guessing: bool = False
+        self,
+        options: MappingOptions,
+        types: Collection[str],
+        placeholders: Collection[str],
+        span: Span | None = None,
+        *,
+        guessing: bool = False,
     ) -> None:
         for old, new in options.rename_type.items():
             if new.strip().lower() not in types:
                 raise InputError(f"--rename-type {old}={new}: {new!r} is unknown; the types are {', '.join(types)}")
         self.options, self.types, self.span = options, types, span or Span()
+        self.placeholders = placeholders
         self.conventions = Conventions(options, guessing=guessing)
         self.plans: Counter[Plan] = Counter()  # how many rows each has read
         self.filled: set[str] = set()  # the fields that have had a value
@@ -94,6 +101,8 @@ class Translator:
             field: chosen(rows, choices.get(field, ()), options.constant.get(field))
             for field in {*choices, *options.constant, "user", "item", "type"} - {"time"}
         }
+        if len(choices.get("user", ())) > 1:  # a placeholder gives way to the next column, such as the session
+            columns["user"] = chosen(rows, choices["user"], options.constant.get("user"), is_empty=self._is_no_user)
         self.filled.update(field for field, column in columns.items() if not all(map(fields.is_absent, column.values)))
         for field in columns.keys() & _NUMBERS:
             columns[field] = converted(columns[field], self._number_reader(field, options, rows), field)
@@ -109,13 +118,18 @@ class Translator:
         if options.skip_itemless:
             skipped |= marks(columns["item"], fields.is_absent)
         if options.skip_userless:
-            skipped |= marks(columns["user"], fields.is_absent)
+            skipped |= marks(columns["user"], self._is_no_user)
         outside = ~self.span.holds(time)
         outside[list(time_causes)] = False
         skipped |= outside
         skipped[list(rejected)] = False
         self._count_unknown(columns["type"], ~skipped, rejected)
-        return check_columns(columns | {"time": time}, len(rows), self.types, time_causes | causes, skipped)
+        return check_columns(
+            columns | {"time": time}, len(rows), self.types, self.placeholders, time_causes | causes, skipped
+        )
+
+    def _is_no_user(self, value: object) -> bool:
+        return fields.is_absent(value) or (isinstance(value, str) and value.strip() in self.placeholders)
 
     def _number_reader(self, field: str, options: MappingOptions, rows: Rows) -> Callable[[object], object]:
         unit = {"seconds": options.seconds_unit, "duration": options.duration_unit or options.seconds_unit}.get(field)
@@ -160,15 +174,13 @@ class Translator:
         columns["type"] = kinds
 
     def _times(self, rows: Rows, choice: Choice, options: MappingOptions, causes: dict[int, str]) -> Array:
-        now, zone = times.now(), options.zone
+        now = times.now()
         if len(choice) == 1 == len(choice[0]) and options.time_format in (None, *TIME_FORMATS[:3]):
             instants = rows.instants(choice[0][0], in_utc=not options.time_zone)
             if instants is not None and instants.max(initial=0) <= now:
                 return instants
 
         def read(value: object) -> int:
-            if type(value) is int and not options.time_format:
-                return fields.not_ahead(now, times.read_time(str(value), zone))
             return 0 if _is_nothing(value) else fields.not_ahead(now, self.conventions.time(_unrounded(value)))
 
         return read_column("time", chosen(rows, choice, options.constant.get("time"), " "), read, np.int64, causes)

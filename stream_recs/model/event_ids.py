@@ -12,7 +12,6 @@ from stream_recs.events import Events
 from stream_recs.events.times import DAY, SECOND
 
 REMEMBERED_FOR = 7 * DAY
-_NEVER_OLD = 2**32 - 1  # for the rows of a published file, which may be published again at any time
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +32,7 @@ class EventIds:
         """For events that all have ids: what to remember from now on, and a mark on each event that is a repeat."""
         fields = zip(events.item, events.type, events.id, strict=True)
         digests = b"".join(blake2b(msgpack.encode(event), digest_size=8).digest() for event in fields)
-        arrived = np.where(events.log_key.astype(bool), _NEVER_OLD, now // SECOND)
+        arrived = np.full(len(events), now // SECOND)
         return self.joined(type(self)(owner, np.frombuffer(digests, "<i8"), arrived))
 
     def joined(self, other: Self) -> tuple[Self, Array]:

@@ -102,11 +102,16 @@ def kind_of(event_type: str, rule: Rule) -> int:
     return _KINDS[event_type] if event_type in _KINDS else Kind.DECLARED + list(rule.types).index(event_type)
 
 
+def word_of(event_type: str) -> int:
+    """The `Word` that a type stands for, or 0."""
+    return Word.__members__.get(event_type.upper(), 0)
+
+
 def of_types(facts: Facts, event_types: Sequence[str], rule: Rule) -> Array:
     """Marks the facts that come from events of these types. Of explicit words, only the latest is known."""
     kinds = [kind_of(name, rule) for name in event_types]
     kinds += [also for kind, also in _ALSO if kind in kinds]
-    words = [Word.__members__.get(name.upper(), 0) for name in event_types if kind_of(name, rule) == Kind.WORD]
+    words = [word_of(name) for name in event_types if kind_of(name, rule) == Kind.WORD]
     chosen: Array = np.isin(facts.kind, kinds) & ((facts.kind != Kind.WORD) | np.isin(facts.amount.clip(max=0), words))
     return chosen
 
@@ -138,7 +143,7 @@ def _turns(known: Facts, owner: Array) -> Array:
 def _facts_of(events: Events, owner: Array, item: Array, turn: Array, rule: Rule) -> Facts:
     types, codes = numbered(events.type)
     kind = np.array([kind_of(name, rule) for name in types], np.int64)[codes]
-    word = np.array([Word.__members__.get(name.upper(), 0) for name in types], np.float64)[codes]
+    word = np.array([word_of(name) for name in types], np.float64)[codes]
     visit, play = kind == Kind.VISIT, kind == Kind.PLAY
 
     length = np.where(np.isnan(events.duration), FULL_PLAY_SECONDS, events.duration)

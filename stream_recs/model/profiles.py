@@ -11,6 +11,7 @@ from msgspec import Struct
 from stream_recs.arrays import Array
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
+from stream_recs.model.ledger import Ledger
 
 UNNUMBERED = -1
 
@@ -20,10 +21,14 @@ class Person(Struct, frozen=True, array_like=True, gc=False):
 
     name: str = ""
     number: int = UNNUMBERED  # stands for the user in the raters table, for as long as the profile has facts
-    erased: int = 0  # when; events up to then are ignored. An erased profile is this alone.
+    erased: int = 0  # when; events up to then are ignored. An erased profile is this and the last two.
     into: str = ""  # the account that this guest was merged into
     guests: tuple[str, ...] = ()  # those merged into this account
     awaited: tuple[str, ...] = ()  # those among them whose evidence has not been added yet
+    erased_times: tuple[int, ...] = ()  # sorted: those of erased events that a fast clock had dated after the erasure
+    erased_ids: tuple[
+        int, ...
+    ] = ()  # sorted: the marks of erased events that had no time, and so get a new one on a retry
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +39,15 @@ class Profiles:
     people: list[Person]
     facts: Facts
     event_ids: EventIds
+    ledger: Ledger  # empty unless they were loaded for a write
 
     def emptied(self, owners: Array) -> Self:
-        """Without the facts and event ids of the marked users."""
+        """Without the facts, event ids and ledgers of the marked users."""
         return replace(
-            self, facts=self.facts[~owners[self.facts.owner]], event_ids=self.event_ids[~owners[self.event_ids.owner]]
+            self,
+            facts=self.facts[~owners[self.facts.owner]],
+            event_ids=self.event_ids[~owners[self.event_ids.owner]],
+            ledger=self.ledger[~owners[self.ledger.owner]],
         )
 
     def __getitem__(self, owners: Array) -> Self:
@@ -46,7 +55,10 @@ class Profiles:
         kept, place = self.emptied(~owners), np.cumsum(owners) - 1
         facts = replace(kept.facts, key=key_of(place[kept.facts.owner], kept.facts.item, kept.facts.key & 0xFF))
         event_ids = replace(kept.event_ids, owner=place[kept.event_ids.owner])
-        return type(self)(list(compress(self.keys, owners)), list(compress(self.people, owners)), facts, event_ids)
+        ledger = replace(kept.ledger, owner=place[kept.ledger.owner])
+        return type(self)(
+            list(compress(self.keys, owners)), list(compress(self.people, owners)), facts, event_ids, ledger
+        )
 
 
 def key_of_user(name: str) -> str:

@@ -5,7 +5,10 @@ import logging
 import traceback
 from datetime import UTC, datetime
 
-_OWN = ("stream_recs.server", "stream_recs.worker")
+from stream_recs.errors import StoreError
+from stream_recs.store.connection import Connection
+
+_OWN = ("stream_recs.server", "stream_recs.worker", "stream_recs.store")
 
 
 class _AsJson(logging.Formatter):
@@ -30,3 +33,14 @@ def start_logging() -> None:
     for name in _OWN:
         logging.getLogger(name).setLevel(logging.INFO)
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry; lasting trouble is reported by us
+
+
+def describe_durability(connection: Connection) -> str:
+    """For the first line of a log."""
+    try:
+        durable = connection.durable
+    except StoreError:
+        durable = None
+    if durable is None:
+        return "It is unknown whether the store is durable"
+    return "The store is durable" if durable else "The store is not durable: it has no append-only file"

@@ -16,9 +16,9 @@ from stream_recs.events import Checked, Events, check_records, times
 from stream_recs.formats.files import STANDARD_INPUT, faults_of, text_blocks
 from stream_recs.formats.pipe import bursts
 from stream_recs.keywords import ReadingKeywords
-from stream_recs.logs.identity import for_publishing
 from stream_recs.logs.order import time_order
 from stream_recs.logs.reader import Log, Reading, check_block, header_names, read_logs, report_bad_rows
+from stream_recs.logs.rows import file_of, ordinals, refusal
 from stream_recs.logs.watcher import Watcher
 from stream_recs.mapping.translator import Translator
 from stream_recs.model.rule import AnyType, Rule
@@ -26,6 +26,7 @@ from stream_recs.outcomes import Outcome, Outcomes, Tally
 from stream_recs.publishing.server import ServerSink
 from stream_recs.recommender import Recommender
 from stream_recs.replies import Receipt
+from stream_recs.screening import DOUBTS
 from stream_recs.settings import Settings, load_settings
 
 _EVENTS_PER_SEND = 5000
@@ -35,14 +36,17 @@ _SHORTEST_WAIT_SECONDS = 0.02
 class Sink(Protocol):
     def send_events(self, events: Events) -> Outcomes: ...
 
+    def dry_run(self, rows: Events) -> dict[int, str]:
+        """The cause for each of a file's rows that would be rejected, as far as that can be told beforehand."""
+
     def close(self) -> None: ...
 
 
 class Publisher:
     """Threads may share it."""
 
-    def __init__(self, sink: Sink, types: Collection[str], mapping: Mapping[str, Any] = {}) -> None:
-        self._mapping = mapping
+    def __init__(self, sink: Sink, types: Collection[str], settings: Settings) -> None:
+        self._settings = settings
         self._sink, self.types, self._sending = sink, types, threading.Lock()
 
     @classmethod
@@ -53,8 +57,8 @@ class Publisher:
     @classmethod
     def from_settings(cls, settings: Settings, url: str | None = None) -> Self:
         if url:
-            sink = ServerSink(url, settings.events_key or settings.api_key)
-            return cls(sink, AnyType(settings.ratings.get("types", ())), settings.mapping)
+            sink = ServerSink(url, settings.api_key or settings.events_key)
+            return cls(sink, AnyType(settings.ratings.get("types", ())), settings)
         from stream_recs.kafka.producer import Producer
 
         producer = Producer(settings, settings.events_topic, settings.partitions)
@@ -62,7 +66,7 @@ class Publisher:
         if settings.redis:
             with Recommender.from_settings(settings) as recs, suppress(StoreError):
                 rule = recs.writer().rule()
-        return cls(producer, rule.event_types, settings.mapping)
+        return cls(producer, rule.event_types, settings)
 
     def close(self) -> None:
         self._sink.close()
@@ -76,7 +80,10 @@ class Publisher:
     def publish(self, events: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> Receipt:
         """Sends live events. Bad ones are listed in the receipt, and their neighbours go."""
         records = [events] if isinstance(events, Mapping) else list(events)
-        return self.send(check_records(records, self.types), len(records)).receipt_or_raise()
+        return self.send(self.check(records), len(records)).receipt_or_raise()
+
+    def check(self, records: Sequence[object]) -> Checked:
+        return check_records(records, self.types, self._settings.placeholder_users)
 
     def send(self, checked: Checked, size: int) -> Outcomes:
         """`size` is that of the input that was checked."""
@@ -92,24 +99,43 @@ class Publisher:
                 return Outcomes(outcome, causes, sent.failure)
         return Outcomes(outcome, causes)
 
-    def publish_file(self, *paths: str | Path, speed: float | None = None, **options: Unpack[ReadingKeywords]) -> Tally:
-        """Sends logs in time order, at `speed` times real time if given. Sent again, their rows still count once."""
-        return self.publish_logs(list(map(Path, paths)), Reading.of(self._mapping, options), Watcher(), speed)
+    def publish_file(
+        self, *paths: str | Path, speed: float | None = None, as_new: bool = False, **options: Unpack[ReadingKeywords]
+    ) -> Tally:
+        """Sends logs in time order, at `speed` times real time if given. Rows that the store holds count once."""
+        return self.publish_logs(
+            list(map(Path, paths)), Reading.of(self._settings, options), Watcher(), speed, as_new=as_new
+        )
 
-    def publish_logs(self, paths: Sequence[Path], reading: Reading, watcher: Watcher, speed: float | None) -> Tally:
+    def publish_logs(
+        self, paths: Sequence[Path], reading: Reading, watcher: Watcher, speed: float | None, *, as_new: bool
+    ) -> Tally:
         if speed is not None and not speed > 0:
             raise InputError("speed: must be more than 0")
         tally = Tally()
         for log in read_logs(paths, self.types, reading, watcher):
+            file = file_of(log, as_new=as_new)
+            rows = log.events.of_file(file, ordinals(log.events))
+            if not file.as_new and (doubts := self._doubts(rows)):
+                raise refusal(log, file, doubts)
             tally.rejected += report_bad_rows(log, reading, watcher)
             tally.skip(log.skipped)
-            if len(log.events):
-                self._send_log(log, speed, tally, watcher)
+            self._send_log(log, rows, speed, tally, watcher)
         return tally
 
-    def _send_log(self, log: Log, speed: float | None, tally: Tally, watcher: Watcher) -> None:
+    def _doubts(self, rows: Events) -> dict[int, str]:
+        """By place, the causes for the rows that cannot be told from stored events."""
+        order = time_order(np.where(rows.time, rows.time, times.now()))
+        doubts: dict[int, str] = {}
+        for at in range(0, len(rows), _EVENTS_PER_SEND):
+            places = order[at : at + _EVENTS_PER_SEND]
+            with self._sending:
+                causes = self._sink.dry_run(rows[places])
+            doubts |= {int(places[place]): cause for place, cause in causes.items() if cause in DOUBTS}
+        return doubts
+
+    def _send_log(self, log: Log, events: Events, speed: float | None, tally: Tally, watcher: Watcher) -> None:
         path, done = log.path, 0
-        events = for_publishing(log.events)
         order = time_order(np.where(events.time, events.time, times.now()))
         for end in _paced(events.time[order], speed):
             sent = self.send(Checked(events[order[done:end]], np.arange(end - done), {}), end - done)
@@ -125,7 +151,7 @@ class Publisher:
     def publish_lines(self, stream: BufferedIOBase, reading: Reading, watcher: Watcher) -> Tally:
         """Sends the live events in a pipe's lines as they arrive, until it closes."""
         tally, options = Tally(), reading.mapping
-        translator = Translator(options, self.types, reading.span)
+        translator = Translator(options, self.types, reading.placeholders, reading.span)
         with faults_of(STANDARD_INPUT):
             for block in text_blocks(bursts(stream, options.encoding), options, header_names(options), live=True):
                 block, checked = check_block(block, translator)

@@ -1,7 +1,7 @@
 """Sends events to a running `serve`."""
 
 import http.client
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import msgspec
 import numpy as np
@@ -33,18 +33,28 @@ class ServerSink:
         except (KeyError, ValueError, http.client.InvalidURL):
             raise SettingsError("url: expected a server's address, such as http://127.0.0.1:8000") from None
         self._name = f"the server at {parts.netloc.rpartition('@')[2]}"
-        self._path = parts.path.rstrip("/").removesuffix("/v1/events") + "/v1/events"
+        self._path = parts.path.rstrip("/").removesuffix("/v1/events")
         self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
 
     def close(self) -> None:
         self._connection.close()
 
-    def send_events(self, events: Events) -> Outcomes:
+    def dry_run(self, rows: Events) -> dict[int, str]:
+        found = self.send_events(rows, dry_run=True)
+        if found.failure:
+            raise BrokerError(f"{found.failure}. Nothing of the file was sent")
+        return found.causes
+
+    def send_events(self, events: Events, *, dry_run: bool = False) -> Outcomes:
+        """The events are all live, or all rows of one file."""
+        path = f"{self._path}/v1/events"
+        if file := events.file[0]:
+            path = f"{self._path}/v1/rows?{urlencode({'file': msgspec.json.encode(file), 'dry_run': dry_run})}"
         outcome = np.full(len(events), Outcome.UNSENT)
         try:
             self._connection.connect()  # afresh, since one that the server had closed would leave the batch in doubt
             outcome[:] = Outcome.IN_DOUBT
-            self._connection.request("POST", self._path, b"[%s]" % b",".join(encode_lines(events)), self._headers)
+            self._connection.request("POST", path, b"[%s]" % b",".join(encode_lines(events)), self._headers)
             answer = self._connection.getresponse()
             reply = msgspec.json.decode(answer.read(), type=_Reply)
         except (OSError, http.client.HTTPException) as error:

@@ -10,12 +10,12 @@ import numpy as np
 
 from stream_recs.arrays import Array, Growing
 from stream_recs.model.facts import Facts, key_of
+from stream_recs.model.first_times import combined, never
 from stream_recs.model.profiles import UNNUMBERED, Person, Profiles, key_of_user
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Rows
 from stream_recs.model.tables import Table
 from stream_recs.model.trends import WITNESSES
-from stream_recs.store.items import NEVER
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.profiles import unpack_profiles
 from stream_recs.store.shard_view import CACHE_BYTES, ShardView
@@ -122,9 +122,9 @@ class CombinedView(View):
         return self._items.in_shard[place].array[rows] if table.has_a_row_per_item else rows
 
     def first_times(self) -> Array:
-        times = np.full(len(self.items), NEVER)
+        times = never(len(self.items))
         for view, numbers in zip(self._views, self._items.of_shard, strict=True):
-            times[numbers.array] = np.minimum(times[numbers.array], view.first_times())
+            times[numbers.array] = combined(times[numbers.array], view.first_times())
         return times
 
     def _translated(self, profiles: Profiles, place: int) -> Profiles:

@@ -1,4 +1,4 @@
-"""Item numbers: tables and profiles name an item by its place in one list that only grows."""
+"""Item numbers: tables and profiles name an item by its place in one list, which only `rebuild` shortens."""
 
 import secrets
 from collections.abc import Sequence
@@ -6,16 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import msgpack
 
-from stream_recs.arrays import Array, Growing
+from stream_recs.arrays import Array
 from stream_recs.model.facts import Facts
 from stream_recs.store.connection import Connection
 from stream_recs.store.keys import Keys
 
 _NAMES_PER_ENTRY = 1000
 _ENTRIES_PER_CALL = 1000
-_TIMES_PER_CALL = 5000
 _TOKEN_LENGTH = 16
-NEVER = np.iinfo(np.int64).max
+_RENUMBERED = "n"  # starts the first token of a list that `rebuild` made
 
 
 class Items:
@@ -29,7 +28,7 @@ class Items:
         self.names: list[str] = []
         self.numbers: dict[str, int] = {}
         self.entries, self.token = 0, ""
-        self._sent_times = Growing(np.empty(0, np.int64))
+        self.numbering = ""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -50,11 +49,8 @@ class Items:
     def number(self, names: Sequence[str]) -> Array:
         """The numbers of distinct `names`, adding those that are new."""
         while new := [name for name in names if name not in self.numbers]:
-            entries = [
-                secrets.token_hex(_TOKEN_LENGTH // 2).encode() + msgpack.encode(new[at : at + _NAMES_PER_ENTRY])
-                for at in range(0, len(new), _NAMES_PER_ENTRY)
-            ]
-            arguments: list[str | bytes] = [self.token, entries[-1][:_TOKEN_LENGTH], *entries]
+            entries = _entries(new)[:_ENTRIES_PER_CALL]
+            arguments: list[str | bytes] = [self.token, token_of(entries[-1]), *entries]
             if self._connection.script("add_items", [self._keys.meta, self._keys.items], arguments):
                 for entry in entries:
                     self._take(entry)
@@ -67,29 +63,28 @@ class Items:
         items, place = np.unique(facts.item, return_inverse=True)
         return facts.renumbered(self.number([their_names[item] for item in items.tolist()])[place])
 
-    def note_times(self, numbers: Array, times: Array) -> None:
-        """Keeps the time of each item's first event."""
-        self._sent_times.extend(np.full(len(self) - len(self._sent_times.array), NEVER))
-        sent, milliseconds = self._sent_times.array, np.maximum(times // 1000, 1)
-        if not len(earlier := np.flatnonzero(milliseconds < sent[numbers])):
-            return
-        earlier = earlier[np.argsort(milliseconds[earlier])]
-        earlier = earlier[np.unique(numbers[earlier], return_index=True)[1]]
-        for at in range(0, len(earlier), _TIMES_PER_CALL):
-            pairs = np.stack([numbers, milliseconds], axis=1)[earlier[at : at + _TIMES_PER_CALL]]
-            keys = [self._keys.meta, self._keys.first_events]
-            self._connection.script("first_events", keys, [secrets.token_hex(8), *pairs.ravel().tolist()])
-            sent[pairs[:, 0]] = pairs[:, 1]
-
-    def first_times(self) -> Array:
-        """By item, in microseconds; `NEVER` for one that has had no event."""
-        packed = self._connection.command("GET", self._keys.first_events) or b""
-        stored = np.frombuffer(packed.ljust(8 * len(self), b"\0"), ">i8", len(self))
-        return np.where(stored, stored * 1000, NEVER)
-
     def _take(self, entry: bytes) -> None:
         names = msgpack.decode(entry[_TOKEN_LENGTH:])
         self.numbers.update(zip(names, range(len(self.names), len(self.names) + len(names)), strict=True))
         self.names += names
         self.entries += 1
-        self.token = entry[:_TOKEN_LENGTH].decode()
+        self.token = token_of(entry)
+        if self.token.startswith(_RENUMBERED):
+            self.numbering = self.token
+
+
+def renumbered_entries(names: Sequence[str]) -> list[bytes]:
+    """The entries of a list that takes the place of the stored one."""
+    first_token = _RENUMBERED + secrets.token_hex(_TOKEN_LENGTH // 2)[1:]
+    return [first_token.encode() + msgpack.encode([]), *_entries(names)]
+
+
+def token_of(entry: bytes) -> str:
+    return entry[:_TOKEN_LENGTH].decode()
+
+
+def _entries(names: Sequence[str]) -> list[bytes]:
+    return [
+        secrets.token_hex(_TOKEN_LENGTH // 2).encode() + msgpack.encode(names[at : at + _NAMES_PER_ENTRY])
+        for at in range(0, len(names), _NAMES_PER_ENTRY)
+    ]

@@ -1,6 +1,7 @@
 """The names of one shard's keys. They share a hash tag, so that any script stays within one Cluster slot."""
 
-FORMAT = 1
+FORMAT = 2
+READABLE_FORMATS = (1, FORMAT)
 
 
 class Keys:
@@ -8,9 +9,13 @@ class Keys:
         root = f"sr:{{{namespace}:{tag}}}:"
         self.meta = root + "meta"  # the same in every format, so that any version can tell which it has met
         self.erasures = root + "erasures"  # kept here while a restore replaces all else
-        self.prefix = prefix = f"{root}v{FORMAT}:"
+        self.prefix = prefix = root + "v1:"
         self.items = prefix + "items"
         self.first_events = prefix + "first-events"
+        self.second_events = prefix + "second-events"
+        self.renumbered = prefix + "renumbered"
+        self.ledgers = prefix + "ledgers"
+        self.unannounced = prefix + "unannounced-erasures"
         self.users = prefix + "users"
         self.journal = prefix + "journal"
         self.commits = prefix + "commits"

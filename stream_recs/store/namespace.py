@@ -5,7 +5,6 @@ Every table is a sum over users, so a shard is a whole model of its own users, a
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
 from itertools import cycle, islice
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from stream_recs.arrays import Array, numbered
 from stream_recs.model.profiles import key_of_user
 from stream_recs.store.connection import Connection
+from stream_recs.store.guard import Guard
 from stream_recs.store.keys import Keys
 from stream_recs.store.shard import Shard
 
@@ -22,23 +22,48 @@ _TAGS_TRIED = 2000
 class Namespace:
     """For one thread at a time. It calls Redis when first used, not when made."""
 
-    def __init__(self, connection: Connection, name: str, new_shards: int | None = None, replacing: str = "") -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        name: str,
+        new_shards: int | None = None,
+        replacing: str = "",
+        guard: Guard | None = None,
+    ) -> None:
         """`new_shards` is for one that does not exist yet: by default, one on each master."""
         self.connection, self.name, self._new_shards, self.replacing = connection, name, new_shards, replacing
+        self._guard = guard
+        self._shards: list[Shard] = []
+        self._is_laid_out = False
 
-    @cached_property
+    @property
     def shards(self) -> list[Shard]:
-        meta = Keys(self.name).meta
-        layout, position = self.connection.command("HMGET", meta, "layout", "position")
-        if not layout and not position and (proposed := self.proposed_layout()):
-            self.connection.command("HSETNX", meta, "layout", proposed)
-            layout = self.connection.command("HGET", meta, "layout")
-        layout = (layout or b"").decode()
-        tags = map(int, layout.split() or [0])
-        return [
-            Shard(self.connection, Keys(self.name, tag), place, layout, self.replacing)
-            for place, tag in enumerate(tags)
-        ]
+        """Until the namespace exists, these are the shards that it would have, and a writer may give it others."""
+        if not self._is_laid_out:
+            stored, position = self.connection.command("HMGET", Keys(self.name).meta, "layout", "position")
+            self._is_laid_out = stored is not None or position is not None
+            layout = (stored or b"").decode() if self._is_laid_out else self.proposed_layout()
+            if not self._shards or self._shards[0].layout != layout:
+                self._shards = [
+                    Shard(self.connection, Keys(self.name, int(tag)), place, layout, self.replacing, self._guard)
+                    for place, tag in enumerate(layout.split() or ["0"])
+                ]
+        return self._shards
+
+    def lay_out(self) -> None:
+        """Creates the namespace, unless it exists. Only what writes to it does this."""
+        layout = self.home.layout
+        if not self._is_laid_out:
+            self.connection.command("HSETNX", Keys(self.name).meta, "layout", layout)
+
+    def check_ready(self) -> None:
+        """Raises `StoreError` unless every shard can be read and written."""
+        for shard in self.shards:
+            shard.state()
+        self.connection.check_writable()
+
+    def exists(self) -> bool:
+        return bool(self.connection.command("EXISTS", Keys(self.name).meta))
 
     @property
     def home(self) -> Shard:
@@ -59,14 +84,15 @@ class Namespace:
         return " ".join(map(str, tags)) if len(tags) > 1 else ""
 
     def place_of(self, key: str) -> int:
-        return int(key[:8], 16) % len(self.shards)
+        return _place_of(key, len(self.shards))
 
     def places(self, users: Sequence[str] | Array) -> Array:
         """Each user's shard."""
-        if len(self.shards) == 1:
+        shards = len(self.shards)
+        if shards == 1:
             return np.zeros(len(users), np.uint8)
         names, codes = numbered(users)
-        return np.array([self.place_of(key_of_user(name)) for name in names], np.uint8).take(codes)
+        return np.array([_place_of(key_of_user(name), shards) for name in names], np.uint8).take(codes)
 
     @contextmanager
     def pausing_other_writers(self) -> Iterator[None]:
@@ -74,6 +100,10 @@ class Namespace:
             for shard in self.shards:
                 pauses.enter_context(shard.pausing_other_writers())
             yield
+
+
+def _place_of(key: str, shards: int) -> int:
+    return int(key[:8], 16) % shards
 
 
 def namespaces_in(connection: Connection) -> list[str]:

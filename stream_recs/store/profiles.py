@@ -1,46 +1,78 @@
-"""How a profile is packed: 8 bytes of version, then the person, the facts and the event ids as MessagePack."""
+"""How a profile is packed: 8 bytes of version, then a `PackedProfile` as MessagePack."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
 from stream_recs.arrays import Array
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
+from stream_recs.model.ledger import NO_ENTRIES, Ledger, entries_of_facts
 from stream_recs.model.profiles import Person, Profiles
+from stream_recs.store.ledgers import Archive, PackedEntries, pack_entries, unpack_entries
 
 VERSION_BYTES = 8
 _FACT = np.dtype([("item", "<u4"), ("kind", "u1"), ("turn", "<u4"), ("time", "<i8"), ("amount", "<f8")])
 _EVENT_ID = np.dtype([("digest", "<i8"), ("arrived", "<u4")])
-_ABSENT = (Person(), b"", b"")
-_decode, _encode = msgpack.Decoder(tuple[Person, bytes, bytes]).decode, msgpack.Encoder().encode
 
 
-def versions_of(packed: Sequence[bytes]) -> bytes:
-    return b"".join([profile[:VERSION_BYTES] or bytes(VERSION_BYTES) for profile in packed])
+class PackedProfile(Struct, frozen=True, array_like=True, gc=False):
+    """A profile of format 1 has the first three fields. It is migrated whenever it is read, and so needs no pass."""
+
+    person: Person = Person()
+    facts: bytes = b""
+    event_ids: bytes = b""
+    ledger: PackedEntries | None = None
+    archive: Archive | None = None
+    numbering: str = ""  # of the items that the facts name
 
 
-def unpack_profiles(keys: Sequence[str], packed: Sequence[bytes]) -> Profiles:
-    parts = [_decode(memoryview(profile)[VERSION_BYTES:]) if profile else _ABSENT for profile in packed]
-    owner, stored = _joined([part[1] for part in parts], _FACT)
-    key, turn = key_of(owner, stored["item"], stored["kind"]), stored["turn"].astype(np.int64)
-    facts = Facts(key, stored["time"].copy(), turn, stored["amount"].copy())
-    owner, stored = _joined([part[2] for part in parts], _EVENT_ID)
-    return Profiles(
-        list(keys), [part[0] for part in parts], facts, EventIds(owner, stored["digest"], stored["arrived"])
-    )
+_ABSENT = PackedProfile()
+_decode, _encode = msgpack.Decoder(PackedProfile).decode, msgpack.Encoder().encode
 
 
-def pack_profiles(profiles: Profiles, version: bytes) -> list[bytes]:
+def versions_of(stored: Sequence[bytes]) -> bytes:
+    return b"".join([profile[:VERSION_BYTES] or bytes(VERSION_BYTES) for profile in stored])
+
+
+def decode_profiles(stored: Sequence[bytes]) -> list[PackedProfile]:
+    return [_decode(memoryview(profile)[VERSION_BYTES:]) if profile else _ABSENT for profile in stored]
+
+
+def unpack_profiles(keys: Sequence[str], packed: Sequence[PackedProfile]) -> Profiles:
+    """Without their ledgers, which only a write needs."""
+    owner, stored = _joined([profile.facts for profile in packed], _FACT)
+    key = key_of(owner, stored["item"], stored["kind"])
+    facts = Facts(key, stored["time"].copy(), stored["turn"].astype(np.int64), stored["amount"].copy())
+    owner, stored = _joined([profile.event_ids for profile in packed], _EVENT_ID)
+    event_ids = EventIds(owner, stored["digest"], stored["arrived"])
+    return Profiles(list(keys), [profile.person for profile in packed], facts, event_ids, NO_ENTRIES)
+
+
+def unpack_ledger(packed: Sequence[PackedProfile], facts: Facts, item_names: Sequence[str]) -> Ledger:
+    """The entries that the profiles hold themselves."""
+    ledger = unpack_entries(range(len(packed)), [profile.ledger or PackedEntries() for profile in packed])
+    is_format_1 = np.array([profile.ledger is None and bool(profile.facts) for profile in packed], bool)
+    if not is_format_1.any():
+        return ledger
+    return Ledger.join([ledger, entries_of_facts(facts[is_format_1[facts.owner]], item_names)])
+
+
+def pack_profiles(
+    profiles: Profiles, version: bytes, archives: Mapping[int, Archive] = {}, numbering: str = ""
+) -> list[bytes]:
     """A profile that holds nothing is empty, which deletes it."""
     facts, ids, users = profiles.facts, profiles.event_ids, len(profiles.keys)
     fact_parts = _split(facts.owner, [facts.item, facts.key & 0xFF, facts.turn, facts.time, facts.amount], _FACT, users)
     id_parts = _split(ids.owner, [ids.digest, ids.arrived], _EVENT_ID, users)
+    parts = zip(profiles.people, fact_parts, id_parts, pack_entries(profiles.ledger, users), strict=True)
     return [
-        b"" if not part[1] and part == _ABSENT else version + _encode(part)
-        for part in zip(profiles.people, fact_parts, id_parts, strict=True)
+        version + _encode(PackedProfile(person, own_facts, own_ids, ledger, archives.get(owner), numbering))
+        if own_facts or own_ids or person != _ABSENT.person
+        else b""
+        for owner, (person, own_facts, own_ids, ledger) in enumerate(parts)
     ]
 
 

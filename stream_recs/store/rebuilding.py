@@ -7,13 +7,17 @@ import msgspec
 
 from stream_recs.model.rule import Rule
 from stream_recs.model.tables import Table
+from stream_recs.store.keys import FORMAT
 from stream_recs.store.recount import Recount
+from stream_recs.store.renumbering import Renumbering, stage, staged_keys
 from stream_recs.store.rows import Guard
 from stream_recs.store.shard import Shard
 from stream_recs.store.state import Moved, State
 
 
-def replace_tables(shard: Shard, state: State, tables: Recount, rule: Rule, users: int) -> None:
+def replace_tables(
+    shard: Shard, state: State, tables: Recount, rule: Rule, users: int, renumbering: Renumbering | None
+) -> None:
     """Raises `Moved`, with the live tables untouched, if anything was committed since `state`."""
     epoch, steps = secrets.token_hex(8), count()
     mark = epoch
@@ -36,6 +40,8 @@ def replace_tables(shard: Shard, state: State, tables: Recount, rule: Rule, user
         for share in tables.shares(table):
             shard.table(new, table).add(tables.total(table, share), advance)
     arguments: list[str | bytes | int] = [mark, state.commit, new.generation, msgspec.json.encode(rule), epoch, users]
-    if not shard.connection.script("switch", [shard.keys.meta, shard.keys.journal], arguments):
+    if renumbering:
+        arguments += [*stage(shard, renumbering), FORMAT]
+    if not shard.connection.script("switch", [shard.keys.meta, shard.keys.journal, *staged_keys(shard)], arguments):
         raise Moved
     drop(state.generation)

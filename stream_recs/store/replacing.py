@@ -3,8 +3,10 @@
 import secrets
 from collections.abc import Mapping
 from itertools import chain
-from typing import Any
 
+from msgspec import json
+
+from stream_recs.model.erasures import Erasure
 from stream_recs.store.connection import MOST_ARGUMENTS
 from stream_recs.store.keys import FORMAT
 from stream_recs.store.namespace import Namespace
@@ -53,16 +55,23 @@ def drop(namespace: Namespace) -> None:
     own.connection.command("UNLINK", own.home.keys.meta, own.home.keys.erasures)
 
 
-def keep_erasures(home: Shard, erasures: Mapping[str, int]) -> dict[str, int]:
+def keep_erasures(home: Shard, erasures: Mapping[str, Erasure]) -> dict[str, Erasure]:
     """Adds to the erasures that outlast the emptying. Returns them all, with any from an interrupted restore."""
     connection, key = home.connection, home.keys.erasures
-    kept = {user: int(time) for user, time in connection.fields(key).items()}
-    later: list[tuple[Any, Any]] = [(user, time) for user, time in erasures.items() if time > kept.get(user, 0)]
-    for at in range(0, len(later), _ERASURES_PER_CALL):
-        connection.command("HSET", key, *chain.from_iterable(later[at : at + _ERASURES_PER_CALL]))
-    return kept | dict(later)
+    kept = {user: _decoded(stored) for user, stored in connection.fields(key).items()}
+    later = {user: one for user, one in erasures.items() if user not in kept or one.time > kept[user].time}
+    fields = [(user, json.encode(erasure).decode()) for user, erasure in later.items()]
+    for at in range(0, len(fields), _ERASURES_PER_CALL):
+        connection.command("HSET", key, *chain.from_iterable(fields[at : at + _ERASURES_PER_CALL]))
+    return kept | later
+
+
+def _decoded(stored: str) -> Erasure:
+    return Erasure(int(stored)) if stored.isdigit() else json.decode(stored, type=Erasure)  # format 1 kept the time
 
 
 def set_state(shard: Shard, fields: Mapping[str, str | int], certainty: bytes) -> None:
-    shard.connection.command("HSET", shard.keys.meta, "format", FORMAT, *chain.from_iterable(fields.items()))
+    shard.connection.command(
+        "HSET", shard.keys.meta, "format", FORMAT, "restore", secrets.token_hex(8), *chain.from_iterable(fields.items())
+    )
     shard.connection.command("SET", shard.keys.certainty, certainty)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 
 import msgspec
 import numpy as np
@@ -10,26 +11,42 @@ import numpy as np
 from stream_recs.arrays import Array
 from stream_recs.errors import StoreError, StreamRecsError
 from stream_recs.model.blend import Blend
-from stream_recs.model.profiles import UNNUMBERED, Profiles
+from stream_recs.model.ledger import Ledger
+from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
 from stream_recs.model.rule import Rule
 from stream_recs.model.sparse import Delta
 from stream_recs.model.tables import Table
 from stream_recs.model.trends import WITNESSES
 from stream_recs.store import journal
 from stream_recs.store.connection import Connection, Unreachable
+from stream_recs.store.first_times import FirstTimes
+from stream_recs.store.guard import Guard
 from stream_recs.store.items import Items
 from stream_recs.store.keys import FORMAT, Keys
 from stream_recs.store.leases import Leases
-from stream_recs.store.profiles import pack_profiles, unpack_profiles, versions_of
+from stream_recs.store.ledgers import Archives, Reach, chunk_names, split, unpack_chunks
+from stream_recs.store.profiles import (
+    PackedProfile,
+    decode_profiles,
+    pack_profiles,
+    unpack_ledger,
+    unpack_profiles,
+    versions_of,
+)
 from stream_recs.store.rows import StoredTable
 from stream_recs.store.state import Moved, State
 
-_USERS_PER_READ = 2000
+USERS_PER_COMMIT = 3900  # each has a key, and some managed services take under 4,000 arguments
+USERS_PER_READ = 2000
 _ENTRY_OVERHEAD = 1000  # in bytes: a reader pays for each journal entry, however small
 
 
-class Paused(Moved):
-    """Another process has the store to itself for a while."""
+class Answer(Enum):
+    """What Redis says to a commit."""
+
+    STORED = b"stored"
+    CONFLICT = b"moved"  # something that it was made from has changed
+    PAUSED = b"paused"  # another process has the store to itself for a while
 
 
 class SourceMoved(StreamRecsError):
@@ -55,11 +72,12 @@ class Loaded:
     state: State
     profiles: Profiles
     versions: bytes
+    archives: Archives
 
 
 @dataclass(frozen=True, slots=True)
 class Commit:
-    token: bytes  # 8 random bytes, the same in every attempt; they become the profiles' version
+    token: bytes  # 8 random bytes, which become the profiles' version
     rule: Rule
     loaded: Loaded
     profiles: Profiles  # what replaces the loaded ones
@@ -73,34 +91,87 @@ class Commit:
 class Shard:
     """For one thread at a time."""
 
-    def __init__(self, connection: Connection, keys: Keys, place: int, layout: str, replacing: str) -> None:
+    def __init__(
+        self, connection: Connection, keys: Keys, place: int, layout: str, replacing: str, guard: Guard | None
+    ) -> None:
         """`replacing` is the token of the restore that this process is doing, if any."""
         self.connection, self.keys, self.place = connection, keys, place
         self.layout, self._replacing = layout, replacing
         self.items = Items(connection, self.keys)
+        self.first_times = FirstTimes(connection, self.keys, self.items)
+        self._guard = guard
+        self._renumbering = ("", np.empty(0, np.int32))
         self._leases = Leases(connection)
         self._last_commit = ""
 
-    def load(self, keys: Sequence[str] = ()) -> Loaded:
-        """`items` then knows every item in the profiles."""
-        state, packed = self._load(keys)
-        self.items.catch_up(state.items)
-        return Loaded(state, unpack_profiles(keys, packed), versions_of(packed))
+    def load(self, keys: Sequence[str] = (), reach: Reach | None = None) -> Loaded:
+        """`items` then knows every item in the profiles. With a `reach`, they have their ledgers that far back."""
+        profiles = None
+        while profiles is None:
+            state, stored = self._load(keys)
+            self.items.catch_up(state.items)
+            packed = decode_profiles(stored)
+            profiles = self._unpacked(keys, packed, state)
+        if reach is None:
+            return Loaded(state, profiles, versions_of(stored), Archives())
+        archives = self._archives(keys, packed, reach)
+        ledger = unpack_ledger(packed, profiles.facts, self.items.names)
+        if archives.read:
+            ledger = Ledger.join([unpack_chunks(archives.read), ledger])
+        return Loaded(state, replace(profiles, ledger=ledger), versions_of(stored), archives)
 
     def peek(self, keys: Sequence[str]) -> Profiles:
-        """The same, leaving `items` as it is."""
-        return unpack_profiles(keys, self._load(keys)[1])
+        """Some profiles, leaving `items` as it is. Raises `Moved` if the items have been numbered anew."""
+        state, stored = self._load(keys)
+        if (profiles := self._unpacked(keys, decode_profiles(stored), state)) is None:
+            raise Moved
+        return profiles
+
+    def person(self, key: str) -> Person:
+        return decode_profiles(self._load([key])[1])[0].person
+
+    def _unpacked(self, keys: Sequence[str], packed: Sequence[PackedProfile], state: State) -> Profiles | None:
+        """With the item numbers of `items`. None if a `rebuild` has changed those since the profiles were read."""
+        if state.numbering != self.items.numbering:
+            return None
+        profiles = unpack_profiles(keys, packed)
+        is_outdated = [bool(profile.facts) and profile.numbering != state.numbering for profile in packed]
+        if not any(is_outdated):
+            return profiles
+        if self._renumbering[0] != state.numbering:
+            stored = self.connection.command("GET", self.keys.renumbered)
+            if self.state().numbering != state.numbering or (stored is None and self._load(keys)[0] != state):
+                return None
+            if stored is None:
+                raise StoreError("a profile names items by numbers that the store no longer has: restore a backup")
+            self._renumbering = (state.numbering, np.frombuffer(stored, "<i4"))
+        item, outdated = profiles.facts.item, np.array(is_outdated)[profiles.facts.owner]
+        item[outdated] = self._renumbering[1][item[outdated]]
+        return replace(profiles, facts=profiles.facts.renumbered(item))
+
+    def _archives(self, keys: Sequence[str], packed: Sequence[PackedProfile], reach: Reach) -> Archives:
+        """A chunk changes only with its profile, whose version therefore guards both."""
+        known = {owner: profile.archive for owner, profile in enumerate(packed) if profile.archive}
+        read = {}
+        for owner, archive in known.items():
+            if reach.needs(owner, archive):
+                chunks = self.connection.field_values(self.keys.ledgers, chunk_names(keys[owner], archive))
+                read[owner] = [chunk for chunk in chunks if chunk]
+        return Archives(known, read)
 
     def state(self, *, whatever_is_under_way: bool = False) -> State:
         return self._load((), checked=not whatever_is_under_way)[0]
 
     def _load(self, keys: Sequence[str], *, checked: bool = True) -> tuple[State, list[bytes]]:
+        seen = self._guard.seen(self.keys) if self._guard else None
         flat, *parts = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, keys)], [])
         state, packed = State.decode(flat), [profile or b"" for part in parts for profile in part]
         if checked and state.replacing != self._replacing:
             raise StoreError("a restore or drop of this namespace is under way; if it was interrupted, run it again")
         if checked and state.layout != self.layout and (state.layout or state.position):
             raise StoreError("this namespace now has other shards than when this process began: restart the process")
+        if checked and self._guard:
+            self._guard.check(self.connection, self.keys, state, seen)
         return state, packed
 
     def width(self, state: State, table: Table) -> int:
@@ -113,10 +184,11 @@ class Shard:
         prefix = self.keys.profile_prefix
         return [key.removeprefix(prefix) for key in self.connection.scan(prefix + "*", beside=self.keys.meta)]
 
-    def all_profiles(self, keys: Sequence[str]) -> Iterator[Profiles]:
+    def all_profiles(self, keys: Sequence[str], *, with_ledgers: bool = False) -> Iterator[Profiles]:
         """Those with these keys, some at a time."""
-        for at in range(0, len(keys), _USERS_PER_READ):
-            yield self.load(keys[at : at + _USERS_PER_READ]).profiles
+        for at in range(0, len(keys), USERS_PER_READ):
+            some = keys[at : at + USERS_PER_READ]
+            yield self.load(some, Reach.whole(len(some)) if with_ledgers else None).profiles
 
     def keys_of_numbers(self, numbers: Array) -> list[str]:
         """The keys of users' profiles, by their numbers. That of a user who is gone is "", which no profile has."""
@@ -136,8 +208,13 @@ class Shard:
             one.decode() for one in self.connection.script("first_positions", [self.keys.sources], [position, *sources])
         ]
 
-    def commit(self, commit: Commit) -> None:
-        """Stores all of it, or stores none of it and raises."""
+    def commit(self, commit: Commit) -> Answer:
+        """Stores all of it or none of it."""
+        ledger = split(commit.profiles.ledger, commit.profiles.keys, commit.loaded.archives)
+        numbering = commit.loaded.state.numbering
+        profiles = pack_profiles(
+            replace(commit.profiles, ledger=ledger.recent), commit.token, ledger.archives, numbering
+        )
         entry, size = journal.packed(commit.deltas)
         people = zip(commit.profiles.keys, commit.loaded.profiles.people, commit.profiles.people, strict=True)
         renumbered = [(key, old.number, new.number) for key, old, new in people if old.number != new.number]
@@ -152,6 +229,10 @@ class Shard:
             "rule": commit.loaded.state.rule or msgspec.json.encode(commit.rule).decode(),
             "items": self.items.entries,
             "items_token": self.items.token,
+            "numbering": numbering,
+            "identity": commit.loaded.state.identity,
+            "chunks": list(ledger.chunks),
+            "sizes": [len(value) for value in (*profiles, *ledger.chunks.values())],
             "moves": commit.moves,
             "numbered": [word for key, _, new in renumbered if new != UNNUMBERED for word in (str(new), key)],
             "highest_number": max((new for *_, new in renumbered), default=UNNUMBERED),
@@ -176,20 +257,24 @@ class Shard:
             keys.latest,
             keys.certainty,
             keys.users,
+            keys.ledgers,
         ]
         names += map(keys.profile, commit.profiles.keys)
         arguments = [msgspec.json.encode(header), entry, commit.loaded.versions]
         arguments.append(commit.blend.certainty.astype("<f8").tobytes() if commit.blend else b"")
-        arguments += pack_profiles(commit.profiles, commit.token)
+        arguments.append(b"".join([*profiles, *ledger.chunks.values()]))
         try:
             outcome = self.connection.script("commit", names, arguments, 2, even_if_full="removals" in commit.counts)
         except Unreachable as error:
             raise CommitInDoubt(str(error)) from error
         if outcome == b"source":
             raise SourceMoved("another process is applying the same source")
-        if outcome != b"stored":
-            raise Paused if outcome == b"paused" else Moved
-        self._last_commit = commit.token.hex()
+        answer = Answer(outcome)
+        if answer is Answer.STORED:
+            self._last_commit = commit.token.hex()
+            if self._guard:
+                self._guard.note_commit(self.connection, self.keys, commit.loaded.state)
+        return answer
 
     def await_replica(self) -> None:
         connection, last = self.connection, self._last_commit

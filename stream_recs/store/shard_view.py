@@ -43,8 +43,8 @@ class ShardView(View):
         return replace(profiles, facts=profiles.facts[profiles.facts.item < len(self.items)])
 
     def first_times(self) -> Array:
-        if self._first_times[0] != (version := (self.state.first_events, len(self.items))):
-            self._first_times = version, self.shard.items.first_times()
+        if self._first_times[0] != (version := (self.state.first_events, self.state.numbering, len(self.items))):
+            self._first_times = version, self.shard.first_times.read()
         return self._first_times[1]
 
     def move_to(self, state: State) -> None:

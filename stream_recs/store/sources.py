@@ -1,21 +1,21 @@
 """What the store remembers of log files, in its hash of sources."""
 
-from collections.abc import Mapping
-
 import msgspec
 
-FILE = "file:"  # then the digest of the first event, and a number among the files that start with it
-PUBLISHED = "published:"  # then the same digest; it holds the time of the file's undated rows
-SAMPLE = "sample:"  # then a file's source; it holds a sample of the file's rows
-HEAD_EVENTS = 16
-DIGEST_LENGTH = 16
+from stream_recs.events import LogFile
+from stream_recs.store.shard import Shard
+
+# Sources with these names are in the first shard alone. The last is from format 1.
+OF_THE_FIRST_SHARD = ("log:", "published:")
+REPORTED = "log:reported:"  # then the digest of a file's first row
+_FIRST_EVENT = "log:first-event:"  # the same
+_UNDATED = "log:undated:"  # then a digest of a file's undated rows, or of the first of them
 
 
 class FilePosition(msgspec.Struct, frozen=True):
-    """How far a log has been applied: its first `start` events, and `done` of those up to `end` in time order."""
+    """How far format 1 applied a log: its first `start` events, and `done` of those up to `end` in their `Order`."""
 
     name: str  # what the file was called, for messages
-    head: list[str]  # a digest of each of its first events
     digest: str  # of its first `end` events
     first_row: str  # a digest of its first row, before any mapping
     rows: int  # the rows, good or bad, that those came from
@@ -27,14 +27,29 @@ class FilePosition(msgspec.Struct, frozen=True):
     latest: int | None
 
 
-def files_among(sources: Mapping[str, str]) -> dict[str, FilePosition]:
-    return {
-        source: msgspec.json.decode(position, type=FilePosition)
-        for source, position in sources.items()
-        if source.startswith(FILE)
-    }
+def files_of_format_1(shard: Shard) -> dict[str, FilePosition]:
+    return {source: msgspec.json.decode(stored, type=FilePosition) for source, stored in shard.sources("file:").items()}
 
 
-def log_key(head: list[str]) -> str:
-    """Names a file in its published rows. It is the start of the key of any file that this one grows into."""
-    return head[0] + (head[-1] if len(head) == HEAD_EVENTS else "")
+def undated_time(home: Shard, file: LogFile, proposed: int, *, dry_run: bool = False) -> int:
+    """The time at which a file's undated rows sort: that of a file with the same rows or first rows, or `proposed`."""
+    if not file.heads:
+        return proposed
+    names = [_UNDATED + digest for digest in (file.content, *reversed(file.heads))]
+    time = next(filter(None, home.positions(names)), str(proposed))
+    if not dry_run:
+        (time,) = home.first_positions(names[:1], time)
+        home.first_positions(names[1:2], time)
+    return int(time)
+
+
+def is_read_otherwise(home: Shard, file: LogFile, *, dry_run: bool = False) -> bool:
+    """Whether the file's first row was applied before as another event, and so under another mapping."""
+    if not file.first_event:
+        return False
+    names = [_FIRST_EVENT + file.first_row, _FIRST_EVENT + file.first_row + file.first_event]
+    first, accepted = home.positions(names)
+    is_otherwise = bool(first) and not accepted
+    if not dry_run and not accepted and (file.as_new or not is_otherwise):
+        home.first_positions(names, "1")
+    return is_otherwise

@@ -7,7 +7,7 @@ import msgspec
 
 from stream_recs.errors import StoreError
 from stream_recs.model.rule import Rule
-from stream_recs.store.keys import FORMAT
+from stream_recs.store.keys import FORMAT, READABLE_FORMATS
 
 COUNTERS = ("events", "duplicates", "ignored", "rejected", "skipped", "lessons", "hits")
 
@@ -18,8 +18,11 @@ class State(msgspec.Struct, frozen=True):
     format: int = FORMAT
     layout: str = ""  # the hash tags of the namespace's shards, where it has several
     replacing: str = ""  # the token of a restore or drop that has not finished
+    identity: str = ""  # a token that a server gives the shard, by which it notices a store that was emptied
+    restore: str = ""  # the token of the restore that filled it, if any
     rule: str = ""  # as JSON, stored by the first commit
     items: str = ""  # the token of the last addition to the item numbers
+    numbering: str = ""  # a token that changes when `rebuild` numbers the items anew
     first_events: str = ""  # a token that changes with any item's first time
     catalogue: str = ""  # in the first shard: the number and the token of its last change
     numbered: int = 0  # every user number is below this
@@ -46,8 +49,10 @@ class State(msgspec.Struct, frozen=True):
     @classmethod
     def decode(cls, flat: Sequence[bytes]) -> "State":
         fields = dict(zip(map(bytes.decode, flat[::2]), map(bytes.decode, flat[1::2]), strict=True))
-        if (found := fields.get("format", str(FORMAT))) != str(FORMAT):
-            raise StoreError(f"the store has format {found}, and this version of stream-recs reads format {FORMAT}")
+        if (found := fields.get("format", str(FORMAT))) not in map(str, READABLE_FORMATS):
+            raise StoreError(
+                f"the store has format {found}, and this version of stream-recs reads up to format {FORMAT}"
+            )
         return msgspec.convert(fields, cls, strict=False)
 
     @property

@@ -64,7 +64,7 @@ class View(ABC):
 
     @abstractmethod
     def first_times(self) -> Array:
-        """Of each item's first event."""
+        """The `FIRST_TIMES` of each item."""
 
     def rows(self, table: Table, rows: Array, *, short: bool = False) -> Rows:
         return Rows.stack(self.each_row(table, rows, short=short))

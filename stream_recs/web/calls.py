@@ -13,7 +13,8 @@ from starlette.requests import Request
 
 from stream_recs import people, queries, replies
 from stream_recs.answers import Reader
-from stream_recs.errors import StoreError
+from stream_recs.errors import InputError, StoreError
+from stream_recs.events.rows import decode_file
 from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.monitoring.overview import Overview, Search, overview, search
 from stream_recs.recommender import Recommender
@@ -23,7 +24,7 @@ from stream_recs.web.batcher import Batcher
 from stream_recs.web.costly import CostlyProcess
 from stream_recs.web.items import check_body, check_large_body, put_slice
 from stream_recs.web.lanes import WAIT_SECONDS, Lane
-from stream_recs.web.posts import PublicBody, Unreadable
+from stream_recs.web.posts import PublicBody, RowsBody, Unreadable
 from stream_recs.web.questions import Answerer, Question
 from stream_recs.web.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, parameters_in
 from stream_recs.web.writer import WriterProcess
@@ -78,6 +79,18 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
 
     async def events(request: Request) -> Reply:
         body = PublicBody(await body_of(request, limits.EVENTS_BYTES)) if is_public(request) else await body_of(request)
+        return await stored(body)
+
+    async def rows(request: Request) -> Reply:
+        query = queries.read_query(queries.RowsQuery, parameters_in(request.scope["query_string"], queries.RowsQuery))
+        body = RowsBody(await body_of(request))
+        try:
+            body.file, body.dry_run = decode_file(query.file), query.dry_run
+        except ValueError as cause:
+            raise InputError(str(cause)) from None
+        return await stored(body)
+
+    async def stored(body: bytes) -> Reply:
         receipt = await batcher.submit(body)
         if isinstance(receipt, Unreadable):
             raise HTTPException(*receipt)
@@ -109,7 +122,7 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
 
     async def forget(request: Request) -> Reply:
         query = queries.read_query(queries.UserQuery, parameters_in(request.scope["query_string"], queries.UserQuery))
-        return 200, replies.Erasure(found=await editing.run(people.forget, editor, query.user))
+        return 200, replies.Erasure(found=await editing.run(recs.forget_through, editor, query.user))
 
     async def stats(_: Request) -> Reply:
         return 200, await asyncio.to_thread(recs.with_lag, await reading.run(reader.stats))
@@ -126,12 +139,21 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
         return 200, Health()
 
     async def ready(_: Request) -> Reply:
-        await checking.run(lambda: [shard.state() for shard in checked.shards])
+        await checking.run(checked.check_ready)
         return 200, Health()
 
     lists, everything = replies.Recommendations, Need.EVERYTHING
     return [
         Call("POST", "/v1/events", "Store events", Need.EVENTS, replies.Receipt, events),
+        Call(
+            "POST",
+            "/v1/rows",
+            "Store rows of a file, for `publish`",
+            everything,
+            replies.Receipt,
+            rows,
+            queries.RowsQuery,
+        ),
         asking(
             "/v1/recommend", "The best items for a user", queries.RecommendQuery, Reader.recommend, lists, Need.LISTS
         ),
@@ -162,5 +184,5 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
         Call("GET", "/v1/overview", "What the dashboard shows", everything, Overview, whole_view),
         Call("GET", "/metrics", "Metrics for Prometheus", everything, bytes, measures),
         Call("GET", "/healthz", "Whether the process is alive", Need.NOTHING, Health, alive),
-        Call("GET", "/readyz", "Whether the store answers", Need.NOTHING, Health, ready),
+        Call("GET", "/readyz", "Whether the store is whole, and takes writes", Need.NOTHING, Health, ready),
     ]

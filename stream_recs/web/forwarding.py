@@ -3,10 +3,13 @@
 import time
 from collections.abc import Sequence
 
+import numpy as np
+
 from stream_recs.errors import SettingsError, StoreError
-from stream_recs.events import check_records
+from stream_recs.events import LogFile
+from stream_recs.events.rows import as_rows
 from stream_recs.ingest import Origin, Writer
-from stream_recs.outcomes import Outcomes
+from stream_recs.outcomes import Outcome, Outcomes
 from stream_recs.publishing.publisher import Publisher
 
 _SPARE_REDIS_SECONDS = 10
@@ -19,13 +22,18 @@ class Forwarder:
         self._publisher, self._writer = publisher, writer
         self._ask_after = 0.0
 
-    def forward(self, records: Sequence[object], crowded: bool) -> Outcomes:
-        checked = check_records(records, self._publisher.types)
+    def forward(
+        self, records: Sequence[object], crowded: bool = False, file: LogFile | None = None, dry_run: bool = False
+    ) -> Outcomes:
+        if dry_run:  # the worker rejects the rows that it cannot tell from stored events
+            return Outcomes(np.full(len(records), Outcome.ACCEPTED), {})
+        checked = self._publisher.check(records)
         if checked.rejected and time.monotonic() >= self._ask_after:
             try:
                 if (types := self._writer.rule().event_types) != self._publisher.types:
-                    self._publisher.types, checked = types, check_records(records, types)
+                    self._publisher.types = types
+                    checked = self._publisher.check(records)
                 self._writer.apply(checked.events[:0], Origin(left_out={"rejected": len(checked.rejected)}))
             except (StoreError, SettingsError):
                 self._ask_after = time.monotonic() + _SPARE_REDIS_SECONDS
-        return self._publisher.send(checked, len(records))
+        return self._publisher.send(as_rows(checked, records, file) if file else checked, len(records))

@@ -18,7 +18,7 @@ BROWSER_LIMITS = {  # the largest number, or the longest list
     "seen_types": 50,
 }
 NEIGHBOURHOOD_STRATEGIES = ("item-item", "user-user")  # which the browser key may not ask for
-EVENTS_PER_CALL = 5000  # as many as `publish --url` sends
+EVENTS_PER_CALL = 5000
 EVENTS_BYTES = 5 << 20
 
 

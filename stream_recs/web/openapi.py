@@ -87,13 +87,17 @@ def _operation(call: Call, reference: dict[type, Json]) -> Json:
         "503": ("The store cannot serve it now.", Error),
     }
     operation: Json = {"summary": call.summary, "parameters": []}
-    if call.query and call.method in ("GET", "DELETE"):
+    if call.query and (call.method in ("GET", "DELETE") or call.query is queries.RowsQuery):
         operation["parameters"] = _parameters(call.query)
     elif call.query:
         operation["requestBody"] = {"content": {"application/json": {"schema": reference[call.query]}}}
     if call.need is not Need.NOTHING:
         operation["security"] = [{"key": []}, {}]
-    if record := {"/v1/events": "Event", "/v1/items": "Entry"}.get(call.path) if call.method != "GET" else None:
+    if (
+        record := {"/v1/events": "Event", "/v1/rows": "Event", "/v1/items": "Entry"}.get(call.path)
+        if call.method != "GET"
+        else None
+    ):
         one = {"$ref": f"#/components/schemas/{record}"}
         operation["requestBody"] = {
             "content": {

@@ -1,11 +1,12 @@
 """The bodies that were posted to /v1/events, stored as one batch and answered one by one."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from stream_recs.errors import StreamRecsError
+from stream_recs.events import LogFile
 from stream_recs.events.decoding import TooMany, decode_body
 from stream_recs.outcomes import Outcome, Outcomes
 from stream_recs.recommender import Recommender
@@ -13,8 +14,21 @@ from stream_recs.replies import Receipt
 from stream_recs.web.lanes import WAIT_SECONDS
 from stream_recs.web.limits import EVENTS_PER_CALL
 
-Destination = Callable[[Sequence[object], bool], Outcomes]  # is told whether the batch is from a crowd of callers
 _FEW = 4
+
+
+class Destination(Protocol):
+    def __call__(
+        self, records: Sequence[object], crowded: bool = False, file: LogFile | None = None, dry_run: bool = False
+    ) -> Outcomes:
+        """`crowded` says that the batch is from many callers."""
+
+
+class RowsBody(bytes):
+    """A body that was posted to /v1/rows."""
+
+    file: LogFile
+    dry_run: bool
 
 
 class PublicBody(bytes):
@@ -35,16 +49,21 @@ Answer = Receipt | Unreadable
 
 def answers(bodies: Sequence[bytes], store: Destination) -> list[Answer]:
     records: list[object] = []
-    spans: list[tuple[int, int] | Unreadable] = []
+    spans: list[slice | Answer] = []
     for body in bodies:
         start = len(records)
         try:
-            records += _records_in(body)
-            spans.append((start, len(records)))
+            own = _records_in(body)
         except ValueError as error:
             spans.append(Unreadable.of(error))
+            continue
+        if isinstance(body, RowsBody):
+            spans.append(store(own, file=body.file, dry_run=body.dry_run).receipt(0, len(own)))
+        else:
+            records += own
+            spans.append(slice(start, len(records)))
     outcomes = store(records, len(bodies) > _FEW) if records else Outcomes(np.empty(0), {})
-    return [span if isinstance(span, Unreadable) else outcomes.receipt(*span) for span in spans]
+    return [outcomes.receipt(span.start, span.stop) if isinstance(span, slice) else span for span in spans]
 
 
 def _records_in(body: bytes) -> list[object]:
@@ -66,4 +85,7 @@ def destination(recs: Recommender) -> Destination:
 
 
 def failing(outcome: Outcome, cause: str) -> Destination:
-    return lambda records, _: Outcomes(np.full(len(records), outcome), {}, StreamRecsError(cause))
+    def fail(records: Sequence[object], *_: object, **__: object) -> Outcomes:
+        return Outcomes(np.full(len(records), outcome), {}, StreamRecsError(cause))
+
+    return fail

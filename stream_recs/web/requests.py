@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from stream_recs import queries
 from stream_recs.errors import InputError
+from stream_recs.events.decoding import check_depth
 
 MAX_BODY_BYTES = 32 << 20
 SMALL_BYTES = 64 << 10  # which the server's own process can parse without holding up its other threads
@@ -29,8 +30,9 @@ def parameters_in(query_string: bytes, kind: type[queries.Query]) -> dict[str, A
 
 def options_in(body: bytes) -> dict[str, Any]:
     try:
+        check_depth(body)
         return msgspec.json.decode(body, type=dict[str, Any]) if body else {}
-    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+    except (msgspec.MsgspecError, ValueError) as error:
         raise InputError(f"body: expected a JSON object: {error}") from None
 
 

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from multiprocessing import resource_tracker
 
@@ -18,11 +18,12 @@ import uvicorn
 from starlette.applications import Starlette
 from uvicorn.supervisors import Multiprocess
 
-from stream_recs.errors import SettingsError
-from stream_recs.monitoring.logs import start_logging
+from stream_recs.errors import SettingsError, StoreError
+from stream_recs.monitoring.logs import describe_durability, start_logging
 from stream_recs.monitoring.metrics import SHARED_FOLDER
 from stream_recs.recommender import Recommender
 from stream_recs.settings import Settings
+from stream_recs.store.guard import Guard
 from stream_recs.web.access import Access
 from stream_recs.web.app import create_app
 from stream_recs.web.connections import BoundedProtocol
@@ -72,7 +73,9 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
     def announce() -> None:
-        logging.getLogger("stream_recs.server").info("Serving on %s", url)
+        logging.getLogger("stream_recs.server").info(
+            "%s. Serving on %s", describe_durability(recs.namespace().connection), url
+        )
         if listening:
             listening(url)
 
@@ -94,8 +97,13 @@ def _application(recs: Recommender, writer: WriterProcess, costly: CostlyProcess
     import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
 
     sys.setswitchinterval(0.0002)  # or a busy event loop would keep the lanes waiting for 5 ms
+    if not recs.settings.kafka:  # workers would rebuild an emptied store from the topic
+        recs.guard = Guard()
+    with suppress(StoreError):  # /readyz reports it
+        recs.namespace().lay_out()
+        recs.namespace().check_ready()
     application = create_app(recs, writer, costly)
-    writer.open()
+    writer.open(recs.guard)
     gc.freeze()  # or each full collection would walk through every module
     return application
 

@@ -11,6 +11,7 @@ from stream_recs.errors import StreamRecsError
 from stream_recs.outcomes import Outcome
 from stream_recs.recommender import Recommender
 from stream_recs.settings import Settings
+from stream_recs.store.guard import Guard
 from stream_recs.web.child import Child, Line, work_for_server
 from stream_recs.web.posts import Answer, answers, destination, failing
 
@@ -23,15 +24,17 @@ class WriterProcess:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._guard: Guard | None = None
         self._start()
 
     @property
     def pid(self) -> int:
         return self._child.pid
 
-    def open(self) -> None:
+    def open(self, guard: Guard | None = None) -> None:
         """Returns once the process is ready, or raises what kept it from starting."""
-        self._child.ask(self._settings)
+        self._guard = guard
+        self._child.ask((self._settings, guard))
 
     def store(self, bodies: Sequence[bytes]) -> list[Answer]:
         fate = Outcome.UNSENT
@@ -39,7 +42,7 @@ class WriterProcess:
             if self._child.has_ended:
                 self.close()
                 self._start()
-                self.open()
+                self.open(self._guard)
             fate = Outcome.IN_DOUBT
             found: list[Answer] = self._child.ask(bodies)
             return found
@@ -55,7 +58,9 @@ class WriterProcess:
 
 
 def _serve(line: Line) -> None:
-    with Recommender.from_settings(line.receive()) as recs:
+    settings, guard = line.receive()
+    with Recommender.from_settings(settings) as recs:
+        recs.guard = guard
         store = destination(recs)
         gc.freeze()
         line.send(None)

@@ -23,7 +23,7 @@ spans = st.tuples(st.integers(0, 1), st.integers(0, END), st.integers(0, END))
 )
 def test_any_fetches_by_any_worker(open_new, monkeypatch, shards, markers, deliveries):
     """`markers` are offsets that hold no record, as transactions and compaction leave."""
-    monkeypatch.setattr(intake, "EVENTS_PER_COMMIT", 7)
+    monkeypatch.setattr(intake, "USERS_PER_COMMIT", 7)
     log = iter(simulated(2 * END, users=3, items=4))
     topic = {(partition, offset): next(log) for partition in (0, 1) for offset in range(END) if offset not in markers}
 

@@ -9,16 +9,16 @@ import trustme
 from hypothesis import given
 
 from stream_recs import Publisher, Recommender
-from stream_recs.errors import BrokerError, LogError
+from stream_recs.errors import BrokerError
 from stream_recs.events import TYPES, check_records, times
 from stream_recs.events.encoding import encode_lines
-from stream_recs.logs.identity import fingerprints
-from stream_recs.outcomes import Outcomes, Tally
+from stream_recs.outcomes import Tally
 from stream_recs.publishing import publisher
 from tests.support.kafka import Broker, Worker
 from tests.support.logs import START, pair_table, rate, simulated, write_csv
 from tests.support.processes import COMMAND, Server, environment, run, wait_until
 from tests.support.reference import Reference
+from tests.support.sinks import Direct, publisher_to
 from tests.test_exactness import events
 
 LOG = simulated(400)
@@ -28,10 +28,11 @@ LOG = simulated(400)
 def test_an_event_reads_back_as_it_was_sent(event):
     sent = check_records([event, event | {"time": None, "id": 7}, event | {"time": START + 0.25}], TYPES).events
     received = check_records(list(map(json.loads, encode_lines(sent))), TYPES).events
-    assert fingerprints(received).tolist() == fingerprints(sent).tolist()
+    assert encode_lines(received) == encode_lines(sent) and received.time.tolist() == sent.time.tolist()
 
 
-def test_a_file_is_packed_keyed_and_counted_once(broker, stack, recs, tmp_path):
+def test_a_file_is_packed_and_counted_once(broker, stack, recs, tmp_path):
+    recs.namespace().lay_out()
     for size in (300, 300, 400):
         done = run("publish", write_csv(tmp_path / "log.csv", [*LOG[:size], {"user": "amy"}]), "--json", **stack)
         assert (done.returncode, json.loads(done.stdout)["accepted"]) == (3, size)
@@ -39,7 +40,7 @@ def test_a_file_is_packed_keyed_and_counted_once(broker, stack, recs, tmp_path):
     assert (broker.partitions("events"), len(records)) == (6, 18)
     homes = {(json.loads(line)["user"], one.partition()) for one in records for line in one.value().splitlines()}
     assert len(homes) == len({event["user"] for event in LOG})
-    assert all((one.key().decode(), one.partition()) in homes for one in records)
+    assert all(one.key() is None for one in records)
 
     assert json.loads(run("stats", "--json", **stack).stdout)["lag"] == dict.fromkeys("012345", 3)
     with Worker(**stack):
@@ -89,7 +90,8 @@ def test_without_kafka_posts_get_503_and_queries_work(broker, stack, fault):
     assert [json.loads(record.value())["item"] for record in broker.records("events")] == ["z"]
 
 
-def test_publish_says_how_far_it_got(broker, stack, tmp_path):
+def test_publish_says_how_far_it_got(broker, stack, recs, tmp_path):
+    recs.namespace().lay_out()
     log = write_csv(tmp_path / "log.csv", [rate("amy", at, 3, time=START + 4 * (at > 1)) for at in range(5)])
     with subprocess.Popen(
         [*COMMAND, "publish", log, "--speed", "1"], env=environment(**stack), stderr=subprocess.PIPE
@@ -138,45 +140,22 @@ def test_to_a_server(store, recs, tmp_path):
     Reference(LOG).assert_matches(recs)
 
 
-class Direct:
-    """A sink that puts what it is sent straight into the write path, and may fail after some sends."""
-
-    def __init__(self, recs, sends=-1):
-        self._writer, self._left, self.times = recs.writer(), sends, []
-
-    def send_events(self, events):
-        outcomes = self._writer.ingest(list(map(json.loads, encode_lines(events))))
-        self._left -= 1
-        self.times.append(time.monotonic())
-        return outcomes if self._left else Outcomes(outcomes.outcome, {}, BrokerError("cut"))
-
-
 def test_undated_and_identical_rows_come_out_as_in_a_replay(recs, open_new, tmp_path, monkeypatch):
     monkeypatch.setattr(publisher, "_EVENTS_PER_SEND", 50)
     path = write_csv(tmp_path / "log.csv", [event | {"time": None} for event in simulated(400, users=4, items=6)])
     with pytest.raises(BrokerError, match="150 of the 400"):
-        Publisher(Direct(recs, sends=3), TYPES).publish_file(path)
+        publisher_to(recs, sends=3).publish_file(path)
     later = times.now() + 400 * times.DAY
     monkeypatch.setattr(times, "now", lambda: later)
-    assert Publisher(Direct(recs), TYPES).publish_file(path) == Tally(accepted=250, duplicates=150)
+    assert publisher_to(recs).publish_file(path) == Tally(accepted=250, duplicates=150)
     assert len({entry.evidence["last"] for entry in recs.user("u1").items}) == 1
     with open_new() as replayed:
         replayed.replay(path)
         assert pair_table(recs) == pair_table(replayed)
 
 
-def test_replay_and_publish_of_one_file_do_not_add_up(recs, tmp_path):
-    sending = Publisher(Direct(recs), TYPES)
-    recs.replay(write_csv(tmp_path / "log.csv", LOG[:10]))
-    assert sending.publish_file(write_csv(tmp_path / "log.csv", LOG[:300])) == Tally(accepted=290, duplicates=10)
-    with pytest.raises(LogError, match="was published"):
-        recs.replay(write_csv(tmp_path / "log.csv", LOG))
-    assert sending.publish_file(write_csv(tmp_path / "log.csv", LOG[:200] + LOG[201:])).accepted == 100
-    Reference(LOG).assert_matches(recs)
-
-
 def test_speed_paces_a_log_in_time_order(recs, tmp_path):
     path = write_csv(tmp_path / "log.csv", [rate("amy", minute, 3, time=START + 60 * minute) for minute in (2, 0, 1)])
     start = time.monotonic()
-    Publisher(sink := Direct(recs), TYPES).publish_file(path, speed=600)
+    publisher_to(recs, sink := Direct(recs)).publish_file(path, speed=600)
     assert sink.times[-1] - start >= 0.2

@@ -3,16 +3,16 @@
 import json
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_recs.events import FIELDS, TYPES
-from stream_recs.events.batch import PUBLISHED
+from stream_recs.events import FIELDS, TYPES, LogFile
 from stream_recs.kafka.choices import Choices
 from stream_recs.kafka.intake import Fetch, Intake
 from stream_recs.kafka.positions import Extent
-from stream_recs.kafka.producer import NATIVE
+from stream_recs.kafka.producer import FILE_HEADER, NATIVE
 from stream_recs.mapping.options import MappingOptions, read_options
 from stream_recs.mapping.translator import Translator
 from tests.support.logs import rate
@@ -21,9 +21,11 @@ FRAME = b"\0\0\0\1\x7b"
 GOOD = json.dumps(rate("amy", "x", 4)).encode()
 MAPPINGS = [{}, {"each": "lines"}, {"each": "lines.lines", "user": "user.0", "item": "item+id", "rating_scale": "1-10"}]
 ODD = [1e308, -1e308, 5e-324, 2**63, 2**64, 10**400, -1, 0, 3, "\ud800", "\0", "²", "9" * 5000, "1e999", "0001-01-01"]
+FILE = msgspec.json.encode(LogFile("1", 2, False, False, "2", ("3",), "4", "5"))
+HEADERS = [(), [NATIVE], [NATIVE, (FILE_HEADER, FILE)], [NATIVE, (FILE_HEADER, b"{")]]
 
 leaves = st.sampled_from(ODD) | st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5)
-keys = st.sampled_from([*FIELDS, *PUBLISHED, "lines", "USER", "rating", "event", "properties", "items", "\ud800", ""])
+keys = st.sampled_from([*FIELDS, "ordinal", "lines", "USER", "rating", "event", "properties", "items", "\ud800", ""])
 values = st.recursive(leaves, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3))
 events = st.builds(
     lambda kind, changes: {"user": "amy", "item": "x", "type": kind, "value": 3} | changes,
@@ -52,7 +54,7 @@ def consume(recs, contents, headers=(), **mapping):
     return [json.loads(value) for *_, value in rejections]
 
 
-@given(st.lists(contents, min_size=1, max_size=12), st.sampled_from([(), [NATIVE]]), st.sampled_from(MAPPINGS))
+@given(st.lists(contents, min_size=1, max_size=12), st.sampled_from(HEADERS), st.sampled_from(MAPPINGS))
 def test_no_content_ends_a_worker(open_new, contents, headers, mapping):
     with open_new() as recs:
         rejections = consume(recs, contents, headers, **mapping)

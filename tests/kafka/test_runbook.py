@@ -9,6 +9,7 @@ from tests.support.reference import Reference
 
 def test_undoing_a_bad_import(shards, broker, stack, recs, tmp_path):
     log, bad = simulated(400), [rate(f"u{at}", "spam", 5) for at in range(20)]
+    more_bad = [rate(f"v{at}", "spam", 5) for at in range(20)]
     new = stack | {"namespace": stack["namespace"] + "-mended"}
     with Worker(**stack):
         broker.produce("events", log[:100], partition=0)
@@ -16,7 +17,7 @@ def test_undoing_a_bad_import(shards, broker, stack, recs, tmp_path):
         assert run("backup", "good", **stack).returncode == 0
 
         broker.produce("events", log[100:200] + bad + log[200:300], partition=0)
-        recs.replay(write_csv(tmp_path / "good.csv", log[300:]), write_csv(tmp_path / "bad.csv", bad))
+        recs.replay(write_csv(tmp_path / "good.csv", log[300:]), write_csv(tmp_path / "bad.csv", more_bad))
         wait_until(lambda: recs.stats().events == 440)
     recs.forget("u1")
     recs.merge("u2", "u3")

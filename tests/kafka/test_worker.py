@@ -15,7 +15,7 @@ import pytest
 
 from stream_recs import Publisher, Recommender
 from tests.support.kafka import Worker, packed
-from tests.support.logs import START, counts, pair_table, rate, simulated, write_csv
+from tests.support.logs import FIXTURES, START, counts, pair_table, rate, simulated, write_csv
 from tests.support.processes import RedisServer, free_port, run, wait_until
 from tests.support.reference import Reference
 
@@ -214,24 +214,52 @@ def test_a_recreated_topic_stops_it(broker, stack, recs, size):
         applied(recs, 20 + size)
 
 
-def test_a_replayed_history_does_not_count_twice(broker, stack, recs, tmp_path):
+def test_a_replayed_history_and_the_topic_may_overlap(broker, stack, recs, tmp_path):
     recs.replay(write_csv(tmp_path / "history.csv", LOG[:300]))
     broker.produce("events", LOG[200:])
-    log = stops_with("history.csv.*worker --since", **stack)
+    with Worker(**stack):
+        wait_until(lambda: recs.stats().duplicates == 100)
+        applied(recs, 400)
+    Reference(LOG).assert_matches(recs)
+
+
+def test_a_history_that_format_1_replayed_needs_since(broker, stack, recs, tmp_path):
+    recs.restore(FIXTURES / "format-1" / "backup.zip")
+    before, (start, later) = recs.stats().events, (rate("u1", "new", 2, time=START + at) for at in (60, 10**6))
+    broker.produce("events", [start, later])
+    log = stops_with("log.csv.*worker --since", **stack)
     with Worker("--since", re.search(r"--since (\S+Z)", log)[1], **stack):
-        wait_until(lambda: recs.stats().skipped == 100)
-        applied(recs, 400)
+        wait_until(lambda: recs.stats().skipped == 1)
+        applied(recs, before + 1)
     with Worker(**stack):  # the choice is stored, and late events are not held to it
-        broker.produce("events", [late := rate("late", "i1", 2, time=START + 1)])
-        applied(recs, 401)
-    Reference([*LOG, late]).assert_matches(recs)
+        broker.produce("events", [rate("late", "i1", 2, time=START + 1)])
+        applied(recs, before + 2)
 
 
-def test_since_0_accepts_every_event(broker, stack, recs, tmp_path):
-    recs.replay(write_csv(tmp_path / "other-server.csv", LOG[::2]))
-    broker.produce("events", LOG[1::2])
-    with Worker("--since", 0, **stack):
-        applied(recs, 400)
+def test_rows_that_cannot_be_told_from_stored_ones_are_rejected(broker, stack, recs, tmp_path):
+    recs.replay(write_csv(tmp_path / "dated.csv", LOG[:5]))
+    undated = write_csv(tmp_path / "undated.csv", [event | {"time": None} for event in LOG[:5]])
+    assert run("publish", undated, **stack).returncode == 0
+    with Worker(**stack):
+        wait_until(lambda: recs.stats().rejected == 5)
+        wait_until(lambda: len(broker.records("events.rejected")) == 5)
+    assert b"only times can tell them apart" in broker.records("events.rejected")[0].value()
+    assert recs.stats().events == 5
+
+
+def test_a_store_that_is_rebuilt_from_the_topic_keeps_its_erasures(broker, stack, redis_server):
+    broker.produce("events", LOG)
+    with Recommender.open(**stack) as recs:
+        with Worker(**stack):
+            applied(recs, 400)
+        recs.forget("u1")
+        redis_server.client.delete(*redis_server.client.keys(f"*{stack['namespace']}*"))
+    kept = [event for event in LOG if event["user"] != "u1"]
+    with Recommender.open(**stack) as recs, Worker(**stack):
+        wait_until(lambda: recs.stats().events + recs.stats().ignored == 400)
+        assert recs.user("u1").items == []
+        Reference(kept).assert_matches(recs)
+    assert b"u1" not in broker.records("events.erased")[0].value()
 
 
 def test_without_kafka_it_says_so(store):

@@ -5,6 +5,7 @@ import pytest
 from stream_recs.events import TYPES
 from stream_recs.logs.reader import Reading, read_logs
 from stream_recs.logs.watcher import Watcher
+from stream_recs.settings import Settings
 
 
 @pytest.fixture
@@ -14,6 +15,6 @@ def read(tmp_path):
     def from_content(content, **mapping):
         (path := tmp_path / "log").write_bytes(content if isinstance(content, bytes) else content.encode())
         os.utime(path, (0, 0))
-        return next(read_logs([path], TYPES, Reading.of({}, {"mapping": mapping}), Watcher()))
+        return next(read_logs([path], TYPES, Reading.of(Settings(), {"mapping": mapping}), Watcher()))
 
     return from_content

@@ -96,13 +96,11 @@ def test_rejected_rows_can_be_corrected_and_replayed(recs, tmp_path, content, ma
     assert (tmp_path / rejects.replace("rejects", "rejects-2")).exists()
 
 
-def test_ranges_of_one_file_are_separate_sources(recs, tmp_path):
+def test_ranges_of_one_file(recs, tmp_path):
     path, first, second = write_csv(tmp_path / "a.csv", LOG), LOG[100]["time"], LOG[200]["time"]
     assert recs.replay(path, since=first, until=second) == Tally(accepted=100, skipped=200)
     assert recs.replay(path, until=first) == Tally(accepted=100, skipped=200)
-    with pytest.raises(LogError, match="--since"):
-        recs.replay(path)
-    assert recs.replay(path, since=second) == Tally(accepted=100, skipped=200)
+    assert recs.replay(path) == Tally(accepted=100, duplicates=200)
     assert recs.replay(path, since=second) == Tally(duplicates=100, skipped=200)
     Reference(LOG).assert_matches(recs)
 
@@ -114,14 +112,11 @@ def test_a_known_file_under_another_mapping_is_refused(recs, tmp_path):
 
 
 @pytest.mark.parametrize("later", [slice(8000, None), slice(8999, None), slice(5000, 5040)])
-def test_an_overlapping_export_stops_and_names_the_flag_that_mends_it(recs, tmp_path, later):
+def test_any_overlap_is_found_however_small(recs, tmp_path, later):
     log = simulated(10_000, users=500, items=50)
     recs.replay(write_csv(tmp_path / "a.csv", log[:9000]))
-    with pytest.raises(LogError, match=r"same rows as a\.csv.*--since \S+") as refusal:
-        recs.replay(write_csv(tmp_path / "b.csv", log[later][::-1]))
-    assert recs.stats().events == 9000
-    since = str(refusal.value).partition("--since ")[2].split()[0]
-    assert recs.replay("b.csv", since=since).accepted == sum(one["time"] >= START + 60 * 9000 for one in log[later])
+    new = sum(one["time"] >= START + 60 * 9000 for one in log[later])
+    assert recs.replay(write_csv(tmp_path / "b.csv", log[later][::-1])) == Tally(new, duplicates=len(log[later]) - new)
 
 
 def test_other_servers_logs_of_the_same_hours_and_exports_with_ids_go_in(recs, tmp_path):

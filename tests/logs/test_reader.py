@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from stream_recs.errors import LogError
 from stream_recs.events import TYPES
 from stream_recs.formats import files
-from stream_recs.logs.identity import fingerprints
 from stream_recs.logs.reader import Reading, read_logs
 from stream_recs.logs.watcher import Watcher
 from tests.support.logs import causes_of, events_of
@@ -80,7 +79,7 @@ def test_files_as_people_save_them(read, variant):
     clean, log = read(CLEAN), read(variant)
     assert clean.events.user.tolist() == ["007", "ben"]
     assert causes_of(log) == []
-    assert fingerprints(log.events).tolist() == fingerprints(clean.events).tolist()
+    assert events_of(log) == events_of(clean)
 
 
 def test_movielens_has_no_header(read):

@@ -5,10 +5,7 @@ import subprocess
 import sys
 import time
 
-import pytest
-
 from stream_recs import Recommender
-from stream_recs.errors import LogError
 from stream_recs.logs import replay
 from stream_recs.outcomes import Tally
 from tests.support.logs import counts, pair_table, simulated, write_csv
@@ -50,19 +47,6 @@ def test_a_cut_last_row_goes_in_once_it_is_whole(recs, tmp_path):
     assert recs.replay(tmp_path / "a.csv") == Tally(accepted=1, duplicates=2)
 
 
-@pytest.mark.parametrize(
-    "edited",
-    [LOG[:100], LOG[1:], [LOG[0] | {"user": "x"}, *LOG[1:]], [*LOG[:200], LOG[200] | {"user": "x"}, *LOG[201:]]],
-)
-def test_an_edited_file_is_refused_with_the_way_out(recs, tmp_path, edited):
-    recs.replay(write_csv(tmp_path / "a.csv", LOG))
-    with pytest.raises(LogError, match=r"b\.csv: starts like a\.csv.*--as-new"):
-        recs.replay(write_csv(tmp_path / "b.csv", edited))
-    assert recs.stats().events == 300
-    assert recs.replay(tmp_path / "b.csv", as_new=True).accepted == len(edited)
-    assert recs.replay(tmp_path / "a.csv", tmp_path / "b.csv").accepted == 0
-
-
 def test_identical_rows_are_real_repeats_and_undated_ones_separate_occasions(recs, tmp_path):
     click = {"user": "amy", "item": "x", "type": "click"}
     recs.replay(write_csv(tmp_path / "a.csv", [click] * 2))
@@ -71,14 +55,14 @@ def test_identical_rows_are_real_repeats_and_undated_ones_separate_occasions(rec
     assert recs.user("amy").items[0].evidence == {"visits": 3, "last": before.evidence["last"]}
 
 
-def test_a_second_replay_of_one_file_is_refused(recs, tmp_path):
+def test_two_replays_of_one_file_may_overtake_each_other(recs, tmp_path):
     class Overtaken(replay.Watcher):
         def applying(self, path, done, total):
             if done == 200:
                 assert recs.replay(path) == Tally(accepted=100, duplicates=200)
 
-    with pytest.raises(LogError, match="another replay"):
-        replay.replay(recs.writer(), [write_csv(tmp_path / "a.csv", LOG)], replay.Reading(), Overtaken())
+    first = replay.replay(recs.writer(), [write_csv(tmp_path / "a.csv", LOG)], replay.Reading(), Overtaken())
+    assert first == Tally(accepted=200, duplicates=100)
     Reference(LOG).assert_matches(recs)
 
 

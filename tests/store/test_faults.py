@@ -152,7 +152,7 @@ def test_no_message_holds_a_password(tmp_path):
             assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
             assert cause in done.stderr
             assert "hunter2" not in done.stderr
-        assert run("stats", redis=server.url).returncode == 0
+        assert run("namespaces", redis=server.url).returncode == 0
 
 
 def test_an_unknown_format_is_left_untouched(redis_server, store, recs):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from stream_recs import Recommender, StoreError
+from stream_recs.model.erasures import Erasure
 from stream_recs.store import replacing
 from stream_recs.store.connection import Connection
 from stream_recs.store.settling import settle
@@ -19,8 +20,7 @@ from tests.support.proxy import ManagedProxy
 PAGE = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
 LISTED_RULES = re.search(r"ACL SETUSER (.*?)```", PAGE, re.S)[1].split()
 # Enough of each to pass the cap if one call were to carry them all.
-MANY_USERS, MANY_ITEMS = 1500, 4500
-NEW_ITEMS_AT_ONCE = 1500
+MANY_USERS, MANY_ITEMS = 4500, 4500
 
 
 def as_redis_6(words):
@@ -119,8 +119,7 @@ def test_no_call_has_more_arguments_than_managed_services_take(redis_server, sto
     log = [rate(f"u{at % MANY_USERS}", f"i{at}", 1 + at % 5, time=START + at) for at in range(MANY_ITEMS)]
     items = [event["item"] for event in log]
     with ManagedProxy(redis_server.port) as proxy, Recommender.open(**store | {"redis": proxy.url}) as recs:
-        for at in range(0, MANY_ITEMS, NEW_ITEMS_AT_ONCE):
-            assert recs.ingest(log[at : at + NEW_ITEMS_AT_ONCE]).accepted == NEW_ITEMS_AT_ONCE
+        assert recs.ingest(log).accepted == MANY_ITEMS
         recs.replay(write_csv(tmp_path / "log.csv", [event | {"type": "click", "value": None} for event in log]))
         recs.put_items({"item": item, "title": item, "categories": ["all"]} for item in items)
         settle(recs.namespace().home)
@@ -129,7 +128,8 @@ def test_no_call_has_more_arguments_than_managed_services_take(redis_server, sto
         recs.rebuild()
         assert recs.verify().ok
         recs.backup(tmp_path / "backup.zip")
-        erasures = {f"{user:032x}": START for user in range(5000)}
+        recs.restore(tmp_path / "backup.zip", overwrite=True)
+        erasures = {f"{user:032x}": Erasure(START) for user in range(5000)}
         assert replacing.keep_erasures(recs.namespace().home, erasures) == erasures
         recs.drop()
         assert proxy.refused == []

@@ -8,6 +8,7 @@ import http.client
 import itertools
 import random
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -21,7 +22,7 @@ from stream_recs.settings import load_settings
 from tests.support.cluster import Cluster
 from tests.support.kafka import Broker, Worker, packed
 from tests.support.logs import START, write_csv
-from tests.support.processes import COMMAND, RedisServer, Server, environment, wait_until
+from tests.support.processes import COMMAND, RedisServer, Server, environment, run, wait_until
 from tests.support.proxy import LossyProxy
 
 ON_ONE_SERVER = [
@@ -34,6 +35,8 @@ ON_ONE_SERVER = [
     "fill_redis",
     "poison_records",
     "take_partition_offline",
+    "send_overlapping_export",
+    "stall_uploads",
 ]
 ON_A_CLUSTER = ["fail_over", "migrate_slot"]
 _USERS, _ITEMS, _FILE_ROWS = 40, 30, 4000
@@ -61,15 +64,15 @@ class Rig(ExitStack):
 
     def inject(self, fault):
         """Runs the load, breaks one thing, lets all recover, and checks every count."""
-        self._rows += self._plays(_FILE_ROWS)
+        witness = f"w{len(self._rows)}"  # whose one row is the first that the replay has to add
+        self._rows += self._plays(1, witness) + self._plays(_FILE_ROWS)
         write_csv(self._folder / "log.csv", self._rows)
         self._loading, self._replay = True, self._start_replay()
         with ThreadPoolExecutor(2) as pool:
             loads = [pool.submit(self._keep, send) for send in (self._post, self._produce)]
             try:
                 with suppress(AssertionError):  # until the replay has begun to commit
-                    before = self._recs.namespace().home.sources("file:")
-                    wait_until(lambda: self._recs.namespace().home.sources("file:") != before, 10)
+                    wait_until(lambda: self._recs.user(witness).items, 10)
                 time.sleep(self._chance.uniform(0, 0.15))
                 getattr(self, fault)()
                 time.sleep(0.2)
@@ -137,6 +140,21 @@ class Rig(ExitStack):
             wait_until(lambda: progress_of(settings, self._recs.namespace()).lag[healthy] == 0, 60)
             self._broker.tell("bring_online", "events", offline)
 
+    def send_overlapping_export(self):
+        """Rows that the replay has applied, and others that it is applying, go through the topic too."""
+        export = write_csv(self._folder / "export.csv", self._rows[-_FILE_ROWS - 500 :][::-1])
+        assert run("publish", export, kafka=self._broker.address).returncode == 0
+
+    def stall_uploads(self):
+        """The server is told to stop while clients sit in the middle of their requests."""
+        with ExitStack() as stack:
+            for _ in range(20):
+                client = stack.enter_context(socket.create_connection(("127.0.0.1", self._server.port)))
+                client.sendall(b"POST /v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\n[")
+            stalled, self._server = self._server.process, self._new_server()
+            stalled.terminate()
+            stalled.wait(30)
+
     def fail_over(self):
         self._cluster.fail_over(self._chance.choice([one for one in self._cluster.masters() if one.client.dbsize()]))
 
@@ -150,14 +168,15 @@ class Rig(ExitStack):
         return self.enter_context(Server(**self._settings))
 
     def _new_worker(self):
-        return self.enter_context(Worker("--since", 0, kafka=self._broker.address, **self._settings))
+        return self.enter_context(Worker(kafka=self._broker.address, **self._settings))
 
     def _start_replay(self):
         command, quiet = [*COMMAND, "replay", self._folder / "log.csv"], subprocess.DEVNULL
         return subprocess.Popen(command, env=environment(**self._settings), stdout=quiet, stderr=quiet)
 
-    def _plays(self, count):
-        pairs = [(f"u{self._chance.randrange(_USERS)}", f"i{self._chance.randrange(_ITEMS)}") for _ in range(count)]
+    def _plays(self, count, user=None):
+        chance = self._chance
+        pairs = [(user or f"u{chance.randrange(_USERS)}", f"i{chance.randrange(_ITEMS)}") for _ in range(count)]
         with self._counting:
             self._sent.update(pairs)
         return [{"user": user, "item": item, "type": "play", "time": START + next(self._ticks)} for user, item in pairs]
@@ -190,11 +209,8 @@ class Rig(ExitStack):
 
         settings = load_settings(kafka=self._broker.address)
         wait_until(drained, 90)
-        held = {
-            (f"u{user}", one.item): one.evidence["plays"]
-            for user in range(_USERS)
-            for one in self._recs.user(f"u{user}").items
-        }
+        users = {user for user, _ in self._sent}
+        held = {(user, one.item): one.evidence["plays"] for user in users for one in self._recs.user(user).items}
         assert held == dict(self._sent) and self._recs.stats().events == self._sent.total()
         assert self._recs.verify().ok
         assert all(worker.process.poll() is None for worker in self._workers), [worker.log for worker in self._workers]

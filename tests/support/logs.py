@@ -17,6 +17,7 @@ from stream_recs.model.sparse import unpack
 from stream_recs.model.tables import Table
 from stream_recs.store.state import Moved
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 START = 1_700_000_000
 COLUMNS = ["user", "item", "type", "time", "value", "seconds", "duration", "quantity", "id"]
 
@@ -50,8 +51,8 @@ def write_csv(path, events):
 
 
 def counts(recs):
-    """The stats, but for how many events happened to be sampled for learning."""
-    return msgspec.structs.replace(recs.stats(), lessons=0)
+    """The stats, but for the kind of store and how many events happened to be sampled for learning."""
+    return msgspec.structs.replace(recs.stats(), lessons=0, durable=None)
 
 
 def pair_table(recs):

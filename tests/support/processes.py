@@ -133,7 +133,8 @@ class Server(Client):
         )
         line = self.process.stderr.readline()
         assert "Serving on " in line, line + self.process.stderr.read()
-        self.url = json.loads(line)["message"].split()[-1]
+        self.greeting = json.loads(line)["message"]
+        self.url = self.greeting.split()[-1]
         super().__init__(int(self.url.rpartition(":")[2]))
 
     def children(self):

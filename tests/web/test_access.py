@@ -1,15 +1,21 @@
+from urllib.parse import quote
+
+import msgspec
 import pytest
 
 from stream_recs import SettingsError
+from stream_recs.events import LogFile
 from stream_recs.settings import Settings
 from stream_recs.web.access import Access
 from tests.support.logs import rate
 from tests.support.processes import Server
 
 KEYS = {"api_key": "all", "events_key": "send", "browser_key": "page"}
+FILE = quote(msgspec.json.encode(LogFile("1", 2, False, False, "2", (), "3", "4")))
 ANYONE = {None, "wrong", *KEYS.values()}
 WHO_MAY = {
     ("POST", "/v1/events"): {"all", "send"},
+    ("POST", f"/v1/rows?file={FILE}"): {"all"},
     ("GET", "/v1/recommend?strategy=popular"): {"all", "page"},
     ("GET", "/v1/recommend?strategy=popular&user=amy"): {"all"},
     ("GET", "/v1/recommend?%75ser=amy"): {"all"},

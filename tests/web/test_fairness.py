@@ -14,7 +14,7 @@ import pytest
 from stream_recs import Recommender
 from stream_recs.store.shard_view import ShardView
 from tests.support.logs import rate
-from tests.support.processes import Server, is_running, run, wait_until
+from tests.support.processes import Server, is_running, wait_until
 
 KEYS = {"api_key": "all", "events_key": "send", "browser_key": "page"}
 API, EVENTS, BROWSER = ({"Authorization": f"Bearer {key}"} for key in KEYS.values())
@@ -176,16 +176,14 @@ def test_the_limits_hold_in_an_address_and_for_a_body(server):
     assert server.post(b"[]".ljust(6 << 20), EVENTS)[0] == 413
 
 
-def test_the_events_key_sends_as_many_as_publish_does_and_no_more(store, tmp_path):
+def test_the_events_key_sends_no_more_than_its_limit(store):
     events = [rate(at % 2000, f"{at % 50:0256}", 3) | {"id": f"{at:0256}"} for at in range(5001)]
-    (tmp_path / "log.ndjson").write_text("\n".join(map(json.dumps, events)))
     with Server(**store, **KEYS) as server:
         status, reply = server.post(events, EVENTS)
         assert status == 413 and "5,000" in reply["error"]
         assert server.get("/v1/stats", API)[1]["events"] == 0
-        done = run("publish", "log.ndjson", "--url", server.url, events_key="send")
-        assert done.returncode == 0, done.stderr
-        assert server.post(events, API)[1]["duplicates"] == 5001
+        assert server.post(events[:5000], EVENTS)[1]["accepted"] == 5000
+        assert server.post(events, API)[1]["duplicates"] == 5000
 
 
 def test_errors_come_back_from_the_process_of_costly_calls(server):

@@ -1,7 +1,7 @@
 -- Stores profiles, their table deltas and the sources' positions: all of them or none.
 -- ARGV: the commit as JSON, its journal entry, the versions that its profiles replace, the certainty of
--- the learned weights, then the profiles.
-local meta, journal, items, commits, sources, pause, latest, certainty, users = unpack(KEYS, 1, 9)
+-- the learned weights, then its profiles and chunks of ledgers end to end. An empty one is deleted.
+local meta, journal, items, commits, sources, pause, latest, certainty, users, ledgers = unpack(KEYS, 1, 10)
 local commit, entry, versions = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
 -- Calls a command on a long list, a part at a time, and returns how many of its keys or fields it found.
@@ -22,9 +22,10 @@ if (redis.call('GET', pause) or commit.writer) ~= commit.writer then return 'pau
 for _, move in ipairs(commit.moves) do
   if (redis.call('HGET', sources, move.source) or '') ~= move.before then return 'source' end
 end
-local rule, last_items, parent, numbered, replacing =
-  unpack(redis.call('HMGET', meta, 'rule', 'items', 'commit', 'numbered', 'replacing'))
+local rule, last_items, parent, numbered, replacing, numbering, identity =
+  unpack(redis.call('HMGET', meta, 'rule', 'items', 'commit', 'numbered', 'replacing', 'numbering', 'identity'))
 if (rule and rule ~= commit.rule) or (replacing or '') ~= commit.replacing then return 'moved' end
+if (numbering or '') ~= commit.numbering or (identity or '') ~= commit.identity then return 'moved' end
 if commit.items > 0 and last_items ~= commit.items_token then
   local known = redis.call('LINDEX', items, commit.items - 1) or ''
   if known:sub(1, #commit.items_token) ~= commit.items_token then return 'moved' end
@@ -32,9 +33,11 @@ end
 local taken = {}
 for i = 1, #commit.numbered, 2 do taken[#taken + 1] = commit.numbered[i] end
 if commit.highest_number >= tonumber(numbered or 0) or each(taken, 'HMGET', users) > 0 then return 'moved' end
+local values, start = {}, 1
+for i, size in ipairs(commit.sizes) do values[i], start = ARGV[5]:sub(start, start + size - 1), start + size end
 local absent, written, emptied, none = {}, {}, {}, string.rep('\0', 8)
-for i = 1, #KEYS - 9 do
-  local key, version, profile = KEYS[9 + i], versions:sub(8 * i - 7, 8 * i), ARGV[4 + i]
+for i = 1, #KEYS - 10 do
+  local key, version, profile = KEYS[10 + i], versions:sub(8 * i - 7, 8 * i), values[i]
   if version == none then
     absent[#absent + 1] = key
   elseif redis.call('GETRANGE', key, '0', '7') ~= version then
@@ -50,6 +53,10 @@ redis.call('XADD', journal, string.format('%d-0', position), 'parent', parent or
 redis.call('HSET', meta, 'format', commit.format, 'layout', commit.layout, 'rule', commit.rule, 'commit', commit.token)
 each(written, 'MSET')
 each(emptied, 'DEL')
+for i, name in ipairs(commit.chunks) do
+  local chunk = values[#KEYS - 10 + i]
+  if chunk == '' then redis.call('HDEL', ledgers, name) else redis.call('HSET', ledgers, name, chunk) end
+end
 each(commit.numbered, 'HSET', users)
 for number, user in pairs(commit.unnumbered) do
   redis.call('HDEL', users, number)

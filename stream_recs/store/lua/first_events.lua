@@ -1,9 +1,23 @@
--- Lowers the time of each item's first event. ARGV: a new token, then pairs of an item's number and milliseconds.
-local meta, first_events = KEYS[1], KEYS[2]
-for i = 2, #ARGV, 2 do
-  local known = redis.call('BITFIELD', first_events, 'GET', 'i64', '#' .. ARGV[i])[1]
-  if known == 0 or known > tonumber(ARGV[i + 1]) then
-    redis.call('BITFIELD', first_events, 'SET', 'i64', '#' .. ARGV[i], ARGV[i + 1])
-    redis.call('HSET', meta, 'first_events', ARGV[1])
-  end
+-- Lowers the times at which items were first met, as `combined` in model/first_times.py does.
+-- KEYS: meta; by item, the first time; by item, the first user and the second user's time. Times are in milliseconds,
+-- and 0 is never. ARGV: a new token, the numbering of the items, then a JSON list of [item, first, user, second].
+local meta, firsts, seconds = unpack(KEYS)
+if (redis.call('HGET', meta, 'numbering') or '') ~= ARGV[2] then return end
+
+local function earlier(one, other)
+  if one == 0 or other == 0 then return one + other end
+  return math.min(one, other)
 end
+
+for _, entry in ipairs(cjson.decode(ARGV[3])) do
+  local item, new_first, new_user, new_second = unpack(entry)
+  local first = redis.call('BITFIELD', firsts, 'GET', 'i64', 64 * item)[1]
+  local user, second = unpack(redis.call('BITFIELD', seconds, 'GET', 'u16', 64 * item, 'GET', 'i48', 64 * item + 16))
+  if first ~= 0 and user == 0 then second = first end  -- from format 1, which kept one time
+  second = earlier(second, new_second)
+  if first ~= 0 and user ~= new_user then second = earlier(second, math.max(first, new_first)) end
+  if first == 0 or new_first < first then first, user = new_first, new_user end
+  redis.call('BITFIELD', firsts, 'SET', 'i64', 64 * item, string.format('%d', first))
+  redis.call('BITFIELD', seconds, 'SET', 'u16', 64 * item, user, 'SET', 'i48', 64 * item + 16, string.format('%d', second))
+end
+redis.call('HSET', meta, 'first_events', ARGV[1])

@@ -1,0 +1,120 @@
+"""The ledger: a short entry for each event that was applied, by which a file's rows and live events find each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from stream_recs.arrays import Array, digests_of, mixed, numbered
+from stream_recs.events import Events
+from stream_recs.events.precision import Precision
+from stream_recs.model.facts import Facts, Kind, kind_of, word_of
+from stream_recs.model.rule import Rule
+
+MADE_UP_ID = " "  # starts the ids that the write path makes for itself; a given id never starts with a space
+_ACTION_BITS = 10
+_WORDS = 256  # an explicit word's action is this plus its amount, so that a corrected rating is another event
+
+
+@dataclass(frozen=True, slots=True)
+class Ledger:
+    """Columns with an entry for each event, in no particular order."""
+
+    owner: Array
+    subject: Array  # a digest of the item, and in the low bits what was done with it
+    time: Array
+    precision: Array
+    live: Array  # whether the event has come live, and not only in a file
+    mark: Array  # odd: a digest of its id; even: a digest of an undated row's amounts; 0: neither
+    sender: Array
+
+    def __len__(self) -> int:
+        return len(self.owner)
+
+    def __getitem__(self, which: Array) -> Self:
+        return type(self)(*(getattr(self, column)[which] for column in self.__slots__))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, column) for part in parts]) for column in cls.__slots__))
+
+    @classmethod
+    def up_to(cls, owner: Array, subject: Array, time: Array) -> Self:
+        """Entries that each stand for any number of events up to a time."""
+        size = len(owner)
+        precision = np.full(size, Precision.UP_TO, np.int8)
+        return cls(owner, subject, time, precision, np.ones(size, bool), np.zeros(size, "u4"), np.zeros(size, "u2"))
+
+    @property
+    def has_id(self) -> Array:
+        marks: Array = self.mark & 1 > 0
+        return marks
+
+    @property
+    def awaits_live(self) -> Array:
+        """Marks the dated rows of files that have not come live, and still may."""
+        marks: Array = ~self.live & (self.precision != Precision.UNDATED.value)
+        return marks
+
+    def sent_by(self, guest: str) -> Self:
+        """A guest's entries, as their account keeps them."""
+        return replace(self, sender=np.where(self.sender, self.sender, senders_of([guest])))
+
+    def without_items(self, owner: Array, item_names: Sequence[str]) -> Self:
+        """Less the entries of these pairs of an owner and an item."""
+        gone = mixed(owner, digests_of(item_names) >> _ACTION_BITS)
+        return self[~np.isin(mixed(self.owner, self.subject >> _ACTION_BITS), gone)]
+
+
+NO_ENTRIES = Ledger.up_to(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64))
+
+
+def entries_of(events: Events, owner: Array, rule: Rule) -> Ledger:
+    """The entry that each of some timed events would have."""
+    types, codes = numbered(events.type)
+    kind = np.array([kind_of(name, rule) for name in types], np.int64)[codes]
+    word = np.array([word_of(name) for name in types], np.int64)[codes]
+    subject = _subjects(digests_of(events.item), kind, np.where(word, word, hundredths(events)))
+    live = events.ordinal == 0
+    return Ledger(owner, subject, events.time, events.precision, live, _marks(events), events.sender)
+
+
+def entries_of_facts(facts: Facts, item_names: Sequence[str]) -> Ledger:
+    """The ledger of profiles of format 1, which had none: each fact stands for all such events up to its time."""
+    facts = facts[facts.kind != Kind.STAY]
+    kind = facts.kind
+    kind[kind == Kind.ABANDONED] = Kind.PLAY
+    kind[kind == Kind.GIFT] = Kind.PURCHASE
+    items = digests_of([item_names[item] for item in facts.item.tolist()])
+    return Ledger.up_to(facts.owner, _subjects(items, kind, facts.amount.astype(np.int64)), facts.time)
+
+
+def hundredths(events: Events) -> Array:
+    """Each `rate` event's rating; 0 for other events."""
+    ratings: Array = np.rint(np.fmax(events.value, 0) * 100).astype(np.int64)
+    return ratings
+
+
+def senders_of(guests: Sequence[str] | Array) -> Array:
+    senders: Array = (digests_of(guests) % 0xFFFF + 1).astype(np.uint16)
+    return senders
+
+
+def _subjects(item_digests: Array, kind: Array, word: Array) -> Array:
+    action = np.where(kind == Kind.WORD.value, _WORDS + word, kind)
+    subjects: Array = (item_digests >> _ACTION_BITS << _ACTION_BITS) | action
+    return subjects
+
+
+def _marks(events: Events) -> Array:
+    marks = np.zeros(len(events), np.uint32)
+    if events.undated.any():
+        amounts = (events.seconds, events.duration, np.where(events.quantity == 1, np.nan, events.quantity))
+        bits = (np.where(np.isnan(column), 0, column + 1).view(np.int64) for column in amounts)
+        marks[events.undated] = (mixed(*bits) >> 32 << 1)[events.undated]
+    for place in np.flatnonzero(events.id.astype(bool)).tolist():
+        if not (given := events.id[place]).startswith(MADE_UP_ID):
+            marks[place] = xxh3_64_intdigest(given.encode()) & 0xFFFF_FFFF | 1
+    return marks

@@ -1,0 +1,181 @@
+"""The one rule for repeats: which events the ledger holds already.
+
+Events are alike if they have the same user, item, type and time, and no two different ids. Of such events, the store
+applies as many as came live, or as many as any one file held, whichever is more. So a file and a stream of the same
+events may come in either order, or overtake each other.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import IntEnum
+
+import numpy as np
+
+from stream_recs.arrays import Array, among, mixed, numbered
+from stream_recs.events import Events, LogFile
+from stream_recs.events.precision import EARLY, LATE, Precision
+from stream_recs.events.times import MINUTE
+from stream_recs.model.ledger import Ledger, entries_of
+from stream_recs.model.rule import Rule
+
+
+class Verdict(IntEnum):
+    """What an event is. From `UNDATED` on, it cannot be told whether a row is new, and the name says why."""
+
+    NEW = 0
+    REPEAT = 1
+    UNDATED = 2
+    OTHER_PRECISION = 3
+    FORMAT_1 = 4
+
+
+def find_repeats(ledger: Ledger, events: Events, owner: Array, rule: Rule, now: int) -> tuple[Array, Ledger]:
+    """Each timed event's `Verdict`, and the ledger once the new ones are in it."""
+    entries = entries_of(events, owner, rule)
+    verdicts = np.full(len(events), Verdict.NEW)
+    files, file_of_event = numbered(events.file)
+    for number, file in enumerate(files):
+        places = np.flatnonzero(file_of_event == number)
+        own = entries if len(files) == 1 else entries[places]
+        if file:
+            ledger = replace(ledger, mark=ledger.mark.copy())
+            verdicts[places] = _judge_rows(ledger, own, events.ordinal[places], file)
+        elif ledger.awaits_live.any():
+            ledger = replace(ledger, live=ledger.live.copy())
+            verdicts[places] = _judge_live_events(ledger, own, now)
+        ledger = Ledger.join([ledger, own[verdicts[places] == Verdict.NEW]])
+    return verdicts, ledger
+
+
+def _judge_live_events(ledger: Ledger, events: Ledger, now: int) -> Array:
+    """A live event repeats a file's row that no other live event has repeated. That entry is marked as live."""
+    verdicts = np.full(len(events), Verdict.NEW)
+    index = _Index(ledger, ledger.awaits_live, events)
+    is_fresh = events.time > now - MINUTE  # so it is later than a row of the same minute or day
+    for place, exact, near in index.neighbours(np.ones(len(events), bool)):
+        if is_fresh[place]:
+            near = near[np.maximum(ledger.precision[near], events.precision[place]) <= Precision.SECOND]
+        found = np.concatenate([exact, near])
+        found = found[~ledger.live[found]]
+        if events.mark[place]:
+            marks = ledger.mark[found]
+            found = np.concatenate([found[marks == events.mark[place]], found[marks == 0]])
+        if len(found):
+            ledger.live[found[0]] = True
+            verdicts[place] = Verdict.REPEAT
+    return verdicts
+
+
+def _judge_rows(ledger: Ledger, rows: Ledger, ordinal: Array, file: LogFile) -> Array:
+    """A file's nth row of a kind is a repeat if the ledger has n such entries. One without an id takes the row's."""
+    index = _Index(ledger, np.ones(len(ledger), bool), rows)
+    is_undated = rows.precision == Precision.UNDATED
+    is_counted = ordinal <= index.exact_counts()
+    same_mark = among(mixed(index.groups, rows.time, rows.mark), np.sort(index.marked_entries()))
+    is_repeat = np.where(rows.has_id, same_mark, is_counted & (same_mark | ~is_undated))
+    verdicts = np.where(is_repeat, Verdict.REPEAT, Verdict.NEW)
+    is_taken = index.entries_at_times_of(is_repeat)
+
+    for place, exact, near in index.neighbours(~is_repeat & (is_counted | index.has_near())):
+        mark = rows.mark[place]
+        if mark & 1:
+            if (ledger.mark[near] == mark).any():
+                verdicts[place] = Verdict.REPEAT
+                continue
+            without_id = exact[ledger.mark[exact] & 1 == 0]
+            if is_counted[place] and len(without_id):
+                ledger.mark[without_id[0]] = mark
+                verdicts[place] = Verdict.REPEAT
+                continue
+            near = near[ledger.mark[near] & 1 == 0]
+        elif is_counted[place]:
+            near = np.concatenate([near, exact])  # the row was edited: it has other amounts
+        if not is_undated[place]:
+            near = near[~is_taken[near]]
+        if file.partly_dated:  # or its dated and its undated rows would be taken for each other
+            is_of_same_sort = (ledger.precision[near] == Precision.UNDATED) == is_undated[place]
+            near = near[is_of_same_sort | (ledger.precision[near] == Precision.UP_TO)]
+        if len(near) and not file.as_new:
+            verdicts[place] = _doubt(max(ledger.precision[near].max(), rows.precision[place]))
+    return verdicts
+
+
+def _doubt(precision: int) -> Verdict:
+    if precision == Precision.UP_TO:
+        return Verdict.FORMAT_1
+    return Verdict.UNDATED if precision == Precision.UNDATED else Verdict.OTHER_PRECISION
+
+
+def _groups(entries: Ledger) -> Array:
+    return mixed(entries.owner, entries.subject, entries.sender)
+
+
+class _Index:
+    """Finds, for each of some events, the chosen entries of the same user, item and type.
+
+    The exact ones have the event's time. The near ones have a time of another precision that could be the same moment.
+    """
+
+    def __init__(self, ledger: Ledger, chosen: Array, events: Ledger) -> None:
+        self._ledger, self._events = ledger, events
+        self.groups = _groups(events)
+        distinct, self._rank = np.unique(self.groups, return_inverse=True)
+        self._entry_groups = _groups(ledger)
+        self._entries = np.flatnonzero(chosen & among(self._entry_groups, distinct))
+        # NumPy orders complex numbers by their real part and then their imaginary one: here, by group and time.
+        keys = distinct.searchsorted(self._entry_groups[self._entries]) + 1j * ledger.time[self._entries]
+        order = keys.argsort(kind="stable")
+        self._entries, keys = self._entries[order], keys[order]
+
+        precisions = ledger.precision[self._entries]
+        is_exact_time = precisions != Precision.UP_TO
+        self._exact = self._ranges(keys, is_exact_time, events.time, events.time + 1)
+        self._near = []
+        for precision in np.unique(precisions).tolist():
+            # Of two times, only the less precise one may have been rounded up.
+            since = events.time - EARLY[events.precision] * (events.precision >= precision) - LATE[precision] + 1
+            until = events.time + LATE[events.precision] + EARLY[precision] * (precision > events.precision)
+            if precision == Precision.UNDATED:  # another file's rows, whichever was applied first
+                until = np.where(events.precision == precision, np.iinfo(np.int64).max, until)
+            else:
+                until = np.where(events.precision == precision, since, until)
+            self._near.append(self._ranges(keys, precisions == precision, since, until))
+
+    def _ranges(self, keys: Array, chosen: Array, since: Array, until: Array) -> tuple[Array, Array, Array]:
+        """The chosen entries; and for each event, where those of its group and these times start and end."""
+        starts, ends = (keys[chosen].searchsorted(self._rank + 1j * time) for time in (since, until))
+        return self._entries[chosen], starts, ends
+
+    def exact_counts(self) -> Array:
+        _, starts, ends = self._exact
+        counts: Array = ends - starts
+        return counts
+
+    def has_near(self) -> Array:
+        """Marks the events that have more entries than their exact ones."""
+        counts = sum((ends - starts for _, starts, ends in self._near), np.zeros(len(self._events), np.int64))
+        is_undated = self._events.precision == Precision.UNDATED  # whose exact entries are in a range of near ones
+        marks: Array = counts > is_undated * self.exact_counts()
+        return marks
+
+    def marked_entries(self) -> Array:
+        entries = self._exact[0]
+        return mixed(self._entry_groups[entries], self._ledger.time[entries], self._ledger.mark[entries])
+
+    def entries_at_times_of(self, events: Array) -> Array:
+        """Marks the ledger's entries that are exact for one of the marked events."""
+        entries, starts, ends = self._exact
+        edges = np.bincount(starts[events], minlength=len(entries) + 1)
+        edges -= np.bincount(ends[events], minlength=len(entries) + 1)
+        marks = np.zeros(len(self._ledger), bool)
+        marks[entries[edges.cumsum()[:-1] > 0]] = True
+        return marks
+
+    def neighbours(self, events: Array) -> Iterator[tuple[int, Array, Array]]:
+        """For each marked event that has any: its place, its exact entries and its near ones."""
+        entries, starts, ends = self._exact
+        for place in np.flatnonzero(events & ((ends > starts) | self.has_near())).tolist():
+            near = np.concatenate([found[first[place] : last[place]] for found, first, last in self._near])
+            is_other = self._ledger.time[near] != self._events.time[place]
+            is_other |= self._ledger.precision[near] == Precision.UP_TO
+            yield place, entries[starts[place] : ends[place]], near[is_other]
