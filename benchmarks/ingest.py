@@ -22,7 +22,7 @@ from benchmarks.common import (
 )
 from benchmarks.report import Comparison
 from stream_recs import Recommender
-from stream_recs.store.settling import settle
+from stream_recs.store.upkeep.compaction import compact
 from tests.support.processes import RedisServer, Server, run
 
 
@@ -34,7 +34,7 @@ def http_rate(redis: RedisServer, events: Sequence[Event], batch: int, connectio
         async def post_all() -> None:
             await asyncio.gather(*(_post(server.port, bodies) for _ in range(connections)))
 
-        seconds = timed(lambda: uvloop.run(post_all())) + timed(lambda: settle(recs.namespace().home))
+        seconds = timed(lambda: uvloop.run(post_all())) + timed(lambda: compact(recs.namespace().home))
         assert recs.stats().events == len(events) and recs.verify().ok
     return len(events) / seconds
 

@@ -17,7 +17,7 @@ from benchmarks.common import (
 )
 from benchmarks.report import Comparison
 from stream_recs import Publisher, Recommender
-from stream_recs.store.settling import settle
+from stream_recs.store.upkeep.compaction import compact
 from tests.support.kafka import Broker, Worker
 from tests.support.processes import RedisServer, Server, wait_until
 
@@ -31,7 +31,7 @@ def worker_rate(redis: RedisServer, broker: Broker, fill: Callable[[str], object
         shard = recs.namespace().home
         while not shard.state().position:
             time.sleep(0.001)
-        seconds = timed(lambda: wait_until(lambda: shard.state().events == total, 300)) + timed(lambda: settle(shard))
+        seconds = timed(lambda: wait_until(lambda: shard.state().events == total, 300)) + timed(lambda: compact(shard))
         assert recs.verify().ok
     return total / seconds
 

@@ -8,7 +8,7 @@ from surprise import KNNWithMeans
 
 from benchmarks.common import MOVIELENS_1M, Caller, dataset, surprise_data, surprise_top_ten
 from benchmarks.report import Comparison
-from stream_recs.strategies import item_item, user_user
+from stream_recs.read.strategies import item_item, user_user
 from tests.support.processes import RedisServer, Server, run
 
 _USERS, _PEER = 200, "Surprise's `KNNWithMeans`, once fitted"

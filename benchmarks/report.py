@@ -10,7 +10,7 @@ from html import escape
 from math import log10
 from pathlib import Path
 
-from stream_recs.store.embedded import find_server
+from stream_recs.store.connection.embedded import find_server
 
 DOCS = Path(__file__).parents[1] / "docs"
 

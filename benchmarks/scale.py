@@ -16,8 +16,8 @@ from benchmarks.common import MOVIELENS, MOVIELENS_1M, Caller, dataset, durable_
 from benchmarks.report import figure
 from benchmarks.simulator import simulate, simulate_ratings, write_log
 from stream_recs import Recommender
-from stream_recs.model.sparse import unpack
 from stream_recs.model.tables import Table
+from stream_recs.model.tables.sparse import unpack
 from tests.support.processes import COMMAND, RedisServer, Server, environment
 
 MIB = 1 << 20
@@ -87,11 +87,11 @@ def baseline_memory(redis: RedisServer) -> int:
     redis.client.config_set("appendonly", "no")
     for item in range(len(rows)):
         columns, cells = rows.row(item)
-        lanes = zip(("count", "sum"), unpack(cells), (1, 100), strict=True)
+        halves = zip(("count", "sum"), unpack(cells), (1, 100), strict=True)
         fields = {
             f"{kind}:{names[other]}": value
-            for kind, lane, unit in lanes
-            for other, value in zip(columns.tolist(), (lane // unit).tolist(), strict=True)
+            for kind, half, unit in halves
+            for other, value in zip(columns.tolist(), (half // unit).tolist(), strict=True)
         }
         if fields:
             redis.client.hset(f"pairs:{names[item]}", mapping=fields)

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from stream_recs.errors import (
+from stream_recs.api.errors import (
     BackupError,
     BrokerError,
     IngestInterrupted,
@@ -15,8 +15,8 @@ from stream_recs.errors import (
 )
 
 if TYPE_CHECKING:
-    from stream_recs.publishing.publisher import Publisher
-    from stream_recs.recommender import Recommender
+    from stream_recs.client.publisher import Publisher
+    from stream_recs.client.recommender import Recommender
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,7 +31,7 @@ __all__ = [
     "StoreError",
     "StreamRecsError",
 ]
-_ON_FIRST_USE = {"Publisher": "stream_recs.publishing.publisher", "Recommender": "stream_recs.recommender"}
+_ON_FIRST_USE = {"Publisher": "stream_recs.client.publisher", "Recommender": "stream_recs.client.recommender"}
 
 
 def __getattr__(name: str) -> object:

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from stream_recs import Recommender
-from stream_recs.settings import Settings
-from stream_recs.store.connection import Connection
+from stream_recs.api.settings import Settings
+from stream_recs.store.connection.client import Connection
+from tests.support.kafka import Broker
 from tests.support.processes import RedisServer
 
 settings.register_profile(
@@ -59,3 +60,15 @@ def recs(store):
 def fake():
     """On fakeredis, for unit tests that need no server."""
     return Recommender(Settings(), Connection(fakeredis.FakeRedis(protocol=2), "fakeredis"))
+
+
+@pytest.fixture
+def broker():
+    with Broker() as running:
+        yield running
+
+
+@pytest.fixture
+def stack(broker, store):
+    """Settings for an empty namespace and a topic that does not exist yet."""
+    return store | {"kafka": broker.address, "topic": "events"}

@@ -11,7 +11,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from stream_recs.store.embedded import find_server
+from stream_recs.store.connection.embedded import find_server
 from tests.support.kafka import Broker
 from tests.support.logs import rate
 from tests.support.processes import COMMAND, Client, RedisServer, Server, environment, free_port, wait_until

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from stream_recs.settings import load_settings
-from stream_recs.strategies import RANKERS
+from stream_recs.api.settings import load_settings
+from stream_recs.read.strategies import RANKERS
 from tests.support.logs import START, rate
 from tests.support.processes import environment, free_port
 from tests.support.reference_page import PAGE, current_page

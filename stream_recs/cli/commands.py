@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from msgspec.structs import asdict, astuple
 
-from stream_recs import queries, replies
+from stream_recs.api import queries, replies
+from stream_recs.api.mapping import MappingOptions, read_options
+from stream_recs.api.settings import Settings, load_settings
 from stream_recs.cli.flags import mapping_of, query_of
 from stream_recs.cli.output import Status, note, show, table
-from stream_recs.mapping.options import MappingOptions, read_options
-from stream_recs.recommender import Recommender
-from stream_recs.settings import Settings, load_settings
+from stream_recs.client.recommender import Recommender
 
 
 def settings_of(arguments: Namespace) -> Settings:
@@ -33,9 +33,9 @@ def demo(arguments: Namespace) -> Status:
 
 def worker(arguments: Namespace) -> Status:
     """Apply the events in a Kafka topic, exactly once. Run several for more throughput."""
-    from stream_recs.kafka.choices import Choices
-    from stream_recs.kafka.worker import Worker
-    from stream_recs.monitoring.logs import start_logging
+    from stream_recs.monitoring.json_logging import start_logging
+    from stream_recs.worker.application import Worker
+    from stream_recs.worker.choices import Choices
 
     mapping = read_options(MappingOptions, settings_of(arguments).mapping, mapping_of(arguments))
     choices = Choices.of_flags(mapping, arguments.since, arguments.skip_offsets, arguments.accept_gap)
@@ -47,7 +47,7 @@ def worker(arguments: Namespace) -> Status:
 
 def serve(arguments: Namespace) -> Status:
     """Take events and answer queries over HTTP."""
-    from stream_recs.web.server import serve
+    from stream_recs.server.serving import serve
 
     with opened(arguments, create=True) as recs, suppress(KeyboardInterrupt):
         serve(recs)

@@ -12,13 +12,14 @@ from itertools import chain, islice
 
 import msgspec
 
+from stream_recs.api.errors import StoreError
+from stream_recs.api.settings import Settings
 from stream_recs.cli.output import show, table
 from stream_recs.cli.simulation import Event, catalogue, visits
-from stream_recs.errors import StoreError
-from stream_recs.recommender import Recommender
-from stream_recs.settings import Settings
+from stream_recs.client.recommender import Recommender
 
-_PEOPLE, _VISITS = 3000, 4000
+_PEOPLE = 3000
+_VISITS = 4000
 _STORY = [
     ("amy", "play", "jazz/blue-hour"),
     ("amy", "skip", "jazz/late-tram"),
@@ -44,7 +45,8 @@ def _tell(recs: Recommender, crowd: Iterator[list[Event]], *, as_json: bool) -> 
     events = chain.from_iterable(islice(crowd, _VISITS))
     while batch := list(islice(events, 1000)):
         recs.ingest(batch)
-    before, steps = recs.stats(), []
+    before = recs.stats()
+    steps = []
     for user, kind, item in _STORY:
         recs.ingest({"user": user, "item": item, "type": kind})
         steps.append((user, kind, item, [entry.item for entry in recs.recommend(user, n=3)]))
@@ -68,7 +70,7 @@ def _tell(recs: Recommender, crowd: Iterator[list[Event]], *, as_json: bool) -> 
 
 
 def _serve(recs: Recommender, crowd: Iterator[list[Event]]) -> None:
-    from stream_recs.web.server import serve
+    from stream_recs.server.serving import serve
 
     def keep_visiting() -> None:
         chance = random.Random(0)
@@ -76,7 +78,8 @@ def _serve(recs: Recommender, crowd: Iterator[list[Event]]) -> None:
             with suppress(StoreError):
                 recs.ingest(next(crowd))
 
-    stopped, visiting = threading.Event(), threading.Thread(target=keep_visiting)
+    stopped = threading.Event()
+    visiting = threading.Thread(target=keep_visiting)
     visiting.start()
     try:
         with suppress(KeyboardInterrupt):

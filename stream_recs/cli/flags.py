@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import fields
 
-from stream_recs import queries
-from stream_recs.mapping.options import FormatOptions
+from stream_recs.api import queries
+from stream_recs.api.mapping import FormatOptions
 
 _PREFIX = "mapping_"
 
@@ -35,11 +35,14 @@ def query_of(arguments: Namespace, kind: type[queries.Query]) -> dict[str, Any]:
 
 def mapping_flags(kind: type[FormatOptions]) -> ArgumentParser:
     parser = ArgumentParser(add_help=False, argument_default=SUPPRESS)
-    group, defaults = parser.add_argument_group("mapping", kind.__doc__), kind()
+    group = parser.add_argument_group("mapping", kind.__doc__)
+    defaults = kind()
     for option in fields(kind):
-        meta, default = option.type.__metadata__[0], getattr(defaults, option.name)
+        meta = option.type.__metadata__[0]
+        default = getattr(defaults, option.name)
         how: dict[str, Any] = {"metavar": meta.title} if meta.title else {"action": BooleanOptionalAction}
-        if repeats := isinstance(default, dict | tuple):
+        repeats = isinstance(default, dict | tuple)
+        if repeats:
             how |= {"action": "append", "type": _pair if isinstance(default, dict) else str}
         meaning = meta.description.replace("%", "%%") + " May be repeated." * repeats
         group.add_argument(_flag(option.name), dest=_PREFIX + option.name, help=meaning, **how)

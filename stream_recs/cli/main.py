@@ -8,14 +8,15 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from stream_recs import __version__, queries
-from stream_recs.catalogue.options import CatalogueOptions
+from stream_recs import __version__
+from stream_recs.api import queries
+from stream_recs.api.catalogue_mapping import CatalogueOptions
+from stream_recs.api.errors import InputError, StreamRecsError
+from stream_recs.api.mapping import MappingOptions
 from stream_recs.cli import commands, output, reading, upkeep
 from stream_recs.cli.flags import add_query, mapping_flags
-from stream_recs.errors import InputError, StreamRecsError
-from stream_recs.mapping.options import MappingOptions
-from stream_recs.strategies import PREDICTORS, RANKERS
-from stream_recs.strategies.similar import MEASURES
+from stream_recs.read.strategies import PREDICTORS, RANKERS
+from stream_recs.read.strategies.similar import MEASURES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,7 +57,8 @@ def command_line() -> ArgumentParser:
     kafka.add_argument("--topic", help="the topic of events (default: events, or <namespace>.events)")
     json = ArgumentParser(add_help=False)
     json.add_argument("--json", action="store_true", help="print one JSON object")
-    mapping, logs = mapping_flags(MappingOptions), ArgumentParser(add_help=False, argument_default=SUPPRESS)
+    mapping = mapping_flags(MappingOptions)
+    logs = ArgumentParser(add_help=False, argument_default=SUPPRESS)
     logs.add_argument(
         "files", nargs="+", type=Path, metavar="FILE", help="a log, a folder of logs, or - for standard input"
     )

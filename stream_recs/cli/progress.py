@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import Any, Self
 
 from stream_recs.cli.output import note, printable
-from stream_recs.logs.watcher import Watcher
+from stream_recs.files.logs.watcher import Watcher
 
-_ROWS_SHOWN, _ROWS_SHOWN_ALIKE = 12, 3
+_ROWS_SHOWN = 12
+_ROWS_SHOWN_ALIKE = 3
 
 
 class Progress(Watcher):
     def __init__(self, verb: str, unit: str = " events", *, show_notes: bool = True) -> None:
-        self._verb, self._unit, self._show_notes = verb, unit, show_notes
+        self._verb = verb
+        self._unit = unit
+        self._show_notes = show_notes
         self._bar: Any = None
         self._notes: Sequence[str] = ()
         self._shown: Counter[str] = Counter()

@@ -9,25 +9,25 @@ from typing import TYPE_CHECKING, cast
 
 import msgspec
 
+from stream_recs.api.errors import InputError
+from stream_recs.api.keywords import ReadingKeywords
+from stream_recs.api.outcomes import Tally
+from stream_recs.api.rule import Rule
+from stream_recs.api.settings import Settings
 from stream_recs.cli.commands import opened, settings_of
 from stream_recs.cli.flags import mapping_of
 from stream_recs.cli.output import Status, printable, show, table
 from stream_recs.cli.progress import Progress
-from stream_recs.errors import InputError
-from stream_recs.keywords import ReadingKeywords
-from stream_recs.model.rule import Rule
-from stream_recs.outcomes import Tally
-from stream_recs.settings import Settings
-from stream_recs.store.keeper.append_only import has_store
+from stream_recs.store.connection.supervisor.append_only import has_store
 
 if TYPE_CHECKING:
-    from stream_recs.logs.preview import Preview
-    from stream_recs.logs.reader import Reading
+    from stream_recs.files.logs.preview import Preview
+    from stream_recs.files.logs.reader import Reading
 
 
 def replay(arguments: Namespace) -> Status:
     """Apply log files. Each row counts once, however often this is run or killed."""
-    from stream_recs.logs.replay import replay
+    from stream_recs.files.logs.replay import replay
 
     reading = _reading(arguments, settings_of(arguments), Path())
     if arguments.dry_run:
@@ -39,9 +39,10 @@ def replay(arguments: Namespace) -> Status:
 
 def publish(arguments: Namespace) -> Status:
     """Send logs, or lines as they arrive, to Kafka or to a server."""
-    from stream_recs.publishing.publisher import Publisher
+    from stream_recs.client.publisher import Publisher
 
-    settings, live = settings_of(arguments), arguments.files == [Path("-")]
+    settings = settings_of(arguments)
+    live = arguments.files == [Path("-")]
     reading = _reading(arguments, settings, Path())
     if live and arguments.speed is not None:
         raise InputError("--speed paces a file; lines from standard input are sent as they arrive")
@@ -82,7 +83,7 @@ def evaluate(arguments: Namespace) -> Status:
 
 
 def _reading(arguments: Namespace, settings: Settings, rejects: Path | None = None) -> "Reading":
-    from stream_recs.logs.reader import Reading
+    from stream_recs.files.logs.reader import Reading
 
     given = {name: value for name, value in vars(arguments).items() if name in ("since", "until", "rejects")}
     given = ({"rejects": rejects} if rejects else {}) | given | {"mapping": mapping_of(arguments)}
@@ -90,11 +91,13 @@ def _reading(arguments: Namespace, settings: Settings, rejects: Path | None = No
 
 
 def _dry_run(arguments: Namespace) -> Status:
-    from stream_recs.logs.preview import preview
-    from stream_recs.logs.reader import read_logs, report_bad_rows
+    from stream_recs.files.logs.preview import preview
+    from stream_recs.files.logs.reader import read_logs, report_bad_rows
 
-    settings, previews = settings_of(arguments), []
-    reading, rule = _reading(arguments, settings), Rule().changed(settings.ratings)
+    settings = settings_of(arguments)
+    previews = []
+    reading = _reading(arguments, settings)
+    rule = Rule().changed(settings.ratings)
     if settings.redis or has_store(Path(settings.data).expanduser()):  # it may have declared types
         with opened(arguments, create=True) as recs:
             rule = recs.writer().rule()

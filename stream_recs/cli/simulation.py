@@ -42,7 +42,8 @@ def visits(people: int, seed: int = 0) -> Iterator[list[Event]]:
         listens = person % 2 == 0
         shelves = list((MUSIC if listens else GOODS).values())
         tastes = random.Random(person).choices(shelves, k=2)
-        shelf, visit = chance.choices(tastes, [4, 1])[0], []
+        shelf = chance.choices(tastes, [4, 1])[0]
+        visit = []
         for _ in range(chance.randint(2, 5)):
             browsed = shelf if chance.random() < 0.9 else chance.choice(shelves)
             item = chance.choices(browsed, [1 / rank for rank in range(2, len(browsed) + 2)])[0]

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from stream_recs.api.errors import LogError
+from stream_recs.api.events import Events, times
+from stream_recs.api.rule import Rule
+from stream_recs.api.settings import Settings
 from stream_recs.arrays import Array
-from stream_recs.errors import LogError
+from stream_recs.client.recommender import Recommender
 from stream_recs.evaluation import scores
 from stream_recs.evaluation.questions import Task, choose_questions
 from stream_recs.evaluation.scores import Estimate, ListScores, RatingScores
 from stream_recs.evaluation.trial import TOP, Answered, run_trial
-from stream_recs.events import Events, times
-from stream_recs.logs.order import time_order
-from stream_recs.logs.reader import Reading, read_logs, report_bad_rows
-from stream_recs.logs.watcher import Watcher
-from stream_recs.model.rule import Rule
-from stream_recs.recommender import Recommender
-from stream_recs.settings import Settings
-from stream_recs.strategies import PREDICTORS, RANKERS, REPEATING
+from stream_recs.files.logs.order import time_order
+from stream_recs.files.logs.reader import Reading, read_logs, report_bad_rows
+from stream_recs.files.logs.watcher import Watcher
+from stream_recs.read.strategies import PREDICTORS, RANKERS, REPEATING
 
 _FEWEST_QUESTIONS = 30
 _HISTORIES = {"1": 1, "2-4": 2, "5-19": 5, "20-99": 20, "100+": 100}
@@ -61,11 +61,14 @@ class Evaluation(Struct, frozen=True):
 def evaluate(
     paths: Sequence[Path], reading: Reading, ratings: Mapping[str, Any], questions: int, watcher: Watcher
 ) -> Evaluation:
-    rule, path = Rule().changed(ratings), paths[0]
+    rule = Rule().changed(ratings)
+    path = paths[0]
     logs = list(read_logs(paths, rule.event_types, reading, watcher))
     rejected = sum(report_bad_rows(log, reading, watcher) for log in logs)
-    events, notes = Events.join([log.events for log in logs]).timed(times.now(), undated=True), []
-    if dated := not events.undated.all():
+    events = Events.join([log.events for log in logs]).timed(times.now(), undated=True)
+    notes = []
+    dated = not events.undated.all()
+    if dated:
         events = events[time_order(events.time)]
     else:
         # Such files are often sorted by user, whose last users would then be all that is scored.
@@ -81,7 +84,8 @@ def evaluate(
         for task, (subject, needed) in _WHAT.items()
         if counts[task] < _FEWEST_QUESTIONS
     ]
-    if not (tasks := {task for task in _WHAT if counts[task] >= _FEWEST_QUESTIONS}):
+    tasks = {task for task in _WHAT if counts[task] >= _FEWEST_QUESTIONS}
+    if not tasks:
         raise LogError(f"{path}: is too small to measure, with {len(events):,} events. {' '.join(notes)}")
     asked = [one for one in asked if one.task in tasks or (one.task is Task.EARLY and Task.NEW in tasks)]
 
@@ -105,7 +109,7 @@ def evaluate(
         return {name: scores.list_scores(answers[task], name, events.item, items) for name in names}
 
     def period(answered: Answered) -> str:
-        start = answered.question.place * _PERIODS // len(events)
+        start = answered.question.index * _PERIODS // len(events)
         return f"{100 * start // _PERIODS}-{100 * (start + 1) // _PERIODS}%"
 
     def history(answered: Answered) -> str:

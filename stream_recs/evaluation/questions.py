@@ -5,10 +5,11 @@ from enum import StrEnum
 
 import numpy as np
 
-from stream_recs.arrays import Array, numbered, places_in_runs, run_heads
-from stream_recs.events import Events
+from stream_recs.api.events import Events
+from stream_recs.api.rule import Rule
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import indexes_in_runs, numbered, run_heads
 from stream_recs.model.facts import OCCASION
-from stream_recs.model.rule import Rule
 
 TESTED_SHARE = 0.2  # the last fifth of the log is scored
 
@@ -22,7 +23,7 @@ class Task(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    place: int  # of its event in the log
+    index: int  # of its event in the log
     task: Task
     user: int
     history: int  # how many events the user had before it
@@ -30,8 +31,10 @@ class Question:
 
 def choose_questions(events: Events, rule: Rule, count: int) -> list[Question]:
     """Up to `count` for new items and fewer for the other tasks, in the log's order. The same on every run."""
-    (_, user), (_, item) = numbered(events.user), numbered(events.item)
-    pair, history = (user << 32) | item, _earlier(user)
+    (_, user) = numbered(events.user)
+    (_, item) = numbered(events.item)
+    pair = (user << 32) | item
+    history = _earlier(user)
     first = _earlier(pair) == 0
     negative = ["skip", "dislike", "refund", "clear", *(name for name, weight in rule.types.items() if weight <= 0)]
     new = first & (history > 0) & ~np.isin(events.type, negative) & ~(events.value < 3)
@@ -51,15 +54,16 @@ def choose_questions(events: Events, rule: Rule, count: int) -> list[Question]:
     }
     chance = np.random.default_rng(0)
     questions = [
-        Question(place, task, int(user[place]), int(history[place]))
+        Question(index, task, int(user[index]), int(history[index]))
         for task, (pool, size) in pools.items()
-        for place in chance.permutation(np.flatnonzero(pool))[:size].tolist()
+        for index in chance.permutation(np.flatnonzero(pool))[:size].tolist()
     ]
-    return sorted(questions, key=lambda question: question.place)
+    return sorted(questions, key=lambda question: question.index)
 
 
 def _earlier(keys: Array) -> Array:
     """For each place, how many before it have the same key."""
-    order, counts = np.argsort(keys, kind="stable"), np.zeros(len(keys), np.int64)
-    counts[order] = places_in_runs(run_heads(keys[order]))
+    order = np.argsort(keys, kind="stable")
+    counts = np.zeros(len(keys), np.int64)
+    counts[order] = indexes_in_runs(run_heads(keys[order]))
     return counts

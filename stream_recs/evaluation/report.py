@@ -9,7 +9,10 @@ from stream_recs.evaluation.evaluate import Evaluation, Point
 from stream_recs.evaluation.scores import ListScores, RatingScores
 
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#777777"]
-_WIDTH, _HEIGHT, _LEFT, _BOTTOM = 760, 300, 48, 44
+_WIDTH = 760
+_HEIGHT = 300
+_LEFT = 48
+_BOTTOM = 44
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 48rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
 h1 { overflow-wrap: anywhere } h2 { margin: 2rem 0 .5rem; font-size: 1.15rem }
@@ -63,8 +66,8 @@ def _plot(title: str, axis: str, points: Sequence[Point]) -> str:
     highest = max(one.value + (one.error or 0) for point in points for one in point.hit_rate.values())
     step = next((step for step in (0.01, 0.02, 0.05, 0.1) if highest <= 5 * step), 0.2)
 
-    def x(place: int) -> float:
-        return round(_LEFT + (place + 0.5) * (_WIDTH - _LEFT) / len(points), 1)
+    def x(index: int) -> float:
+        return round(_LEFT + (index + 0.5) * (_WIDTH - _LEFT) / len(points), 1)
 
     def y(value: float) -> float:
         return round(_HEIGHT - _BOTTOM - min(max(value / (5 * step), 0), 1) * (_HEIGHT - _BOTTOM - 10), 1)
@@ -73,11 +76,11 @@ def _plot(title: str, axis: str, points: Sequence[Point]) -> str:
     for level in (step * line for line in range(6)):
         shapes.append(f'<path d="M{_LEFT} {y(level)}H{_WIDTH}" stroke="#ddd"/>')
         shapes.append(f'<text x="{_LEFT - 8}" y="{y(level) + 4}" text-anchor="end">{level:.2f}</text>')
-    for place, point in enumerate(points):
-        shapes.append(f'<text x="{x(place)}" y="{_HEIGHT - _BOTTOM + 18}" text-anchor="middle">{point.label}</text>')
+    for index, point in enumerate(points):
+        shapes.append(f'<text x="{x(index)}" y="{_HEIGHT - _BOTTOM + 18}" text-anchor="middle">{point.label}</text>')
     keys = []
     for number, (name, colour) in enumerate(zip(points[0].hit_rate, _COLOURS, strict=False)):
-        rates = [(x(place) + 3 * number - 4, point.hit_rate[name]) for place, point in enumerate(points)]
+        rates = [(x(index) + 3 * number - 4, point.hit_rate[name]) for index, point in enumerate(points)]
         line = " ".join(f"{across},{y(rate.value)}" for across, rate in rates)
         shapes.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
         for across, rate in rates:

@@ -9,7 +9,8 @@ from msgspec import Struct
 from stream_recs.arrays import Array
 from stream_recs.evaluation.trial import TOP, Answered
 
-_GROUPS, _T_QUANTILE = 20, 2.09  # Student's t for 95% with that many groups
+_GROUPS = 20
+_T_QUANTILE = 2.09  # Student's t for 95% with that many groups
 
 
 class Estimate(Struct, frozen=True):
@@ -52,7 +53,7 @@ def rating_scores(answers: Sequence[Answered], strategy: str) -> RatingScores:
 
 def ranks(answers: Sequence[Answered], strategy: str, truth: Array) -> Array:
     """Where each question's true item stood in the list, from 0; TOP if it was not there."""
-    lists = ((one.lists[strategy], truth[one.question.place]) for one in answers)
+    lists = ((one.lists[strategy], truth[one.question.index]) for one in answers)
     return np.array([listed.index(item) if item in listed else TOP for listed, item in lists])
 
 
@@ -63,7 +64,8 @@ def mean_of(answers: Sequence[Answered], values: Array) -> Estimate:
 def _estimate(answers: Sequence[Answered], measure: Callable[[Array], float]) -> Estimate:
     """The jackknife: how much the measure moves as each group of users is left out in turn."""
     _, user = np.unique([one.question.user for one in answers], return_inverse=True)
-    value, groups = float(measure(np.ones(len(user), bool))), min(_GROUPS, int(user.max()) + 1)
+    value = float(measure(np.ones(len(user), bool)))
+    groups = min(_GROUPS, int(user.max()) + 1)
     if groups < _GROUPS // 2:
         return Estimate(value, None)
     without = [measure(user % groups != group) for group in range(groups)]

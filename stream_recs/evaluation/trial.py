@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from stream_recs.api.events import Events
+from stream_recs.api.queries import PredictQuery, RecommendQuery
+from stream_recs.client.recommender import Recommender
 from stream_recs.evaluation.questions import Question, Task
-from stream_recs.events import Events
-from stream_recs.ingest import EVENTS_PER_COMMIT
-from stream_recs.queries import PredictQuery, RecommendQuery
-from stream_recs.recommender import Recommender
+from stream_recs.write.writer import EVENTS_PER_COMMIT
 
 TOP = 10
 
@@ -26,16 +26,20 @@ def run_trial(
     strategies: Callable[[Task], Sequence[str]],
 ) -> Iterator[Answered]:
     """Each question is asked when the store holds exactly the events before its own."""
-    writer, reader, sent = recs.writer(), recs.reader(), 0
+    writer = recs.writer()
+    reader = recs.reader()
+    sent = 0
     for question in questions:
-        place, answered = question.place, Answered(question)
-        for at in range(sent, place, EVENTS_PER_COMMIT):
-            writer.apply(events[at : min(at + EVENTS_PER_COMMIT, place)])
-        sent, user = place, events.user[place]
+        index = question.index
+        answered = Answered(question)
+        for at in range(sent, index, EVENTS_PER_COMMIT):
+            writer.apply(events[at : min(at + EVENTS_PER_COMMIT, index)])
+        sent = index
+        user = events.user[index]
         for strategy in strategies(question.task):
             if question.task is Task.RATING:
-                rating = reader.predict(PredictQuery(user=user, item=events.item[place], strategy=strategy)).rating
-                answered.errors[strategy] = (3 if rating is None else rating) - events.value[place]
+                rating = reader.predict(PredictQuery(user=user, item=events.item[index], strategy=strategy)).rating
+                answered.errors[strategy] = (3 if rating is None else rating) - events.value[index]
             else:
                 query = RecommendQuery(user=user, n=TOP, strategy=strategy, include_seen=question.task is Task.REPEAT)
                 answered.lists[strategy] = [entry.item for entry in reader.recommend(query)]

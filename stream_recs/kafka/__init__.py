@@ -1,1 +1,1 @@
-"""All that knows Kafka: the producer, and the Faust worker that applies a topic exactly once."""
+"""Talking to Kafka: logging in, finding topics, producing, and measuring the lag."""

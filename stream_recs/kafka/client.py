@@ -9,9 +9,9 @@ from typing import Any
 
 from aiokafka.errors import KafkaConnectionError, KafkaError
 
-from stream_recs.errors import BrokerError, SettingsError
+from stream_recs.api.errors import BrokerError, SettingsError
+from stream_recs.api.settings import Settings
 from stream_recs.kafka.oauth import tokens_for
-from stream_recs.settings import Settings
 
 ANSWER_SECONDS = 5
 
@@ -23,7 +23,8 @@ def client_options(settings: Settings) -> dict[str, Any]:
     if not settings.kafka:
         raise SettingsError("no Kafka is set: give its bootstrap servers in STREAM_RECS_KAFKA or --kafka")
     options: dict[str, Any] = {"bootstrap_servers": list(settings.kafka), "client_id": "stream-recs"}
-    if tls := settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file:
+    tls = settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file
+    if tls:
         try:
             options["ssl_context"] = context = ssl.create_default_context(cafile=settings.kafka_ca_file)
             if settings.kafka_cert_file:

@@ -6,10 +6,10 @@ from contextlib import closing
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
+from stream_recs.api.settings import Settings
 from stream_recs.kafka.client import client_options, in_time
 from stream_recs.kafka.producer import Producer
 from stream_recs.kafka.topics import TopicMissing, find_topic
-from stream_recs.settings import Settings
 from stream_recs.store import announcements
 from stream_recs.store.announcements import Announcement
 from stream_recs.store.namespace import Namespace
@@ -19,10 +19,12 @@ log = logging.getLogger("stream_recs.worker")
 
 def announce_erasures(settings: Settings, namespace: Namespace) -> None:
     """Moves the erasures that wait in the store to the topic. One that is written twice does no harm."""
-    if not (waiting := announcements.waiting(namespace.home)):
+    waiting = announcements.waiting(namespace.home)
+    if not waiting:
         return
     with closing(Producer(settings, settings.erasures_topic, 1)) as producer:
-        if failure := producer.send([(0, name.encode(), text.encode()) for name, text in waiting.items()]).failure:
+        failure = producer.send([(0, name.encode(), text.encode()) for name, text in waiting.items()]).failure
+        if failure:
             raise failure
     for name in waiting:
         announcements.remove(namespace.home, name)

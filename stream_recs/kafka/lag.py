@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from stream_recs.errors import BrokerError
+from stream_recs.api.errors import BrokerError
+from stream_recs.api.settings import Settings
 from stream_recs.kafka.client import client_options, in_time
 from stream_recs.kafka.positions import Extent, Positions
 from stream_recs.kafka.topics import describe_offline, never_create_topics, offline_partitions
-from stream_recs.settings import Settings
 from stream_recs.store.namespace import Namespace
 
 _STATS_SECONDS = 2
@@ -26,7 +26,8 @@ class Progress(NamedTuple):
 async def extents_of(consumer: AIOKafkaConsumer, settings: Settings, partitions: Sequence[int]) -> dict[int, Extent]:
     wanted = [TopicPartition(settings.events_topic, partition) for partition in partitions]
     async with in_time(settings):
-        starts, ends = await consumer.beginning_offsets(wanted), await consumer.end_offsets(wanted)
+        starts = await consumer.beginning_offsets(wanted)
+        ends = await consumer.end_offsets(wanted)
     return {tp.partition: Extent(starts[tp], ends[tp]) for tp in wanted}
 
 

@@ -10,7 +10,7 @@ import msgspec
 from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaConnectionError
 
-from stream_recs.settings import Settings
+from stream_recs.api.settings import Settings
 
 _ANSWER_SECONDS = 4
 _RENEW_AFTER = 0.75  # of a token's life

@@ -7,7 +7,6 @@ from zlib import crc32
 import msgspec
 from aiokafka import ConsumerRecord
 
-from stream_recs.kafka.choices import Offsets
 from stream_recs.store.shard import Move, Shard
 from stream_recs.store.sources import files_of_format_1
 
@@ -18,6 +17,12 @@ class Position(msgspec.Struct, frozen=True):
     offset: int = 0
     last: int | None = None
     last_print: int = 0
+
+
+class Offsets(NamedTuple):
+    partition: int
+    first: int
+    last: int
 
 
 class Extent(NamedTuple):
@@ -52,7 +57,8 @@ class Positions:
     """The stored positions of some partitions as of one moment, and the moves that change them."""
 
     def __init__(self, shard: Shard, topic: str, partitions: Sequence[int]) -> None:
-        self._shard, self._source = shard, f"kafka:{topic}"
+        self._shard = shard
+        self._source = f"kafka:{topic}"
         sources = [self._source, *(f"{self._source}:{partition}" for partition in partitions)]
         self._stored = dict(zip(sources, shard.positions(sources), strict=True))
         self._changed: dict[str, str] = {}
@@ -96,7 +102,8 @@ class Positions:
     def take_moves(self) -> list[Move]:
         """The changes since the last call, for the next commit."""
         moves = [Move(source, self._stored[source], after) for source, after in self._changed.items()]
-        self._stored, self._changed = self._stored | self._changed, {}
+        self._stored = self._stored | self._changed
+        self._changed = {}
         return [move for move in moves if move.before != move.after]
 
     def _get(self, source: str) -> str:

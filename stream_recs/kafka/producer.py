@@ -13,14 +13,15 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import CorruptRecordException, KafkaError, TopicAuthorizationFailedError, UnknownError
 from aiokafka.partitioner import murmur2
 
-from stream_recs.arrays import Array, numbered
-from stream_recs.errors import BrokerError
-from stream_recs.events import Events
-from stream_recs.events.encoding import encode_lines
+from stream_recs.api.errors import BrokerError
+from stream_recs.api.events import Events
+from stream_recs.api.events.encoding import encode_lines
+from stream_recs.api.outcomes import Outcome, Outcomes
+from stream_recs.api.settings import Settings
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import numbered
 from stream_recs.kafka.client import client_options, in_time, not_allowed
 from stream_recs.kafka.topics import describe_offline, find_topic, never_create_topics, offline_partitions
-from stream_recs.outcomes import Outcome, Outcomes
-from stream_recs.settings import Settings
 
 _RECORD_BYTES = 128 << 10  # well under the brokers' default limit of 1 MB
 _ELECTION_SECONDS = 3
@@ -41,7 +42,9 @@ class Producer:
     """
 
     def __init__(self, settings: Settings, topic: str, partitions: int) -> None:
-        self._settings, self._topic, self._wanted = settings, topic, partitions
+        self._settings = settings
+        self._topic = topic
+        self._wanted = partitions
         self._options = client_options(settings)
         self._thread = ThreadPoolExecutor(1, "kafka")  # its own, since the caller's may be running an event loop
         self._runner = asyncio.Runner()
@@ -68,7 +71,9 @@ class Producer:
             self._runner.close()
 
         self._thread.submit(hang_up).result()
-        self._runner, self._client, self._partitions = asyncio.Runner(), None, 0
+        self._runner = asyncio.Runner()
+        self._client = None
+        self._partitions = 0
 
     def dry_run(self, rows: Events) -> dict[int, str]:
         """Nothing is known here: the worker rejects the rows that it cannot tell from stored events."""
@@ -124,21 +129,21 @@ class Producer:
         partitions = [partition % self._partitions for partition, _, _ in records]
         async with in_time(self._settings):
             offline = await self._offline_among(set(partitions))
-        places = [place for place, partition in enumerate(partitions) if partition not in offline]
+        indexes = [index for index, partition in enumerate(partitions) if partition not in offline]
         receipts: list[asyncio.Future[object]] = []
         try:
-            for place in places:
-                _, key, value = records[place]
+            for index in indexes:
+                _, key, value = records[index]
                 async with in_time(self._settings):
                     receipts.append(
-                        await self._client.send(self._topic, value, key, partitions[place], headers=headers)
+                        await self._client.send(self._topic, value, key, partitions[index], headers=headers)
                     )
             for receipt in receipts:
                 async with in_time(self._settings):
                     await receipt
         finally:
             arrived = [one.done() and not one.cancelled() and not one.exception() for one in receipts]
-            outcome[places[: len(receipts)]] = np.where(arrived, Outcome.ACCEPTED, Outcome.IN_DOUBT)
+            outcome[indexes[: len(receipts)]] = np.where(arrived, Outcome.ACCEPTED, Outcome.IN_DOUBT)
         if offline:
             raise _PartitionsOffline(describe_offline(self._topic, offline))
 
@@ -188,5 +193,5 @@ def _hash(user: str) -> int:
 def _packs(partition: Array, sizes: Array) -> Iterator[Array]:
     """The places of the events of each record, in their order."""
     for number in np.unique(partition):
-        places = np.flatnonzero(partition == number)
-        yield from np.split(places, 1 + np.flatnonzero(np.diff(np.cumsum(sizes[places]) // _RECORD_BYTES)))
+        indexes = np.flatnonzero(partition == number)
+        yield from np.split(indexes, 1 + np.flatnonzero(np.diff(np.cumsum(sizes[indexes]) // _RECORD_BYTES)))

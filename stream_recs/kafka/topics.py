@@ -20,9 +20,9 @@ from aiokafka.errors import (
 )
 from aiokafka.protocol.metadata import MetadataRequest
 
-from stream_recs.errors import BrokerError
+from stream_recs.api.errors import BrokerError
+from stream_recs.api.settings import Settings
 from stream_recs.kafka.client import client_options, in_time, not_allowed
-from stream_recs.settings import Settings
 
 _MAX_REPLICAS = 3
 _METADATA_PAUSE_SECONDS = 0.1

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stream_recs.events.times import write_time
+from stream_recs.api.events.times import write_time
+from stream_recs.api.rule import Rule
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import UNIT, Facts, Kind, Word
 from stream_recs.model.ratings import SCALE
-from stream_recs.model.rule import Rule
 
 
 def describe(evidence: Evidence, rule: Rule) -> list[dict[str, float | str]]:
@@ -28,7 +28,8 @@ def describe(evidence: Evidence, rule: Rule) -> list[dict[str, float | str]]:
             amount = float(amounts[entry])
             described[entry][name] = int(amount) if amount.is_integer() else amount
 
-    stays, words = evidence.total(Kind.STAY), evidence.word
+    stays = evidence.total(Kind.STAY)
+    words = evidence.word
     for entry in np.flatnonzero(evidence.has(Kind.STAY)).tolist():
         described[entry]["longest_stay"] = float(stays[entry])
     for entry in np.flatnonzero(~np.isnan(words)).tolist():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import Struct
 
-from stream_recs.events.precision import Precision
+from stream_recs.api.events.precision import Precision
 from stream_recs.model.event_ids import REMEMBERED_FOR
 from stream_recs.model.ledger import Ledger
 from stream_recs.model.profiles import Person, Profiles
@@ -38,7 +38,8 @@ class Erasure(Struct, frozen=True):
 
 def erased(profiles: Profiles, erasures: dict[str, Erasure]) -> Profiles:
     """Applies erasures, by the keys of their users. A profile that was begun after its erasure stays."""
-    people, is_erased = list(profiles.people), np.zeros(len(profiles.keys), bool)
+    people = list(profiles.people)
+    is_erased = np.zeros(len(profiles.keys), bool)
     for owner, key in enumerate(profiles.keys):
         if key in erasures and erasures[key].time > people[owner].erased:
             erasure = erasures[key].after(Erasure.of_person(people[owner]))

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from msgspec import msgpack
 
+from stream_recs.api.events import Events
+from stream_recs.api.events.times import DAY, SECOND
 from stream_recs.arrays import Array
-from stream_recs.events import Events
-from stream_recs.events.times import DAY, SECOND
 
 REMEMBERED_FOR = 7 * DAY
 

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from stream_recs.arrays import Array, run_heads
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import run_heads
 from stream_recs.model.facts import OCCASIONS_KEPT, UNIT, Facts, Kind
 
 NEVER = np.iinfo(np.int64).min
@@ -15,10 +16,12 @@ class Evidence:
 
     def __init__(self, facts: Facts) -> None:
         heads = run_heads(facts.key >> 8)
-        self._facts, self._kind = facts, facts.kind
+        self._facts = facts
+        self._kind = facts.kind
         self._heads = heads.nonzero()[0]
         self._present = set(np.bincount(self._kind).nonzero()[0].tolist())
-        self.owner, self.item = facts.owner[self._heads], facts.item[self._heads]
+        self.owner = facts.owner[self._heads]
+        self.item = facts.item[self._heads]
         self.entry_of_fact = np.add.accumulate(heads, dtype=np.intp) - 1
         self.time = np.maximum.reduceat(facts.time, self._heads)
         self.turn = np.maximum.reduceat(facts.turn, self._heads)
@@ -65,7 +68,9 @@ class Evidence:
 
         Only for owners who play things at all: nobody plays a kettle.
         """
-        owners, played = np.cumsum(heads := run_heads(self.owner)) - 1, self.latest(Kind.PLAY)
+        heads = run_heads(self.owner)
+        owners = np.cumsum(heads) - 1
+        played = self.latest(Kind.PLAY)
         latest, last_play = (np.maximum.reduceat(one, np.flatnonzero(heads))[owners] for one in (self.time, played))
         acquired = np.maximum(self.latest(Kind.SAVE), self.latest(Kind.PURCHASE))
         hardly_played = (self.total(Kind.PLAY) < 2) | (played < acquired)
@@ -85,7 +90,8 @@ class Evidence:
         """Marks the facts from before a refund that brought the refunded units up to all those bought by then."""
         if not self.any(Kind.REFUND):
             return np.zeros(len(self._facts), bool)
-        time, amount = self._facts.time, self._facts.amount
+        time = self._facts.time
+        amount = self._facts.amount
         last_refund = self.latest(Kind.REFUND)[self.entry_of_fact]
         bought = (self._of(Kind.PURCHASE) | self._of(Kind.GIFT)) & (time <= last_refund)
         all_returned = self._sum(self._of(Kind.REFUND), amount) >= self._sum(bought, amount)

@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from stream_recs.arrays import Array, among, numbered, places_in_runs, run_heads
-from stream_recs.events import Events
-from stream_recs.events.times import HOUR
-from stream_recs.model.rule import Rule
+from stream_recs.api.events import Events
+from stream_recs.api.events.times import HOUR
+from stream_recs.api.rule import Rule
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import among, indexes_in_runs, numbered, run_heads
 
 OCCASION = HOUR // 2
 OCCASIONS_KEPT = 20
@@ -136,7 +137,7 @@ def _turns(known: Facts, owner: Array) -> Array:
     np.maximum.at(taken, known.owner, known.turn)
     order = np.argsort(owner, kind="stable")
     turns = taken[owner] + 1
-    turns[order] += places_in_runs(run_heads(owner[order]))
+    turns[order] += indexes_in_runs(run_heads(owner[order]))
     return turns
 
 
@@ -144,7 +145,8 @@ def _facts_of(events: Events, owner: Array, item: Array, turn: Array, rule: Rule
     types, codes = numbered(events.type)
     kind = np.array([kind_of(name, rule) for name in types], np.int64)[codes]
     word = np.array([word_of(name) for name in types], np.float64)[codes]
-    visit, play = kind == Kind.VISIT, kind == Kind.PLAY
+    visit = kind == Kind.VISIT
+    play = kind == Kind.PLAY
 
     length = np.where(np.isnan(events.duration), FULL_PLAY_SECONDS, events.duration)
     abandoned = play & ((events.seconds < events.duration / 10) | (events.seconds == 0))
@@ -175,7 +177,7 @@ def _added_up(facts: Facts) -> Facts:
     new_key = run_heads(facts.key)
     new_occasion = run_heads(facts.time // OCCASION) | (facts.key & Kind.UNDATED > 0)
     heads = np.flatnonzero(new_key | (new_occasion & (facts.kind <= Kind.GIFT)))
-    heads = heads[places_in_runs(new_key[heads]) < OCCASIONS_KEPT]
+    heads = heads[indexes_in_runs(new_key[heads]) < OCCASIONS_KEPT]
 
     newest = facts[heads]
     amount = np.minimum(np.add.reduceat(facts.amount, heads), MAX_AMOUNT)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stream_recs.arrays import Array, run_heads
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import run_heads
 
 NEVER = np.iinfo(np.int64).max
 FEW_USERS = 3  # from this many on, an item's age goes by its second user
@@ -17,10 +18,13 @@ def never(size: int) -> Array:
 def earliest(item: Array, time: Array, user: Array) -> tuple[Array, Array]:
     """The distinct items of some events, and the `FIRST_TIMES` of each among those events."""
     order = np.lexsort((time, item))
-    item, time, user = item[order], time[order], user[order]
+    item = item[order]
+    time = time[order]
+    user = user[order]
     heads = run_heads(item)
     found = never(int(heads.sum()))
-    found["first"], found["user"] = time[heads], user[heads]
+    found["first"] = time[heads]
+    found["user"] = user[heads]
     by_others = user != user[heads][heads.cumsum() - 1]
     found["second"] = np.minimum.reduceat(np.where(by_others, time, NEVER), np.flatnonzero(heads))
     return item[heads], found

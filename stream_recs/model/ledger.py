@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from stream_recs.arrays import Array, digests_of, mixed, numbered
-from stream_recs.events import Events
-from stream_recs.events.precision import Precision
+from stream_recs.api.events import Events
+from stream_recs.api.events.precision import Precision
+from stream_recs.api.rule import Rule
+from stream_recs.arrays import Array
+from stream_recs.arrays.digests import digests_of, mixed
+from stream_recs.arrays.grouping import numbered
 from stream_recs.model.facts import Facts, Kind, kind_of, word_of
-from stream_recs.model.rule import Rule
 
 MADE_UP_ID = " "  # starts the ids that the write path makes for itself; a given id never starts with a space
 _ACTION_BITS = 10
@@ -114,7 +116,8 @@ def _marks(events: Events) -> Array:
         amounts = (events.seconds, events.duration, np.where(events.quantity == 1, np.nan, events.quantity))
         bits = (np.where(np.isnan(column), 0, column + 1).view(np.int64) for column in amounts)
         marks[events.undated] = (mixed(*bits) >> 32 << 1)[events.undated]
-    for place in np.flatnonzero(events.id.astype(bool)).tolist():
-        if not (given := events.id[place]).startswith(MADE_UP_ID):
-            marks[place] = xxh3_64_intdigest(given.encode()) & 0xFFFF_FFFF | 1
+    for index in np.flatnonzero(events.id.astype(bool)).tolist():
+        given = events.id[index]
+        if not given.startswith(MADE_UP_ID):
+            marks[index] = xxh3_64_intdigest(given.encode()) & 0xFFFF_FFFF | 1
     return marks

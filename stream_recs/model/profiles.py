@@ -52,10 +52,11 @@ class Profiles:
 
     def __getitem__(self, owners: Array) -> Self:
         """Only the marked users."""
-        kept, place = self.emptied(~owners), np.cumsum(owners) - 1
-        facts = replace(kept.facts, key=key_of(place[kept.facts.owner], kept.facts.item, kept.facts.key & 0xFF))
-        event_ids = replace(kept.event_ids, owner=place[kept.event_ids.owner])
-        ledger = replace(kept.ledger, owner=place[kept.ledger.owner])
+        kept = self.emptied(~owners)
+        index = np.cumsum(owners) - 1
+        facts = replace(kept.facts, key=key_of(index[kept.facts.owner], kept.facts.item, kept.facts.key & 0xFF))
+        event_ids = replace(kept.event_ids, owner=index[kept.event_ids.owner])
+        ledger = replace(kept.ledger, owner=index[kept.ledger.owner])
         return type(self)(
             list(compress(self.keys, owners)), list(compress(self.people, owners)), facts, event_ids, ledger
         )

@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from stream_recs.api.events.times import DAY
+from stream_recs.api.rule import Rule
 from stream_recs.arrays import Array
-from stream_recs.events.times import DAY
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Kind, Word
-from stream_recs.model.rule import Rule
 
 SCALE = 100  # ratings are whole hundredths, so that sums are exact
 NEUTRAL = 3 * SCALE
@@ -52,23 +52,25 @@ class Ratings:
 
     def in_time_order(self) -> Array:
         """The places of the entries in the window, owner by owner, from the least recently touched."""
-        places = np.flatnonzero(self.in_window)
-        owner = self.owner[places]
-        places = places[np.argsort((owner << 32) | self.turn[places])]
-        time = self.time[places]
+        indexes = np.flatnonzero(self.in_window)
+        owner = self.owner[indexes]
+        indexes = indexes[np.argsort((owner << 32) | self.turn[indexes])]
+        time = self.time[indexes]
         if ((time[1:] < time[:-1]) & (owner[1:] == owner[:-1])).any():  # events mostly arrive in order
-            places = places[np.lexsort((time, owner))]
-        return places
+            indexes = indexes[np.lexsort((time, owner))]
+        return indexes
 
 
 def differences(old: Ratings, new: Ratings, value: Callable[[Ratings], Array]) -> tuple[Array, Array]:
     """Marks the entries of `old` and of `new` that the other lacks, or holds with another `value`."""
-    gone, come = np.ones(len(old), bool), np.ones(len(new), bool)
+    gone = np.ones(len(old), bool)
+    come = np.ones(len(new), bool)
     if len(old) and len(new):
-        before, after = old.key, new.key
-        place = np.minimum(after.searchsorted(before), len(new) - 1)
-        gone = (after[place] != before) | (value(new)[place] != value(old))
-        come[place[~gone]] = False
+        before = old.key
+        after = new.key
+        index = np.minimum(after.searchsorted(before), len(new) - 1)
+        gone = (after[index] != before) | (value(new)[index] != value(old))
+        come[index[~gone]] = False
     return gone, come
 
 
@@ -110,7 +112,8 @@ def _from_behaviour(evidence: Evidence, rule: Rule) -> Array:
     if not behaviours and not evidence.any(Kind.STAY):
         return np.full(len(evidence), UNRATED)
 
-    score, speaks = np.zeros(len(evidence)), np.zeros(len(evidence), bool)
+    score = np.zeros(len(evidence))
+    speaks = np.zeros(len(evidence), bool)
     can_go_stale = (
         evidence.any(Kind.PLAY) and evidence.any(Kind.SAVE, Kind.PURCHASE) and evidence.spans(rule.stale_days * DAY)
     )
@@ -120,7 +123,8 @@ def _from_behaviour(evidence: Evidence, rule: Rule) -> Array:
         score += weight * np.sqrt(amount) * (freshness if kinds[0] in (Kind.SAVE, Kind.PURCHASE) else 1)
         speaks |= amount > 0
     if rule.stay and evidence.any(Kind.STAY):
-        stay, timed = evidence.total(Kind.STAY), evidence.has(Kind.STAY)
+        stay = evidence.total(Kind.STAY)
+        timed = evidence.has(Kind.STAY)
         score += timed * rule.stay * (stay - ORDINARY_STAY_SECONDS) / (stay + ORDINARY_STAY_SECONDS)
         speaks |= timed
     return np.where(speaks, np.rint(NEUTRAL + 2 * SCALE * score / (1 + np.abs(score))), UNRATED)

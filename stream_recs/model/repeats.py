@@ -11,12 +11,14 @@ from enum import IntEnum
 
 import numpy as np
 
-from stream_recs.arrays import Array, among, mixed, numbered
-from stream_recs.events import Events, LogFile
-from stream_recs.events.precision import EARLY, LATE, Precision
-from stream_recs.events.times import MINUTE
+from stream_recs.api.events import Events, LogFile
+from stream_recs.api.events.precision import EARLY, LATE, Precision
+from stream_recs.api.events.times import MINUTE
+from stream_recs.api.rule import Rule
+from stream_recs.arrays import Array
+from stream_recs.arrays.digests import mixed
+from stream_recs.arrays.grouping import among, numbered
 from stream_recs.model.ledger import Ledger, entries_of
-from stream_recs.model.rule import Rule
 
 
 class Verdict(IntEnum):
@@ -35,15 +37,15 @@ def find_repeats(ledger: Ledger, events: Events, owner: Array, rule: Rule, now: 
     verdicts = np.full(len(events), Verdict.NEW)
     files, file_of_event = numbered(events.file)
     for number, file in enumerate(files):
-        places = np.flatnonzero(file_of_event == number)
-        own = entries if len(files) == 1 else entries[places]
+        indexes = np.flatnonzero(file_of_event == number)
+        own = entries if len(files) == 1 else entries[indexes]
         if file:
             ledger = replace(ledger, mark=ledger.mark.copy())
-            verdicts[places] = _judge_rows(ledger, own, events.ordinal[places], file)
+            verdicts[indexes] = _judge_rows(ledger, own, events.ordinal[indexes], file)
         elif ledger.awaits_live.any():
             ledger = replace(ledger, live=ledger.live.copy())
-            verdicts[places] = _judge_live_events(ledger, own, now)
-        ledger = Ledger.join([ledger, own[verdicts[places] == Verdict.NEW]])
+            verdicts[indexes] = _judge_live_events(ledger, own, now)
+        ledger = Ledger.join([ledger, own[verdicts[indexes] == Verdict.NEW]])
     return verdicts, ledger
 
 
@@ -96,11 +98,11 @@ def _judge_rows(ledger: Ledger, rows: Ledger, ordinal: Array, file: LogFile) -> 
             is_of_same_sort = (ledger.precision[near] == Precision.UNDATED) == is_undated[place]
             near = near[is_of_same_sort | (ledger.precision[near] == Precision.UP_TO)]
         if len(near) and not file.as_new:
-            verdicts[place] = _doubt(max(ledger.precision[near].max(), rows.precision[place]))
+            verdicts[place] = _ambiguity(max(ledger.precision[near].max(), rows.precision[place]))
     return verdicts
 
 
-def _doubt(precision: int) -> Verdict:
+def _ambiguity(precision: int) -> Verdict:
     if precision == Precision.UP_TO:
         return Verdict.FORMAT_1
     return Verdict.UNDATED if precision == Precision.UNDATED else Verdict.OTHER_PRECISION
@@ -117,7 +119,8 @@ class _Index:
     """
 
     def __init__(self, ledger: Ledger, chosen: Array, events: Ledger) -> None:
-        self._ledger, self._events = ledger, events
+        self._ledger = ledger
+        self._events = events
         self.groups = _groups(events)
         distinct, self._rank = np.unique(self.groups, return_inverse=True)
         self._entry_groups = _groups(ledger)
@@ -125,7 +128,8 @@ class _Index:
         # NumPy orders complex numbers by their real part and then their imaginary one: here, by group and time.
         keys = distinct.searchsorted(self._entry_groups[self._entries]) + 1j * ledger.time[self._entries]
         order = keys.argsort(kind="stable")
-        self._entries, keys = self._entries[order], keys[order]
+        self._entries = self._entries[order]
+        keys = keys[order]
 
         precisions = ledger.precision[self._entries]
         is_exact_time = precisions != Precision.UP_TO
@@ -174,8 +178,8 @@ class _Index:
     def neighbours(self, events: Array) -> Iterator[tuple[int, Array, Array]]:
         """For each marked event that has any: its place, its exact entries and its near ones."""
         entries, starts, ends = self._exact
-        for place in np.flatnonzero(events & ((ends > starts) | self.has_near())).tolist():
-            near = np.concatenate([found[first[place] : last[place]] for found, first, last in self._near])
-            is_other = self._ledger.time[near] != self._events.time[place]
+        for index in np.flatnonzero(events & ((ends > starts) | self.has_near())).tolist():
+            near = np.concatenate([found[first[index] : last[index]] for found, first, last in self._near])
+            is_other = self._ledger.time[near] != self._events.time[index]
             is_other |= self._ledger.precision[near] == Precision.UP_TO
-            yield place, entries[starts[place] : ends[place]], near[is_other]
+            yield index, entries[starts[index] : ends[index]], near[is_other]

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_recs.arrays import Array, offsets, ranges, sorted_order
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import offsets, ranges, sorted_order
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
@@ -19,8 +20,10 @@ def cosines(rows: "csr_array[np.float64] | csc_array[np.float64]", vector: Array
 
     The vector is 0 where it is not `known`. A cosine is NaN where there is no common cell, or a norm is 0.
     """
-    ones, squares = copy(rows), copy(rows)  # which, unlike a new matrix, checks nothing
-    ones.data, squares.data = np.ones(rows.nnz), rows.data**2
+    ones = copy(rows)
+    squares = copy(rows)  # which, unlike a new matrix, checks nothing
+    ones.data = np.ones(rows.nnz)
+    squares.data = rows.data**2
     norms = (ones @ vector**2) * (squares @ known)
     cosine = np.divide(rows @ vector, np.sqrt(norms), out=np.full(len(norms), np.nan), where=norms > 0)
     return cosine.round(_DECIMALS), (ones @ known).astype(np.int64)
@@ -46,6 +49,7 @@ def strongest(target: Array, weight: Array, k: int) -> Array:
 
 def weighted_means(target: Array, weight: Array, value: Array, width: int) -> tuple[Array, Array]:
     """For each target, Σ weight·value / Σ |weight|, or NaN; and how many entries it has."""
-    total, weights = np.bincount(target, weight * value, width), np.bincount(target, np.abs(weight), width)
+    total = np.bincount(target, weight * value, width)
+    weights = np.bincount(target, np.abs(weight), width)
     means = np.divide(total, weights, out=np.full(width, np.nan), where=weights > 0)
     return means, np.bincount(target, minlength=width)

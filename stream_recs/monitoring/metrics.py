@@ -8,8 +8,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from stream_recs.errors import BrokerError, StoreError
-from stream_recs.recommender import Recommender
+from stream_recs.api.errors import BrokerError, StoreError
+from stream_recs.client.recommender import Recommender
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the library's variable, for the processes of one server
@@ -32,7 +32,9 @@ class Metrics(Collector):
         worker_trouble: Callable[[], str | None] | None = None,
     ) -> None:
         self._worker_trouble = worker_trouble
-        self._recs, self._namespace, self._reading = recs, recs.namespace(), threading.Lock()
+        self._recs = recs
+        self._namespace = recs.namespace()
+        self._reading = threading.Lock()
         self._processes = [ProcessCollector(registry=None)]
         if writer_pid:
             self._processes.append(ProcessCollector("stream_recs_writer", writer_pid, registry=None))
@@ -57,7 +59,8 @@ class Metrics(Collector):
         yield from found
 
     def _of_store(self) -> Iterator[Metric]:
-        states, connection = [shard.state() for shard in self._namespace.shards], self._namespace.connection
+        states = [shard.state() for shard in self._namespace.shards]
+        connection = self._namespace.connection
 
         def total(name: str) -> int:
             return sum(getattr(state, name) for state in states)

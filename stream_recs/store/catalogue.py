@@ -1,16 +1,16 @@
 """The catalogue in Redis: a hash for each field, and the items in the order of their last change."""
 
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import starmap
 from typing import Any
 
 from msgspec import json
 
+from stream_recs.api.items import Entry
 from stream_recs.store.shard import Shard
 
 FIELDS = ("title", "categories", "available", "published", "expires", "data")
-Entry = tuple[str, Mapping[str, Any]]  # an item and some of its fields; None removes one
 _ITEMS_PER_CALL = 1000
 
 
@@ -38,7 +38,8 @@ def changed(home: Shard, after: int = 0, fields: Sequence[str] = FIELDS) -> Iter
         )
 
     while found := page():
-        after, items = int(found[-1][1]), [item.decode() for item, _ in found]
+        after = int(found[-1][1])
+        items = [item.decode() for item, _ in found]
         yield list(zip(items, values(home, fields, items), strict=True))
 
 

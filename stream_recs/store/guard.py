@@ -3,10 +3,10 @@
 import secrets
 from typing import NamedTuple
 
-from stream_recs.errors import StoreError
-from stream_recs.store.connection import Connection
-from stream_recs.store.keys import Keys
-from stream_recs.store.state import State
+from stream_recs.api.errors import StoreError
+from stream_recs.store.connection.client import Connection
+from stream_recs.store.schema.keys import Keys
+from stream_recs.store.schema.state import State
 
 _WAY_ON = (
     "Restore a backup with `stream-recs restore FILE --overwrite`, or restart the server to go on with what is left"

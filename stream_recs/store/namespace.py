@@ -9,11 +9,12 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from stream_recs.arrays import Array, numbered
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import numbered
 from stream_recs.model.profiles import key_of_user
-from stream_recs.store.connection import Connection
+from stream_recs.store.connection.client import Connection
 from stream_recs.store.guard import Guard
-from stream_recs.store.keys import Keys
+from stream_recs.store.schema.keys import Keys
 from stream_recs.store.shard import Shard
 
 _TAGS_TRIED = 2000
@@ -31,7 +32,10 @@ class Namespace:
         guard: Guard | None = None,
     ) -> None:
         """`new_shards` is for one that does not exist yet: by default, one on each master."""
-        self.connection, self.name, self._new_shards, self.replacing = connection, name, new_shards, replacing
+        self.connection = connection
+        self.name = name
+        self._new_shards = new_shards
+        self.replacing = replacing
         self._guard = guard
         self._shards: list[Shard] = []
         self._is_laid_out = False
@@ -45,8 +49,8 @@ class Namespace:
             layout = (stored or b"").decode() if self._is_laid_out else self.proposed_layout()
             if not self._shards or self._shards[0].layout != layout:
                 self._shards = [
-                    Shard(self.connection, Keys(self.name, int(tag)), place, layout, self.replacing, self._guard)
-                    for place, tag in enumerate(layout.split() or ["0"])
+                    Shard(self.connection, Keys(self.name, int(tag)), index, layout, self.replacing, self._guard)
+                    for index, tag in enumerate(layout.split() or ["0"])
                 ]
         return self._shards
 
@@ -83,16 +87,16 @@ class Namespace:
             tags = list(islice(turns, self._new_shards or len(by_master)))
         return " ".join(map(str, tags)) if len(tags) > 1 else ""
 
-    def place_of(self, key: str) -> int:
-        return _place_of(key, len(self.shards))
+    def shard_index_of(self, key: str) -> int:
+        return _shard_index_of(key, len(self.shards))
 
-    def places(self, users: Sequence[str] | Array) -> Array:
+    def shard_indexes(self, users: Sequence[str] | Array) -> Array:
         """Each user's shard."""
         shards = len(self.shards)
         if shards == 1:
             return np.zeros(len(users), np.uint8)
         names, codes = numbered(users)
-        return np.array([_place_of(key_of_user(name), shards) for name in names], np.uint8).take(codes)
+        return np.array([_shard_index_of(key_of_user(name), shards) for name in names], np.uint8).take(codes)
 
     @contextmanager
     def pausing_other_writers(self) -> Iterator[None]:
@@ -102,7 +106,7 @@ class Namespace:
             yield
 
 
-def _place_of(key: str, shards: int) -> int:
+def _shard_index_of(key: str, shards: int) -> int:
     return int(key[:8], 16) % shards
 
 

@@ -8,24 +8,23 @@ from enum import Enum
 import msgspec
 import numpy as np
 
+from stream_recs.api.errors import StoreError, StreamRecsError
+from stream_recs.api.rule import Rule
 from stream_recs.arrays import Array
-from stream_recs.errors import StoreError, StreamRecsError
 from stream_recs.model.blend import Blend
 from stream_recs.model.ledger import Ledger
 from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
-from stream_recs.model.rule import Rule
-from stream_recs.model.sparse import Delta
 from stream_recs.model.tables import Table
-from stream_recs.model.trends import WITNESSES
-from stream_recs.store import journal
-from stream_recs.store.connection import Connection, Unreachable
-from stream_recs.store.first_times import FirstTimes
+from stream_recs.model.tables.sparse import Delta
+from stream_recs.model.tables.trends import WITNESSES
+from stream_recs.store.connection.client import Connection, Unreachable
+from stream_recs.store.connection.leases import Leases
 from stream_recs.store.guard import Guard
-from stream_recs.store.items import Items
-from stream_recs.store.keys import FORMAT, Keys
-from stream_recs.store.leases import Leases
-from stream_recs.store.ledgers import Archives, Reach, chunk_names, split, unpack_chunks
-from stream_recs.store.profiles import (
+from stream_recs.store.schema.first_times import FirstTimes
+from stream_recs.store.schema.items import Items
+from stream_recs.store.schema.keys import FORMAT, Keys
+from stream_recs.store.schema.ledgers import Archives, Reach, chunk_names, split, unpack_chunks
+from stream_recs.store.schema.profiles import (
     PackedProfile,
     decode_profiles,
     pack_profiles,
@@ -33,8 +32,9 @@ from stream_recs.store.profiles import (
     unpack_profiles,
     versions_of,
 )
-from stream_recs.store.rows import StoredTable
-from stream_recs.store.state import Moved, State
+from stream_recs.store.schema.state import StaleRead, State
+from stream_recs.store.tables import journal
+from stream_recs.store.tables.rows import StoredTable
 
 USERS_PER_COMMIT = 3900  # each has a key, and some managed services take under 4,000 arguments
 USERS_PER_READ = 2000
@@ -49,7 +49,7 @@ class Answer(Enum):
     PAUSED = b"paused"  # another process has the store to itself for a while
 
 
-class SourceMoved(StreamRecsError):
+class SourceConflict(StreamRecsError):
     """Another process has applied events from the same source since its position was read."""
 
 
@@ -92,11 +92,14 @@ class Shard:
     """For one thread at a time."""
 
     def __init__(
-        self, connection: Connection, keys: Keys, place: int, layout: str, replacing: str, guard: Guard | None
+        self, connection: Connection, keys: Keys, index: int, layout: str, replacing: str, guard: Guard | None
     ) -> None:
         """`replacing` is the token of the restore that this process is doing, if any."""
-        self.connection, self.keys, self.place = connection, keys, place
-        self.layout, self._replacing = layout, replacing
+        self.connection = connection
+        self.keys = keys
+        self.index = index
+        self.layout = layout
+        self._replacing = replacing
         self.items = Items(connection, self.keys)
         self.first_times = FirstTimes(connection, self.keys, self.items)
         self._guard = guard
@@ -121,10 +124,11 @@ class Shard:
         return Loaded(state, replace(profiles, ledger=ledger), versions_of(stored), archives)
 
     def peek(self, keys: Sequence[str]) -> Profiles:
-        """Some profiles, leaving `items` as it is. Raises `Moved` if the items have been numbered anew."""
+        """Some profiles, leaving `items` as it is. Raises `StaleRead` if the items have been numbered anew."""
         state, stored = self._load(keys)
-        if (profiles := self._unpacked(keys, decode_profiles(stored), state)) is None:
-            raise Moved
+        profiles = self._unpacked(keys, decode_profiles(stored), state)
+        if profiles is None:
+            raise StaleRead
         return profiles
 
     def person(self, key: str) -> Person:
@@ -145,7 +149,8 @@ class Shard:
             if stored is None:
                 raise StoreError("a profile names items by numbers that the store no longer has: restore a backup")
             self._renumbering = (state.numbering, np.frombuffer(stored, "<i4"))
-        item, outdated = profiles.facts.item, np.array(is_outdated)[profiles.facts.owner]
+        item = profiles.facts.item
+        outdated = np.array(is_outdated)[profiles.facts.owner]
         item[outdated] = self._renumbering[1][item[outdated]]
         return replace(profiles, facts=profiles.facts.renumbered(item))
 
@@ -165,7 +170,8 @@ class Shard:
     def _load(self, keys: Sequence[str], *, checked: bool = True) -> tuple[State, list[bytes]]:
         seen = self._guard.seen(self.keys) if self._guard else None
         flat, *parts = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, keys)], [])
-        state, packed = State.decode(flat), [profile or b"" for part in parts for profile in part]
+        state = State.decode(flat)
+        packed = [profile or b"" for part in parts for profile in part]
         if checked and state.replacing != self._replacing:
             raise StoreError("a restore or drop of this namespace is under way; if it was interrupted, run it again")
         if checked and state.layout != self.layout and (state.layout or state.position):
@@ -268,7 +274,7 @@ class Shard:
         except Unreachable as error:
             raise CommitInDoubt(str(error)) from error
         if outcome == b"source":
-            raise SourceMoved("another process is applying the same source")
+            raise SourceConflict("another process is applying the same source")
         answer = Answer(outcome)
         if answer is Answer.STORED:
             self._last_commit = commit.token.hex()
@@ -277,7 +283,8 @@ class Shard:
         return answer
 
     def await_replica(self) -> None:
-        connection, last = self.connection, self._last_commit
+        connection = self.connection
+        last = self._last_commit
         try:
             connection.await_replica(self.keys.meta)
             if last and connection.has_replicas and connection.command("ZSCORE", self.keys.commits, last) is None:

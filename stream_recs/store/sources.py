@@ -2,7 +2,7 @@
 
 import msgspec
 
-from stream_recs.events import LogFile
+from stream_recs.api.events import LogFile
 from stream_recs.store.shard import Shard
 
 # Sources with these names are in the first shard alone. The last is from format 1.

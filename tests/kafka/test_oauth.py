@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from stream_recs import IngestInterrupted, Publisher, SettingsError
-from tests.kafka.test_worker import applied
 from tests.support.kafka import Broker, Worker
 from tests.support.logs import rate
+from tests.worker.test_worker import applied
 
 
 class Granting(BaseHTTPRequestHandler):

@@ -8,14 +8,13 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_recs.arrays import sorted_order
-from stream_recs.model import sparse
-from stream_recs.model.rule import Rule
-from stream_recs.model.sparse import Rows, unpack
-from stream_recs.model.tables import Table
-from stream_recs.store import caches
-from stream_recs.store.settling import settle
-from stream_recs.store.shard_view import ShardView
+from stream_recs.api.rule import Rule
+from stream_recs.arrays.grouping import sorted_order
+from stream_recs.model.tables import Table, sparse
+from stream_recs.model.tables.sparse import Rows, unpack
+from stream_recs.store.upkeep.compaction import compact
+from stream_recs.store.views import caches
+from stream_recs.store.views.shard_view import ShardView
 from tests.support.logs import rate, simulated
 from tests.support.reference import Reference
 
@@ -31,7 +30,7 @@ def test_rows_are_exact_in_a_cache_of_any_size(open_new, monkeypatch, seed, cach
         for end in range(20, len(log), 20):
             recs.ingest(log[end - 20 : end])
             if chance.random() < 0.2:
-                settle(recs.namespace().home)
+                compact(recs.namespace().home)
             view.refresh()
             reference, names = Reference(log[:end]), view.items.names
             for _ in range(3):
@@ -57,11 +56,11 @@ def test_all_rows_together_keep_to_the_limit_as_the_catalogue_grows(recs, monkey
         tracemalloc.stop()
         return held
 
-    monkeypatch.setattr("stream_recs.store.view.LONG", 600)
+    monkeypatch.setattr("stream_recs.store.views.view.LONG", 600)
     view, limit = ShardView(recs.namespace().home, Rule(), 2 << 20), 2 << 20
     for items in (500, 700):
         recs.ingest(rate("amy", item, 3) for item in range(items))
-        settle(recs.namespace().home)
+        compact(recs.namespace().home)
         assert 0.8 * limit < held_after_reading_all() < 1.2 * limit
 
 

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stream_recs import Recommender, StoreError
-from stream_recs.store import keeper
+from stream_recs.store.connection import supervisor
 from tests.support.logs import rate
 from tests.support.processes import Server, run, wait_until
 
 
 def is_running(folder):
-    return keeper.is_held(folder / keeper.SERVER)
+    return supervisor.is_held(folder / supervisor.SERVER)
 
 
 def server_pid(recs):

@@ -12,8 +12,8 @@ from contextlib import suppress
 import pytest
 
 from stream_recs import Recommender, StoreError
-from stream_recs.store import keeper
-from stream_recs.store.embedded import EmbeddedServer
+from stream_recs.store.connection import supervisor
+from stream_recs.store.connection.embedded import EmbeddedServer
 from tests.store.test_embedded import server_pid
 from tests.support.logs import rate
 from tests.support.processes import COMMAND, environment, is_running, wait_until
@@ -46,7 +46,7 @@ def log_of(folder):
 
 def crash(recs, folder):
     os.kill(server_pid(recs), signal.SIGKILL)
-    wait_until(lambda: not keeper.is_held(folder / keeper.SERVER))
+    wait_until(lambda: not supervisor.is_held(folder / supervisor.SERVER))
 
 
 def python(program, *wrapper, **options):
@@ -189,14 +189,14 @@ def test_it_leaves_them_if_the_erasing_process_is_killed(folder, server_too):
         recs = Recommender.open(data="store")
         connection = recs.namespace().connection
         with connection.erasing():
-            time.sleep(1)  # the keeper purges once, too early
+            time.sleep(1)  # the supervisor purges once, too early
             recs.forget({ERASED!r})
             if {server_too}:
                 os.kill(connection.call(lambda client: client.info()["process_id"]), 9)
             os.kill(os.getpid(), 9)
     """)
     assert done.returncode == -signal.SIGKILL
-    wait_until(lambda: not keeper.is_held(folder / keeper.KEEPER))
+    wait_until(lambda: not supervisor.is_held(folder / supervisor.SUPERVISOR))
     if server_too:
         Recommender.open(data=folder).close()
     assert not holds(folder, ERASED) and holds(folder, KEPT)

@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from stream_recs import Recommender, SettingsError, StoreError
-from stream_recs.errors import IngestInterrupted
-from stream_recs.store import rows
-from stream_recs.store.settling import settle
+from stream_recs.api.errors import IngestInterrupted
+from stream_recs.store.tables import rows
+from stream_recs.store.upkeep.compaction import compact
 from tests.support.logs import rate, simulated, write_csv
 from tests.support.processes import RedisServer, free_port, run
 from tests.support.proxy import LossyProxy
@@ -59,7 +59,7 @@ def test_a_commit_in_doubt_says_so(redis_server, store):
 def test_settling_that_stopped_half_way(recs, monkeypatch, steps):
     log = simulated(400)
     recs.ingest(log[:100])
-    settle(recs.namespace().home)
+    compact(recs.namespace().home)
     recs.ingest(log[100:300])
     write, left = rows.StoredTable._write, itertools.count(steps, -1)
 
@@ -72,7 +72,7 @@ def test_settling_that_stopped_half_way(recs, monkeypatch, steps):
         patch.setattr(rows, "_CELLS_PER_CALL", 1)
         patch.setattr(rows, "_ROWS_PER_CALL", 1)
         patch.setattr(rows.StoredTable, "_write", dying)
-        settle(recs.namespace().home)
+        compact(recs.namespace().home)
     recs.ingest(log[300:])
     Reference(log).assert_matches(recs)
     assert recs.stats().ratings == sum(

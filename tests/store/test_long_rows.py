@@ -3,21 +3,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_recs.model import shortlists
-from stream_recs.model.sparse import Rows, pack, unpack
-from stream_recs.model.tables import Table
-from stream_recs.store import rows, shard_view
-from stream_recs.store import view as view_module
-from stream_recs.store.cells import compressed, pack_rows, unpack_rows
-from stream_recs.store.settling import settle
+from stream_recs.model.tables import Table, shortlists
+from stream_recs.model.tables.sparse import Rows, pack, unpack
+from stream_recs.store.tables import rows
+from stream_recs.store.tables.cells import compressed, pack_rows, unpack_rows
+from stream_recs.store.upkeep.compaction import compact
+from stream_recs.store.views import shard_view
+from stream_recs.store.views import view as view_module
 from tests.support.logs import rate, simulated
 
-lanes = st.one_of(
+halves = st.one_of(
     st.integers(-130, 130), st.integers(32_760, 32_770), st.integers(-32_770, -32_760), st.integers(-(2**31), 2**31 - 1)
 )
 
 
-@given(st.lists(st.lists(st.tuples(st.integers(0, 2**31 - 1), lanes, lanes), max_size=5), max_size=5))
+@given(st.lists(st.lists(st.tuples(st.integers(0, 2**31 - 1), halves, halves), max_size=5), max_size=5))
 def test_any_cells_survive_packing(table):
     given_rows = [np.array(row, np.int64).reshape(-1, 3).T for row in table]
     before = Rows.stack([(columns.astype(np.int32), pack(count, total)) for columns, count, total in given_rows])
@@ -47,7 +47,7 @@ def test_auto_reads_a_bounded_shortlist_of_a_long_row(recs, monkeypatch, settle_
             rate(f"{wave}-{user}", item, 4) for user in range(12) for item in ("hit", companion, f"rare-{wave}-{user}")
         )
         if settle_each:
-            settle(recs.namespace().home)
+            compact(recs.namespace().home)
     (view := recs.reader().view).refresh()
     short = view.rows(Table.PAIRS, hit := np.array([view.items.numbers["hit"]]), short=True)
     counts = dict(

@@ -8,10 +8,10 @@ import pytest
 
 from stream_recs import Recommender, StoreError
 from stream_recs.model.erasures import Erasure
-from stream_recs.store import replacing
-from stream_recs.store.connection import Connection
-from stream_recs.store.settling import settle
-from stream_recs.strategies import RANKERS
+from stream_recs.read.strategies import RANKERS
+from stream_recs.store.connection.client import Connection
+from stream_recs.store.upkeep import replacing
+from stream_recs.store.upkeep.compaction import compact
 from tests.support.cluster import Cluster
 from tests.support.logs import START, rate, simulated, write_csv
 from tests.support.processes import RedisServer, run, wait_until
@@ -55,7 +55,7 @@ def use_everything(recs, folder):
     recs.namespace().home.first_positions(["a partition"], "0")
     recs.put_items([{"item": "i1", "title": "One", "categories": ["odd"]}, {"item": "i1", "title": None}])
     for shard in recs.namespace().shards:
-        settle(shard)
+        compact(shard)
     for strategy in RANKERS:
         recs.recommend("u1", strategy=strategy, max_age="1000y")
     assert recs.similar("i1")
@@ -97,7 +97,7 @@ def test_so_can_one_on_a_cluster(tmp_path):
 
 
 def test_every_command_in_a_script_is_listed():
-    scripts = (Path(replacing.__file__).parent / "lua").iterdir()
+    scripts = (Path(replacing.__file__).parents[1] / "lua").iterdir()
     called = {name for path in scripts for name in re.findall(r"redis\.call\('(\w+)'", path.read_text())}
     assert called and {f"+{name.lower()}" for name in called} <= set(LISTED_RULES)
 
@@ -122,7 +122,7 @@ def test_no_call_has_more_arguments_than_managed_services_take(redis_server, sto
         assert recs.ingest(log).accepted == MANY_ITEMS
         recs.replay(write_csv(tmp_path / "log.csv", [event | {"type": "click", "value": None} for event in log]))
         recs.put_items({"item": item, "title": item, "categories": ["all"]} for item in items)
-        settle(recs.namespace().home)
+        compact(recs.namespace().home)
         for strategy in RANKERS:
             recs.recommend("u1", strategy=strategy, n=MANY_ITEMS, category="all")
         recs.rebuild()
@@ -137,7 +137,7 @@ def test_no_call_has_more_arguments_than_managed_services_take(redis_server, sto
 
 
 def test_nor_one_for_rows_that_have_shortlists(redis_server, store, monkeypatch):
-    monkeypatch.setattr("stream_recs.store.rows.LONG", 1000)
+    monkeypatch.setattr("stream_recs.store.tables.rows.LONG", 1000)
     count = 1100
     log = [rate("amy", item, 1 + item % 5, time=START + item) for item in range(count)]
     with (
@@ -146,7 +146,7 @@ def test_nor_one_for_rows_that_have_shortlists(redis_server, store, monkeypatch)
     ):
         for events in (log, [rate("amy", "one more", 3)]):  # the second adds one cell to every long row
             recs.ingest(events)
-            settle(recs.namespace().home)
+            compact(recs.namespace().home)
         assert recs.pair(0, "one more").count == 1
         assert proxy.refused == []
 
@@ -166,7 +166,7 @@ def test_a_purge_asks_for_rewrites_at_a_bounded_rate(tmp_path, monkeypatch):
         wait_until(lambda: not server.client.info()["aof_rewrite_in_progress"])
         return any(user.encode() in path.read_bytes() for path in tmp_path.glob("appendonlydir/*"))
 
-    monkeypatch.setattr("stream_recs.store.connection._SECONDS_BETWEEN_REWRITES", 1.5)
+    monkeypatch.setattr("stream_recs.store.connection.client._SECONDS_BETWEEN_REWRITES", 1.5)
     users = [f"customer-{number}" for number in range(4)]
     options = ["--appendonly", "yes", "--rdbcompression", "no"]
     with RedisServer(tmp_path, *options) as server, Recommender.open(redis=server.url) as recs:

@@ -17,8 +17,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from stream_recs import Recommender, StoreError
+from stream_recs.api.settings import load_settings
 from stream_recs.kafka.lag import lag_of, progress_of
-from stream_recs.settings import load_settings
 from tests.support.cluster import Cluster
 from tests.support.kafka import Broker, Worker, packed
 from tests.support.logs import START, write_csv

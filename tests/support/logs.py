@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from stream_recs.events.encoding import encode_lines
-from stream_recs.events.times import write_time
-from stream_recs.model.sparse import unpack
+from stream_recs.api.events.encoding import encode_lines
+from stream_recs.api.events.times import write_time
 from stream_recs.model.tables import Table
-from stream_recs.store.state import Moved
+from stream_recs.model.tables.sparse import unpack
+from stream_recs.store.schema.state import StaleRead
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 START = 1_700_000_000
@@ -59,11 +59,11 @@ def pair_table(recs):
     """Every cell as {(item, other): (count, sum)}, whatever numbers the items were given."""
     view, rows = recs.reader().view, None
     while rows is None:
-        with suppress(Moved):
+        with suppress(StaleRead):
             view.refresh()
             names, rows = view.items.names, view.rows(Table.PAIRS, np.arange(len(view.items)))
     cells = zip(
-        rows.row_of_cell.tolist(), rows.columns.tolist(), *(lane.tolist() for lane in unpack(rows.cells)), strict=True
+        rows.row_of_cell.tolist(), rows.columns.tolist(), *(half.tolist() for half in unpack(rows.cells)), strict=True
     )
     return {(names[row], names[column]): (count, total) for row, column, count, total in cells}
 

@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import psutil
 import redis
 
-from stream_recs.store.embedded import find_server
+from stream_recs.store.connection.embedded import find_server
 
 COMMAND = [sys.executable, "-m", "stream_recs"]
 

@@ -8,14 +8,15 @@ from unittest.mock import Mock
 import fakeredis
 from msgspec.structs import fields
 
-from stream_recs import Recommender, queries
-from stream_recs.catalogue.options import CatalogueOptions
+from stream_recs import Recommender
+from stream_recs.api import queries
+from stream_recs.api.catalogue_mapping import CatalogueOptions
+from stream_recs.api.mapping import FormatOptions, MappingOptions
+from stream_recs.api.settings import Settings
 from stream_recs.cli.main import command_line
-from stream_recs.mapping.options import FormatOptions, MappingOptions
-from stream_recs.settings import Settings
-from stream_recs.store.connection import Connection
-from stream_recs.web.access import Need
-from stream_recs.web.calls import calls
+from stream_recs.server.access import Need
+from stream_recs.server.calls import calls
+from stream_recs.store.connection.client import Connection
 
 PAGE = Path(__file__).parents[2] / "docs/reference.md"
 _KEYS = {Need.NOTHING: "none", Need.EVENTS: "API or events", Need.LISTS: "API or browser", Need.EVERYTHING: "API"}

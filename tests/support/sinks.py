@@ -4,10 +4,10 @@ import json
 import time
 
 from stream_recs import Publisher
-from stream_recs.errors import BrokerError
-from stream_recs.events import TYPES
-from stream_recs.events.encoding import encode_lines
-from stream_recs.outcomes import Outcomes
+from stream_recs.api.errors import BrokerError
+from stream_recs.api.events import TYPES
+from stream_recs.api.events.encoding import encode_lines
+from stream_recs.api.outcomes import Outcomes
 
 
 class Direct:

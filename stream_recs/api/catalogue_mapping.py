@@ -1,0 +1,24 @@
+"""How a catalogue file is read. The flags of `items` and the `[catalogue]` settings both come from here."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from stream_recs.api.mapping import FormatOptions, Source, column_for
+
+
+class CatalogueOptions(FormatOptions, frozen=True):
+    """A column is a name, a position from 1, or a path such as `a.b`; "" is no column."""
+
+    item: Annotated[Source, column_for("the item")] = None
+    title: Annotated[Source, column_for("the title")] = None
+    categories: Annotated[
+        Source, column_for("the categories, with | , or ; between; or a range of 0/1 columns, such as 6-24")
+    ] = None
+    available: Annotated[Source, column_for("availability")] = None
+    published: Annotated[Source, column_for("the time of publication")] = None
+    expires: Annotated[Source, column_for("the time of expiry")] = None
+    keep: Annotated[tuple[str, ...], Meta(description="A column to keep in the item's `data`.", title="COLUMN")] = ()
+    category_names: Annotated[
+        str | None, Meta(description="For a range of columns with no header.", title="A,B,...")
+    ] = None

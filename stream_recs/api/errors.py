@@ -1,0 +1,43 @@
+"""The errors that callers are meant to handle. Each message names its cause and is fit to show."""
+
+from stream_recs.api.replies import PartialReceipt
+
+
+class StreamRecsError(Exception):
+    """The base of them all."""
+
+
+class InputError(StreamRecsError, ValueError):
+    """A query or request is wrong. Nothing was changed."""
+
+
+class SettingsError(StreamRecsError):
+    """A setting is unknown, out of range or at odds with the stored ones."""
+
+
+class LogError(StreamRecsError):
+    """A file cannot be read as a log, or would count events twice."""
+
+
+class BackupError(StreamRecsError):
+    """A backup cannot be written, or cannot be restored as asked."""
+
+
+class StoreError(StreamRecsError):
+    """Redis cannot serve the call now. It may later."""
+
+
+class BrokerError(StreamRecsError):
+    """Kafka, or the server that events are published to, cannot serve the call now. It may later."""
+
+
+class TopicError(StreamRecsError):
+    """To go on reading the topic would lose events or count them twice. The message names the way out."""
+
+
+class IngestInterrupted(StoreError):
+    """Only some events were stored or sent. `receipt.retry` holds the indexes of those to send again."""
+
+    def __init__(self, receipt: PartialReceipt) -> None:
+        super().__init__(receipt.error)
+        self.receipt = receipt

@@ -1,0 +1,124 @@
+"""Readers for single fields. Each returns the clean value, or raises ValueError to say what is wrong with it."""
+
+import math
+import reprlib
+import sys
+from collections.abc import Collection
+
+from stream_recs.api.events.times import DAY, read_time
+
+MAX_ID_LENGTH = 256
+PLACEHOLDER_USERS = ("undefined", "null", "None", "NaN", "[object Object]", "(not set)")
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
+
+
+def is_absent(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def complaint(field: str, value: object, cause: object) -> str:
+    return f"{field}: {cause}" if is_absent(value) else f"{field}: {reprlib.repr(value)} {cause}"
+
+
+def read_id(value: object) -> str:
+    """Users and items recur, so each is held once however many events name it."""
+    return sys.intern(_read_text(value))
+
+
+def read_user(placeholders: Collection[str], value: object) -> str:
+    """A placeholder is what a bug sends for an unknown user. As an id, it would give strangers one history."""
+    user = read_id(value)
+    if user in placeholders:
+        raise ValueError("is a placeholder and not a user's id: send a guest's own id, or see `placeholder_users`")
+    return user
+
+
+def _read_text(value: object) -> str:
+    if isinstance(value, str):
+        text = value.strip()
+    elif isinstance(value, int) or (isinstance(value, float) and value.is_integer() and abs(value) < 2**53):
+        text = str(int(value))
+    elif value is None:
+        raise ValueError("is missing")
+    else:
+        raise ValueError("must be text or a whole number")
+    if not text:
+        raise ValueError("is empty")
+    if len(text) > MAX_ID_LENGTH:
+        raise ValueError(f"is longer than {MAX_ID_LENGTH} characters")
+    if not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text):
+        raise ValueError("is not valid Unicode")
+    return str(text)
+
+
+def read_optional_id(value: object) -> str | None:
+    return None if is_absent(value) else _read_text(value)
+
+
+def read_type(known: Collection[str], value: object) -> str:
+    if is_absent(value):
+        raise ValueError("is missing")
+    if not isinstance(value, str) or (name := value.strip().lower()) not in known:
+        raise ValueError(f"is unknown; the types are {', '.join(known)}")
+    return name
+
+
+def read_event_time(now: int, value: object) -> int:
+    return 0 if is_absent(value) else not_ahead(now, read_time(value))
+
+
+def not_ahead(now: int, time: int) -> int:
+    if time > now + DAY:
+        raise ValueError("is more than a day in the future")
+    return time
+
+
+def read_number(value: object) -> float:
+    """NaN stands for absent, so a NaN that was given is refused."""
+    if is_absent(value):
+        return math.nan
+    try:
+        number = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("is not a number") from None
+    if not math.isfinite(number):
+        raise ValueError("is not a finite number")
+    return number
+
+
+def read_amount(value: object) -> float:
+    amount = read_number(value)
+    if amount < 0:
+        raise ValueError("must not be negative")
+    return amount
+
+
+def read_duration(value: object) -> float:
+    return read_amount(value) or math.nan  # players log 0 for a length that they do not know
+
+
+def read_quantity(value: object) -> float:
+    quantity = read_number(value)
+    if quantity <= 0:
+        raise ValueError("must be more than 0")
+    return 1.0 if math.isnan(quantity) else quantity
+
+
+def read_rating(value: object) -> float:
+    rating = read_number(value)
+    if math.isnan(rating):
+        raise ValueError("is missing; a rate event needs one from 0 to 5")
+    if not 0 <= rating <= 5:
+        raise ValueError("must be from 0 to 5")
+    return rating
+
+
+def read_gift(value: object) -> bool:
+    return not is_absent(value) and read_truth(value)
+
+
+def read_truth(value: object) -> bool:
+    truth = _TRUTHS.get(str(value).strip().lower().removesuffix(".0"))
+    if truth is None:
+        raise ValueError("must be true or false")
+    return truth

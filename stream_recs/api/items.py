@@ -1,0 +1,100 @@
+"""Checks the entries that are put into the catalogue."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from stream_recs.api.events import readers, times
+from stream_recs.api.events.decoding import check_depth
+from stream_recs.api.events.validation import as_objects
+
+Entry = tuple[str, Mapping[str, Any]]  # an item and some of its fields; None removes one
+MAX_TITLE = 1000
+MAX_CATEGORIES = 100
+MAX_DATA_BYTES = 4096
+
+
+def check_entries(records: Sequence[object]) -> tuple[list[Entry], dict[int, str]]:
+    """The good entries, and by place the cause of each bad one. Unknown fields are ignored beside a known one."""
+    objects, rejected = as_objects(records)
+    entries = []
+    for index, record in enumerate(objects):
+        try:
+            if index not in rejected:
+                entries.append(_entry(record))
+        except ValueError as cause:
+            rejected[index] = str(cause)
+    return entries, dict(sorted(rejected.items()))
+
+
+def _entry(record: Mapping[str, object]) -> Entry:
+    def read(name: str, reader: Callable[[object], object]) -> object:
+        try:
+            return reader(record.get(name))
+        except ValueError as cause:
+            raise ValueError(readers.complaint(name, record.get(name), cause)) from None
+
+    item = str(read("item", readers.read_id))
+    if len(record) > 1 and record.keys().isdisjoint(_READERS):
+        unknown = next(name for name in record if name != "item")
+        raise ValueError(readers.complaint("field", unknown, f"is unknown; the fields are {', '.join(_READERS)}"))
+    return item, {
+        name: None if record[name] is None else read(name, reader)
+        for name, reader in _READERS.items()
+        if name in record
+    }
+
+
+def _title(value: object) -> str | None:
+    if not isinstance(value, str | int) or isinstance(value, bool):
+        raise ValueError("must be text")
+    text = str(value).strip()
+    if len(text) > MAX_TITLE:
+        raise ValueError(f"is longer than {MAX_TITLE:,} characters")
+    _json(text)
+    return text or None
+
+
+def _categories(value: object) -> list[str]:
+    names = list(value) if isinstance(value, list | tuple | set) else [value]
+    if len(names) > MAX_CATEGORIES:
+        raise ValueError(f"has more than {MAX_CATEGORIES}")
+    return list(dict.fromkeys(map(readers.read_id, names)))
+
+
+def _time(value: object) -> int | None:
+    time = times.read_time(value)
+    if time > times.LATEST:
+        raise ValueError("is after the year 9999")
+    return time or None
+
+
+def _data(value: object) -> object:
+    if not isinstance(value, dict):
+        raise ValueError("must be an object")
+    text = _json(value)
+    if len(text) > MAX_DATA_BYTES or text.count(b"[") + text.count(b"{") > 200:
+        raise ValueError(f"is larger than {MAX_DATA_BYTES:,} bytes, or has more than 200 lists and objects")
+    check_depth(text)
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError as error:
+        raise ValueError(f"is not plain JSON: {error}") from None
+
+
+def _json(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except (TypeError, UnicodeError, RecursionError, OverflowError):
+        raise ValueError("is not valid Unicode, or not plain JSON") from None
+
+
+_READERS: dict[str, Callable[[object], object]] = {
+    "title": _title,
+    "categories": _categories,
+    "available": readers.read_truth,
+    "published": _time,
+    "expires": _time,
+    "data": _data,
+}

@@ -1,0 +1,138 @@
+"""The mapping's options. The `[mapping]` settings and the flags of the commands that read logs both come from here."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, tzinfo
+from itertools import chain
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from stream_recs.api.errors import InputError
+from stream_recs.api.events import FIELDS
+from stream_recs.api.events.times import DAY, HOUR, SECOND
+from stream_recs.api.queries import explained
+
+Source = str | int | None
+Unit = Literal["ms", "s", "min", "h", "d"]
+SECONDS_IN: dict[Unit, float] = {"ms": 0.001, "s": 1, "min": 60, "h": HOUR / SECOND, "d": DAY / SECOND}
+TIME_FORMATS = ("day-first", "month-first", "unix", "excel")
+_SCALE = re.compile(r"(-?\d+(?:\.\d+)?) *(?:-|\.\.|to) *(-?\d+(?:\.\d+)?)")
+
+
+def column_for(meaning: str) -> Meta:
+    return Meta(description=f"The column of {meaning}.", title="COLUMN")
+
+
+class FormatOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """How a file's text is read, whatever it holds."""
+
+    time_format: Annotated[
+        str | None,
+        Meta(description=f"A pattern such as '%d/%m/%Y %H:%M', or {', '.join(TIME_FORMATS)}.", title="FORMAT"),
+    ] = None
+    time_zone: Annotated[
+        str | None, Meta(description="Of times that name none, such as Europe/Paris. Default: UTC.", title="ZONE")
+    ] = None
+    decimal: Annotated[Literal["point", "comma"] | None, Meta(description="The decimal mark.", title="point|comma")] = (
+        None
+    )
+    encoding: Annotated[str, Meta(description="Such as cp1252 or utf-16. Default: UTF-8.", title="NAME")] = "utf-8"
+    separator: Annotated[str | None, Meta(description="Between columns; 'tab' for a tab.", title="TEXT")] = None
+    header: Annotated[bool | None, Meta(description="Whether a row names the columns.")] = None
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding) + b"xxxx".decode(self.encoding, "ignore").encode()
+        except (LookupError, ValueError):
+            raise ValueError(f"encoding: {self.encoding!r} is unknown; try utf-8, cp1252 or utf-16") from None
+        if self.time_format and self.time_format not in TIME_FORMATS and not re.search("%[YyGcx]", self.time_format):
+            raise ValueError(
+                f"time_format: expected a pattern with a year, such as '%d/%m/%Y %H:%M', or {', '.join(TIME_FORMATS)}"
+            )
+        if self.separator is not None and (not self.separator or set(self.separator) & set('"\r\n')):
+            raise ValueError("separator: cannot be empty, a quote or a line break")
+        self.zone  # noqa: B018
+
+    @property
+    def zone(self) -> tzinfo:
+        if not self.time_zone:
+            return UTC
+        from zoneinfo import ZoneInfo
+
+        try:
+            return ZoneInfo(self.time_zone)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"time_zone: {self.time_zone!r} is unknown; use a name such as Europe/Paris") from None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        defaults = msgspec.structs.asdict(type(self)())
+        return {name: value for name, value in msgspec.structs.asdict(self).items() if value != defaults[name]}
+
+
+class MappingOptions(FormatOptions, frozen=True):
+    """A column is a name, a position from 1, or a path such as `a.b`. `a|b` is the first that is filled, `a+b` joins
+    two, and "" is no column.
+    """
+
+    user: Annotated[Source, column_for("the user")] = None
+    item: Annotated[Source, column_for("the item")] = None
+    type: Annotated[Source, column_for("the type; or one type for every row, such as purchase")] = None
+    time: Annotated[Source, column_for("the time")] = None
+    id: Annotated[Source, column_for("the event's id")] = None
+    seconds: Annotated[Source, column_for("the time spent")] = None
+    duration: Annotated[Source, column_for("the item's length")] = None
+    quantity: Annotated[Source, column_for("the plays, visits or units")] = None
+    value: Annotated[Source, column_for("the rating")] = None
+    gift: Annotated[Source, column_for("the gift mark")] = None
+    constant: Annotated[
+        dict[str, str | float],
+        Meta(description="A value for a field that is empty or has no column.", title="FIELD=VALUE"),
+    ] = {}
+    rename_type: Annotated[dict[str, str], Meta(description="Read one type as another.", title="OLD=NEW")] = {}
+    skip_type: Annotated[tuple[str, ...], Meta(description="Pass over the rows of this type.", title="TYPE")] = ()
+    skip_itemless: Annotated[bool | None, Meta(description="Pass over the rows that have no item.")] = None
+    skip_userless: Annotated[bool | None, Meta(description="Pass over the rows that have no user.")] = None
+    each: Annotated[str | None, Meta(description="A JSON list that holds one event per element.", title="PATH")] = None
+    rating_scale: Annotated[str | None, Meta(description="Ratings of this range become 1 to 5.", title="LOW-HIGH")] = (
+        None
+    )
+    seconds_unit: Annotated[Unit | None, Meta(description="Of the time spent: ms, s, min, h or d.", title="UNIT")] = (
+        None
+    )
+    duration_unit: Annotated[Unit | None, Meta(description="Of the length, if it differs.", title="UNIT")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for field in set(self.constant) - set(FIELDS):
+            raise ValueError(f"constant: {field!r} is unknown; the fields are {', '.join(FIELDS)}")
+        self.scale  # noqa: B018
+
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        if self.rating_scale is None:
+            return None
+        match = _SCALE.fullmatch(self.rating_scale.strip())
+        if not match or float(match[1]) >= float(match[2]):
+            raise ValueError("rating_scale: expected the lowest and the highest rating, such as 1-10")
+        return float(match[1]), float(match[2])
+
+
+Options = TypeVar("Options", bound=FormatOptions)
+
+
+def read_options(kind: type[Options], *layers: Mapping[str, Any]) -> Options:
+    """A later layer beats an earlier one, and adds to its tables and lists."""
+    values: dict[str, Any] = {}
+    for name, value in chain.from_iterable(layer.items() for layer in layers):
+        if isinstance(value, dict) and isinstance(values.get(name), dict):
+            value = values[name] | value
+        elif name in ("skip_type", "keep"):
+            value = (*values.get(name, ()), *(value if isinstance(value, list | tuple) else [value]))
+        values[name] = value
+    try:
+        return msgspec.convert(values, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(explained(error)) from None

@@ -1,0 +1,83 @@
+"""What became of events, one by one and counted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+import msgspec
+import numpy as np
+
+from stream_recs.api.errors import IngestInterrupted, SettingsError, StreamRecsError
+from stream_recs.api.replies import PartialReceipt, Receipt, Rejection
+from stream_recs.arrays import Array
+
+
+class Outcome(IntEnum):
+    ACCEPTED = 0
+    DUPLICATE = 1
+    IGNORED = 2
+    REJECTED = 3
+    SKIPPED = 4
+    UNSENT = 5
+    IN_DOUBT = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Outcomes:
+    """What became of each record of a batch."""
+
+    outcome: Array
+    causes: dict[int, str]  # of the rejected, by place
+    failure: StreamRecsError | None = None
+
+    @classmethod
+    def unsent(cls, size: int) -> "Outcomes":
+        return cls(np.full(size, Outcome.UNSENT, np.int8), {})
+
+    def reject(self, causes: Mapping[int, str]) -> None:
+        self.outcome[list(causes)] = Outcome.REJECTED
+        self.causes.update(causes)
+
+    def receipt(self, start: int, end: int) -> Receipt:
+        """The receipt for the records that one caller sent."""
+        outcome = self.outcome[start:end].tolist()
+        counts = (outcome.count(Outcome.ACCEPTED), outcome.count(Outcome.DUPLICATE), outcome.count(Outcome.IGNORED))
+        if sum(counts) == len(outcome):
+            return Receipt(*counts, [])
+        rejected = [Rejection(at, self.causes[start + at]) for at, one in enumerate(outcome) if one == Outcome.REJECTED]
+        retry = [at for at, one in enumerate(outcome) if one >= Outcome.UNSENT]
+        if not retry:
+            return Receipt(*counts, rejected)
+        doubt = "; some may have been stored, and those without an id would then count twice"
+        error = f"{self.failure}; send the events in `retry` again{doubt * (Outcome.IN_DOUBT in outcome)}"
+        return PartialReceipt(*counts, rejected, error, retry)
+
+    def receipt_or_raise(self) -> Receipt:
+        if isinstance(self.failure, SettingsError):
+            raise self.failure
+        receipt = self.receipt(0, len(self.outcome))
+        if isinstance(receipt, PartialReceipt):
+            raise IngestInterrupted(receipt)
+        return receipt
+
+
+class Tally(msgspec.Struct):
+    """Each row of a log counts in one of these. Rows that an earlier run took are `duplicates`."""
+
+    accepted: int = 0
+    duplicates: int = 0
+    ignored: int = 0
+    rejected: int = 0
+    skipped: int | msgspec.UnsetType = msgspec.UNSET  # only where the mapping or a range of times passed over rows
+
+    def skip(self, rows: int) -> None:
+        if rows:
+            self.skipped = (self.skipped or 0) + rows
+
+    def add(self, outcome: Array) -> None:
+        counts = np.bincount(outcome, minlength=len(Outcome)).tolist()
+        self.accepted += counts[Outcome.ACCEPTED]
+        self.duplicates += counts[Outcome.DUPLICATE]
+        self.ignored += counts[Outcome.IGNORED]
+        self.rejected += counts[Outcome.REJECTED]
+        self.skip(counts[Outcome.SKIPPED])

@@ -1,0 +1,211 @@
+"""What calls return. HTTP, `--json` and Python all use these shapes."""
+
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+T = TypeVar("T")
+
+
+class Rejection(Struct, frozen=True):
+    index: int
+    error: str
+
+
+class Receipt(Struct, frozen=True):
+    """Each event counts in exactly one of the four."""
+
+    accepted: int
+    duplicates: int
+    ignored: int
+    rejected: list[Rejection]
+
+
+class Refusal(Receipt, frozen=True):
+    """Every event was rejected. `error` repeats the first cause."""
+
+    error: str
+
+
+class PartialReceipt(Receipt, frozen=True):
+    """The store failed part of the way. Send the events at the indexes in `retry` again."""
+
+    error: str
+    retry: list[int]
+
+
+class Reason(Struct, frozen=True, omit_defaults=True):
+    """A part of an item's score. `item` is the user's own item that it comes from, if any."""
+
+    text: str
+    amount: float
+    item: str | None = None
+
+
+class Recommendation(Struct, frozen=True, omit_defaults=True):
+    item: str
+    score: float
+    explanation: list[Reason] | None = None
+    title: str | None = None
+    data: dict[str, Any] | None = None
+
+
+class _Listing(Generic[T]):
+    """Lets Python code treat a reply as its list of items."""
+
+    __slots__ = ()
+    items: list[T]
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> T:
+        return self.items[index]
+
+
+class Recommendations(Struct, _Listing[Recommendation], frozen=True):
+    """Best first, ties by item id."""
+
+    strategy: str
+    items: list[Recommendation]
+
+
+class SimilarItem(Struct, frozen=True, omit_defaults=True):
+    """`support` is the number of users who have both items."""
+
+    item: str
+    score: float
+    support: int
+    title: str | None = None
+    data: dict[str, Any] | None = None
+
+
+class SimilarItems(Struct, _Listing[SimilarItem], frozen=True):
+    """Best first, ties by item id."""
+
+    items: list[SimilarItem]
+
+
+class Neighbour(Struct, frozen=True):
+    """`weight` is the similarity, shrunk for a small `overlap` of items."""
+
+    user: str
+    similarity: float
+    weight: float
+    overlap: int
+
+
+class Neighbours(Struct, frozen=True):
+    """Largest |weight| first, ties by user id."""
+
+    neighbours: list[Neighbour]
+
+
+class Prediction(Struct, frozen=True):
+    """`rating` is `raw` clamped to 1..5. Without evidence, `strategy` names the mean that stands in."""
+
+    rating: float | None
+    raw: float | None
+    support: int
+    strategy: str | None
+
+
+class Pair(Struct, frozen=True):
+    """Over the users who rated both items: their number, and the sum and mean of `item`'s rating less `other`'s."""
+
+    count: int
+    sum: float
+    deviation: float | None
+    adjusted_cosine: float | None
+
+
+class RatedItem(Struct, frozen=True, omit_defaults=True):
+    item: str
+    rating: float | None
+    in_window: bool
+    evidence: dict[str, float | str]
+    title: str | None = None
+    data: dict[str, Any] | None = None
+
+
+class Profile(Struct, frozen=True):
+    """Most recently touched first."""
+
+    items: list[RatedItem]
+
+
+class Fact(Struct, frozen=True):
+    """One stored record: a kind of event on an item, its latest time and its amount."""
+
+    item: str
+    kind: str
+    time: str
+    amount: float
+
+
+class Export(Struct, frozen=True):
+    """All that is held on one user. Event ids are kept only as digests, so they are counted."""
+
+    user: str
+    account: str  # the same, unless the user was merged into another
+    guests: list[str]
+    erased: str | None
+    items: list[RatedItem]
+    facts: list[Fact]
+    event_ids: int
+
+
+class Done(Struct, frozen=True):
+    ok: bool = True
+
+
+class Erasure(Done, frozen=True):
+    found: bool = True  # whether anything was held on the user
+
+
+class ItemsReceipt(Struct, frozen=True):
+    accepted: int
+    rejected: list[Rejection]
+
+
+class ItemsRefusal(ItemsReceipt, frozen=True):
+    """Every entry was rejected. `error` repeats the first cause."""
+
+    error: str
+
+
+class Stats(Struct, frozen=True, omit_defaults=True):
+    events: int
+    users: int
+    items: int
+    ratings: int
+    duplicates: int
+    ignored: int
+    rejected: int
+    lessons: int  # events that `auto` has learned its weights from
+    skipped: int  # by a worker's mapping or `--since`
+    durable: bool | None = None  # whether Redis keeps an append-only file; absent if it does not say
+    lag: dict[str, int] | None = None  # with Kafka: by partition, the records that are not applied yet
+    lag_error: str | None = None
+
+
+class Difference(Struct, frozen=True):
+    """How far a stored cell is from what the profiles give."""
+
+    table: str
+    row: str
+    item: str
+    count: int
+    sum: int
+
+
+class Verification(Struct, frozen=True):
+    ok: bool
+    users: int
+    cells: int
+    differences: int
+    examples: list[Difference]

@@ -1,0 +1,41 @@
+"""Arrays that are kept between calls, so that they need not be made anew."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import offsets
+
+
+class Growing:
+    """An array that can be extended in time proportional to what is added."""
+
+    def __init__(self, first: Array) -> None:
+        self._room = self.array = first
+
+    def extend(self, more: Array) -> None:
+        used = len(self.array)
+        needed = len(self.array) + len(more)
+        if needed > len(self._room):
+            self._room = np.empty(needed + needed // 2, self.array.dtype)
+            self._room[:used] = self.array
+        self._room[used:needed] = more
+        self.array = self._room[:needed]
+
+
+class Renumberer:
+    """Renumbers values from 0 with no gaps, in time that goes by how many are given and not by how large they are."""
+
+    def __init__(self) -> None:
+        self._index = np.empty(0, np.intp)
+
+    def renumber(self, arrays: Sequence[Array], limit: int) -> tuple[Array, list[Array]]:
+        """The distinct values, all below `limit`, in rising order; and each array as places among them."""
+        values = np.concatenate(arrays, dtype=np.intp)
+        if len(self._index) < limit:
+            self._index = np.empty(2 * limit, np.intp)
+        self._index[values] = order = np.arange(len(values))
+        distinct = np.sort(values[self._index[values] == order])
+        self._index[distinct] = np.arange(len(distinct))
+        return distinct, np.split(self._index[values], offsets(list(map(len, arrays)))[1:-1])

@@ -1,0 +1,74 @@
+"""Numbering, sorting and summing columns, with no Python loop over their rows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from stream_recs.arrays import Array
+
+
+def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Array]:
+    """The distinct values in order of appearance, and each value's place among them."""
+    if isinstance(values, np.ndarray) and len(values) and not values.strides[0]:  # one value, broadcast
+        return [values[0]], np.zeros(len(values), np.int64)
+    indexes: defaultdict[object, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(indexes.__getitem__, values), np.int64, len(values))
+    return list(indexes), codes
+
+
+def sorted_order(keys: Array) -> Array:
+    """The places of keys that are not negative, in a stable order. Sorting numbers is far quicker than `argsort`."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)) >> (63 - bits):
+        return keys.argsort(kind="stable")
+    both = np.left_shift(keys, bits, dtype=np.int64)
+    both |= np.arange(len(keys))
+    both.sort()
+    both &= (1 << bits) - 1
+    return both
+
+
+def run_heads(keys: Array) -> Array:
+    """Marks the first of each run of equal keys."""
+    heads = np.empty(len(keys), bool)
+    heads[:1] = True
+    np.not_equal(keys[1:], keys[:-1], out=heads[1:])
+    return heads
+
+
+def indexes_in_runs(heads: Array) -> Array:
+    """0 at each head, then 1, 2, ... until the next."""
+    indexes = np.arange(len(heads))
+    return indexes - np.maximum.accumulate(indexes * heads)
+
+
+def among(keys: Array, sorted_keys: Array) -> Array:
+    """Marks the keys that are in `sorted_keys`."""
+    if not len(sorted_keys):
+        return np.zeros(len(keys), bool)
+    found: Array = sorted_keys.take(sorted_keys.searchsorted(keys), mode="clip") == keys
+    return found
+
+
+def offsets(lengths: Array | Sequence[int]) -> Array:
+    """Where each run starts, then where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
+    return starts
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """start, start + 1, ... for each start and length in turn."""
+    edges = offsets(lengths)
+    indexes: Array = (starts - edges[:-1]).repeat(lengths)
+    indexes += np.arange(edges[-1])
+    return indexes
+
+
+def weighted_sum(rows: Array, weights: Array) -> Array:
+    """Unlike a matrix product, this gives equal columns exactly equal sums."""
+    total: Array = np.einsum("i,ij->j", weights.astype(rows.dtype, copy=False), rows)
+    return total

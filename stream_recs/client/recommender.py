@@ -1,0 +1,259 @@
+"""The Python API. The command line and the server are thin layers over the same parts."""
+
+import math
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar, Unpack
+
+from msgspec.structs import replace
+
+from stream_recs.admin import maintenance
+from stream_recs.api import queries, replies
+from stream_recs.api.errors import BackupError, BrokerError, InputError, StoreError
+from stream_recs.api.events import readers, times
+from stream_recs.api.keywords import ListKeywords, NeighbourKeywords, ReadingKeywords, RecommendKeywords
+from stream_recs.api.outcomes import Tally
+from stream_recs.api.queries import Id
+from stream_recs.api.rule import Rule
+from stream_recs.api.settings import Settings, load_settings
+from stream_recs.files.logs.watcher import Watcher
+from stream_recs.read.reader import Reader
+from stream_recs.store.connection.client import Connection
+from stream_recs.store.connection.embedded import EmbeddedServer
+from stream_recs.store.guard import Guard
+from stream_recs.store.namespace import Namespace, namespaces_in
+from stream_recs.store.upkeep import replacing
+from stream_recs.write import people
+from stream_recs.write.catalogue import put_items
+from stream_recs.write.people import Progress
+from stream_recs.write.writer import Writer
+
+T = TypeVar("T")
+
+
+def _quietly(done: int, total: int) -> None:
+    pass
+
+
+def _time_before(older_than: str) -> int:
+    try:
+        return times.now() - times.read_span(older_than)
+    except ValueError as cause:
+        raise InputError(readers.complaint("older_than", older_than, cause)) from None
+
+
+def connect(settings: Settings, *, create: bool) -> Connection:
+    """To the Redis at the settings' URL, or else to the embedded store, whose folder only `create` makes."""
+    if settings.redis:
+        return Connection.to_url(settings.redis)
+    return Connection.to_embedded(EmbeddedServer(Path(settings.data).expanduser(), create=create))
+
+
+class Recommender:
+    """One namespace of one store. Threads may share it; a forked process must open its own."""
+
+    def __init__(self, settings: Settings, connection: Connection) -> None:
+        self.settings = settings
+        self._connection = connection
+        self.guard: Guard | None = None  # a server's, for the read and write paths that are made from now on
+        self._writer = self.writer()
+        self._writing = threading.Lock()
+        self._reader = self.reader()
+        self._reading = threading.Lock()
+
+    @classmethod
+    def open(
+        cls, *, redis: str | None = None, data: str | Path | None = None, namespace: str | None = None, **settings: Any
+    ) -> Self:
+        """Opens the Redis at a URL, or else the embedded store in a folder. Keywords beat all other settings."""
+        return cls.from_settings(load_settings(redis=redis, data=data, namespace=namespace, **settings))
+
+    @classmethod
+    def from_settings(cls, settings: Settings, *, create: bool = True) -> Self:
+        """Without `create`, it fails where there is no store or no such namespace."""
+        recs = cls(settings, connect(settings, create=create))
+        if not create:
+            try:
+                recs._check_namespace()
+            except BaseException:
+                recs.close()
+                raise
+        return recs
+
+    def _check_namespace(self) -> None:
+        if not self.namespace().exists():
+            known = ", ".join(self.namespaces()[:20]) or "none"
+            raise StoreError(f"{self._connection.name} has no namespace {self.settings.namespace}; it has {known}")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def ingest(self, events: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> replies.Receipt:
+        """Stores live events. Bad ones are listed in the receipt, and their neighbours go in."""
+        records = [events] if isinstance(events, Mapping) else list(events)
+        with self._writing:
+            outcomes = self._writer.ingest(records)
+        return outcomes.receipt_or_raise()
+
+    def replay(self, *paths: str | Path, as_new: bool = False, **options: Unpack[ReadingKeywords]) -> Tally:
+        """Applies whatever the log files hold that has not been applied yet."""
+        from stream_recs.files.logs.reader import Reading
+        from stream_recs.files.logs.replay import replay
+
+        reading = Reading.of(self.settings, options)
+        return replay(self.writer(), list(map(Path, paths)), reading, Watcher(), as_new=as_new)
+
+    def recommend(self, user: Id | None = None, **options: Unpack[RecommendKeywords]) -> replies.Recommendations:
+        """The best items for a user, a visit (`events`) or a cart (`items`), or among `candidates`."""
+        return self._ask(self._reader.recommend, queries.GuestQuery, user=user, **options)
+
+    def similar(self, item: Id, *, by: str | None = None, **options: Unpack[ListKeywords]) -> replies.SimilarItems:
+        """The items most like an item."""
+        return self._ask(self._reader.similar, queries.SimilarQuery, item=item, by=by, **options)
+
+    def neighbours(self, user: Id, *, n: int | None = None, **options: Unpack[NeighbourKeywords]) -> replies.Neighbours:
+        """The users most like a user."""
+        return self._ask(self._reader.neighbours, queries.NeighboursQuery, user=user, n=n, **options)
+
+    def predict(
+        self, user: Id, item: Id, *, strategy: str | None = None, **options: Unpack[NeighbourKeywords]
+    ) -> replies.Prediction:
+        """How the user would rate the item."""
+        return self._ask(self._reader.predict, queries.PredictQuery, user=user, item=item, strategy=strategy, **options)
+
+    def pair(self, item: Id, other: Id) -> replies.Pair:
+        """One cell of the Slope One table, and the adjusted cosine."""
+        return self._ask(self._reader.pair, queries.PairQuery, item=item, other=other)
+
+    def user(self, user: Id) -> replies.Profile:
+        """The user's ratings, each with the evidence behind it."""
+        return self._ask(self._reader.user, queries.UserQuery, user=user)
+
+    def export(self, user: Id) -> replies.Export:
+        """All that is held on the user."""
+        return self._ask(self._reader.export, queries.UserQuery, user=user)
+
+    def merge(self, guest: Id, into: Id) -> None:
+        """As if all of the guest's events, later ones too, had been the other user's. Safe to repeat."""
+        query = queries.read_query(queries.MergeQuery, {"from": guest, "into": into})
+        with self._writing:
+            people.merge(self._writer, query.guest, query.into)
+
+    def forget(self, user: Id) -> bool:
+        """Erases the user, their merged guests and their share of every table. Says whether any was held."""
+        query = queries.read_query(queries.UserQuery, {"user": user})
+        with self._writing:
+            return self.forget_through(self._writer, query.user)
+
+    def forget_through(self, writer: Writer, user: str) -> bool:
+        """The same, through a write path of the caller's own."""
+        found = people.forget(writer, user, has_topic=bool(self.settings.kafka))
+        if self.settings.kafka:
+            from stream_recs.kafka.erasures import announce_erasures
+
+            with suppress(BrokerError):  # a worker will do it
+                announce_erasures(self.settings, writer.namespace)
+        return found
+
+    def expire(self, older_than: str, progress: Progress = _quietly, *, dry_run: bool = False) -> int:
+        """Removes each (user, item) whose latest event is older than a span such as "2y", and counts them."""
+        if dry_run:
+            return self.count_expired(older_than, progress)[0]
+        return people.expire(self.writer(), _time_before(older_than), progress)
+
+    def count_expired(self, older_than: str, progress: Progress = _quietly) -> tuple[int, int]:
+        """How many pairs of a user and an item `expire` would remove, and how many there are in all."""
+        return people.count_expired(self.namespace(), _time_before(older_than), progress)
+
+    def put_items(self, entries: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> replies.ItemsReceipt:
+        """Sets the given fields of items in the catalogue, and leaves their others."""
+        with self._writing:
+            return put_items(self._writer.namespace, [entries] if isinstance(entries, Mapping) else list(entries))
+
+    def _ask(self, answer: Callable[[queries.Q], T], kind: type[queries.Q], /, **options: object) -> T:
+        query = self.settings.query(kind, options)
+        with self._reading:
+            return answer(query)
+
+    def stats(self) -> replies.Stats:
+        """Counts of events, users and items."""
+        with self._reading:
+            counts = self._reader.stats()
+        return self.with_lag(counts)
+
+    def with_lag(self, counts: replies.Stats) -> replies.Stats:
+        """Adds how far workers are behind, if there is a topic. That takes a call to Kafka."""
+        if not self.settings.kafka:
+            return counts
+        from stream_recs.kafka.lag import lag_of
+
+        try:
+            return replace(counts, lag=lag_of(self.settings, self.namespace()))
+        except BrokerError as error:
+            return replace(counts, lag_error=str(error))
+
+    def verify(self, progress: Progress = _quietly) -> replies.Verification:
+        """Checks every sum and count against the profiles."""
+        return maintenance.verify(self.namespace(), progress)
+
+    def rebuild(self, progress: Progress = _quietly) -> None:
+        """Recomputes the tables from the profiles, under this process's `ratings` settings."""
+        maintenance.rebuild(self.namespace(), self.settings.ratings, progress)
+
+    def backup(self, path: str | Path, progress: Progress = _quietly) -> None:
+        """Copies all that cannot be recomputed to a file."""
+        from stream_recs.admin.backups.backup import backup
+
+        self._check_namespace()
+        backup(self.namespace(), Path(path), progress)
+
+    def restore(
+        self, path: str | Path, progress: Progress = _quietly, *, overwrite: bool = False, carry_from: str | None = None
+    ) -> None:
+        """Fills the namespace from a backup, with the erasures, merges and catalogue of `carry_from` on top."""
+        from stream_recs.admin.backups.restore import restore
+
+        if carry_from and carry_from not in self.namespaces():
+            raise BackupError(f"carry_from: there is no namespace {carry_from!r}")
+        other = self.namespace(carry_from) if carry_from else None
+        with self._writing, self._reading, self._connection.erasing():
+            restore(
+                self.namespace(),
+                Path(path),
+                progress,
+                overwrite=overwrite,
+                shards=self.settings.shards,
+                carry_from=other,
+            )
+            self._writer = self.writer()
+            self._reader = self.reader()
+
+    def namespaces(self) -> list[str]:
+        """The names of all that the store holds."""
+        return namespaces_in(self._connection)
+
+    def drop(self) -> None:
+        """Deletes this namespace, whole."""
+        with self._writing, self._reading, self._connection.erasing():
+            replacing.drop(self.namespace())
+            self._writer = self.writer()
+            self._reader = self.reader()
+
+    def writer(self, patience: float = math.inf) -> Writer:
+        """A write path of its own, for an edge that does its own batching."""
+        return Writer(self.namespace(), self.settings.ratings, patience, self.settings.placeholder_users)
+
+    def reader(self) -> Reader:
+        """A read path of its own, with its own cache."""
+        return Reader(self.namespace(), Rule().changed(self.settings.ratings))
+
+    def namespace(self, name: str | None = None) -> Namespace:
+        return Namespace(self._connection, name or self.settings.namespace, self.settings.shards, guard=self.guard)

@@ -1,0 +1,1 @@
+"""Users' files: their formats, the mapping from their columns to events, and replaying them."""

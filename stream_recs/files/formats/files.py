@@ -1,0 +1,196 @@
+"""Opening a file: its format and compression are told by its content, never by its name."""
+
+import io
+import os
+import re
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+
+from stream_recs.api.errors import LogError
+from stream_recs.api.mapping import FormatOptions
+from stream_recs.files.formats import json_text
+from stream_recs.files.formats.blocks import Block, TableBlock
+from stream_recs.files.formats.layout import HEAD_LINES, find_layout
+from stream_recs.files.formats.separated import table_blocks
+
+T = TypeVar("T")
+STANDARD_INPUT = Path("standard input")
+MAX_LINE = 64 << 20
+_BLOCK_CHARACTERS = 4 << 20
+_HEAD_CHARACTERS = 1 << 20
+_PARQUET_ROWS = 100_000
+_QUIET_SECONDS = 0.5  # a last line with no newline is whole if its file has not grown for this long
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SUFFIXES = re.compile(r"(?i)|\.(csv|tsv|tab|txt|dat|data|log|json|jsonl|ndjson|parquet|gz|zst|xlsx?|\d+)")
+_NOT_DATA = re.compile(r"(?i)(^|/)[._]|(^|/)(readme|licen[cs]e)[^/]*$|\.rejects[-.][^/]*$")
+
+
+@contextmanager
+def faults_of(name: object) -> Iterator[None]:
+    """Turns whatever goes wrong in reading into one line that names the file."""
+    try:
+        yield
+    except UnicodeError as error:
+        encoding = getattr(error, "encoding", "such").upper().removesuffix("-SIG")
+        raise LogError(
+            f"{name}: is not {encoding} text: save it as UTF-8, or name its own, such as --encoding cp1252 or utf-16"
+        ) from None
+    except (OSError, pa.ArrowException) as error:
+        cut = "truncated" in str(error).lower() or "magic bytes not found" in str(error)
+        cause = getattr(error, "strerror", None) or ("is truncated: it ends early" if cut else f"is damaged: {error}")
+        raise LogError(f"{name}: {cause.splitlines()[0]}") from None
+    except ValueError as error:
+        raise LogError(f"{name}: {error}") from None
+
+
+def each_file(paths: Sequence[Path], read: Callable[[Path, Path], T]) -> Iterator[tuple[Path, T]]:
+    """Reads files, the files in folders, and `-` for standard input. `read` is given a name for messages and a file."""
+
+    def one(path: Path) -> tuple[Path, T]:
+        with _rereadable(path) as (name, file), faults_of(name):
+            return name, read(name, file)
+
+    return map(one, [file for path in paths for file in _files_in(path)])
+
+
+@contextmanager
+def _rereadable(path: Path) -> Iterator[tuple[Path, Path]]:
+    """What to call the source, and a file that holds it."""
+    if str(path) != "-" and (path.is_file() or not path.exists()):
+        yield path, path
+        return
+    name = STANDARD_INPUT if str(path) == "-" else path
+    with tempfile.NamedTemporaryFile(prefix="stream-recs-") as copy:
+        with (
+            faults_of(name),
+            open(sys.stdin.fileno(), "rb", closefd=False) if name is STANDARD_INPUT else path.open("rb") as pipe,
+        ):
+            shutil.copyfileobj(pipe, copy)
+            copy.flush()
+        os.utime(copy.name, (0, 0))  # it has stopped growing
+        yield name, Path(copy.name)
+
+
+def _files_in(path: Path) -> list[Path]:
+    """A file, or the data files in and below a folder, with numbers in their names in order."""
+    if not path.is_dir():
+        return [path]
+    found = [
+        file
+        for file in path.rglob("*")
+        if file.is_file()
+        and _SUFFIXES.fullmatch(file.suffix)
+        and not _NOT_DATA.search(file.relative_to(path).as_posix())
+        and file.stat().st_size
+    ]
+    if not found:
+        raise LogError(f"{path}: is a folder with no data files in it")
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(30), str(file)))
+
+
+def read_blocks(
+    path: Path, options: FormatOptions, known: Collection[str], progress: Callable[[int, int], object]
+) -> Iterator[Block]:
+    """`known` holds the plain names that a header may have.
+
+    `progress` is told how many bytes are read, of how many.
+    """
+    with path.open("rb") as file:
+        start = file.peek(4)
+        size = path.stat().st_size
+        if start.startswith(_WORKBOOKS):
+            raise ValueError("is a workbook or a ZIP archive: save the sheet as CSV, or unpack the archive")
+        compression = next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
+        if start.startswith(b"PAR1"):
+            blocks: Iterator[Block] = _parquet_blocks(file)
+        else:
+            stream = pa.input_stream(file, compression) if compression else file
+            blocks = text_blocks(_texts(io.TextIOWrapper(stream, options.encoding), path), options, known)
+        for block in blocks:
+            yield block
+            progress(size if file.closed else file.tell(), size)
+
+
+def text_blocks(
+    texts: Iterable[str], options: FormatOptions, known: Collection[str], *, live: bool = False
+) -> Iterator[Block]:
+    """Each of the `texts` is whole lines, but for the last and for a JSON array on one line."""
+    texts = iter(texts)
+    start = ""
+    head = list[str]()
+    for text in texts:
+        start = (start + text).removeprefix("\ufeff")
+        head = start.split("\n", HEAD_LINES)[:HEAD_LINES]
+        if start.strip() and (
+            len(head) == HEAD_LINES or len(start) > _HEAD_CHARACTERS or (live and _shows(head, options, known))
+        ):
+            break
+    if not start.strip():
+        return iter(())
+    if "\0" in start[:100] and start.count("\0", 0, 100) > 5:
+        raise UnicodeDecodeError(options.encoding, b"", 0, 0, "")
+    if json_text.is_lines(head):
+        return json_text.line_blocks(chain([start], texts))
+    if json_text.is_document(head):
+        return json_text.document_blocks(chain([start], texts))
+    return table_blocks(chain([start], texts), find_layout(head, options, known), live=live)
+
+
+def _shows(head: list[str], options: FormatOptions, known: Collection[str]) -> bool:
+    """Whether the first lines of a pipe show its format, so that there is no need to wait for more."""
+    return json_text.is_lines(head) or len(find_layout(head, options, known).names) > 1
+
+
+def _texts(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
+    array = None
+    while block := text.read(_BLOCK_CHARACTERS):
+        array = block.lstrip("\ufeff \n").startswith("[{") if array is None else array
+        if not array and not block.endswith("\n"):
+            block += (rest := text.readline(MAX_LINE))
+            if len(rest) == MAX_LINE:
+                raise ValueError(f"has a line of more than {MAX_LINE >> 20} MiB")
+            if not block.endswith("\n") and _is_growing(path, text):
+                yield block[: block.rfind("\n") + 1]  # the next replay will take the last line
+                return
+        yield block
+
+
+def _is_growing(path: Path, text: io.TextIOWrapper) -> bool:
+    time.sleep(min(max(path.stat().st_mtime + _QUIET_SECONDS - time.time(), 0), _QUIET_SECONDS))
+    return bool(text.read(1))
+
+
+def _parquet_blocks(file: io.BufferedReader) -> Iterator[TableBlock]:
+    from pyarrow.parquet import ParquetFile
+
+    first = 1
+    for batch in ParquetFile(file).iter_batches(_PARQUET_ROWS):
+        table = pa.table(batch)
+        while any(pa.types.is_struct(column.type) for column in table.schema):
+            table = table.flatten()
+        yield TableBlock(
+            pa.table(list(map(_plain, table.columns)), table.column_names), range(first, first + len(table))
+        )
+        first += len(table)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As text, like a CSV's cells. Floats stay, since an id such as 17850.0 is then known to be a number."""
+    if pa.types.is_floating(column.type) or pa.types.is_nested(column.type):
+        return column
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.timestamp("us", column.type.tz and "UTC"), safe=False)
+    try:
+        return column.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes that are no text, in a column that may be unused
+        return pa.chunked_array([pa.nulls(len(column))])

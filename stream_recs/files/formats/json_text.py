@@ -1,0 +1,71 @@
+"""JSON: one value a line, or values over any lines, within an array or one after another."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from stream_recs.api.events.decoding import MAX_DEPTH, decode_lines, within_depth
+from stream_recs.files.formats.blocks import RecordBlock
+
+_LONGEST_VALUE = 64 << 20
+_BETWEEN = re.compile(r"[\s,\[\]]*")
+
+
+def is_lines(head: Sequence[str]) -> bool:
+    filled = [line.strip() for line in head if line.strip()]
+    objects = sum(line.startswith("{") and line != "{" and not line.endswith((",", "[")) for line in filled)
+    return 2 * objects >= len(filled) and not (filled and re.match(r"\[\s*(\{|$)", filled[0]))
+
+
+def is_document(head: Sequence[str]) -> bool:
+    """A comment or a code fence above it is then named as the fault."""
+    return bool(re.match(r'\s*([`#/][^\n]*\s*)?(\[\s*[{\]]|\{\s*")', "\n".join(line[:1000] for line in head)))
+
+
+def line_blocks(texts: Iterable[str]) -> Iterator[RecordBlock]:
+    first = 1
+    for text in texts:
+        lines = text.split("\n")
+        numbers = [number for number, line in enumerate(lines, first) if line and not line.isspace()]
+        yield RecordBlock(decode_lines([lines[number - first] for number in numbers]), numbers)
+        first += len(lines) - 1
+
+
+def document_blocks(texts: Iterable[str]) -> Iterator[RecordBlock]:
+    """A value at a time, so that a large array is never held whole. Past a fault, values cannot be told apart."""
+    decode = json.JSONDecoder().raw_decode
+    rest = ""
+    line = 1
+    depth = 0
+    fault = ""
+    for text in texts:
+        rest = rest + text
+        at = 0
+        block = RecordBlock([], lines := list[int]())
+        while True:
+            between = _BETWEEN.match(rest, at)
+            assert between
+            at = between.end()
+            line = line + between[0].count("\n")
+            fault = ""
+            depth += between[0].count("[") - between[0].count("]")
+            if at == len(rest):
+                break
+            try:
+                value, end = decode(rest, at)
+            except json.JSONDecodeError as error:
+                fault = f"is not valid JSON at line {line + rest.count(chr(10), at, error.pos)}: {error.msg.lower()}"
+                break
+            except RecursionError:
+                raise ValueError(
+                    f"has JSON nested too deeply at line {line}: the limit is {MAX_DEPTH} levels"
+                ) from None
+            block.records.append(within_depth(value, rest[at:end]))
+            lines.append(line)
+            at, line = end, line + rest.count("\n", at, end)
+        rest = rest[at:]
+        if len(rest) > _LONGEST_VALUE:
+            raise ValueError(f"{fault}, or has one value of more than {_LONGEST_VALUE >> 20} MiB")
+        yield block
+    if fault or depth:
+        raise ValueError(fault or "is truncated: its JSON array is not closed")

@@ -1,0 +1,191 @@
+"""Reads a log, whole, into valid events and the rows that are not."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from operator import itemgetter
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from xxhash import xxh3_64_hexdigest
+
+from stream_recs.api.errors import InputError
+from stream_recs.api.events import FIELDS, PLACEHOLDER_USERS, Checked, Events
+from stream_recs.api.events.readers import complaint
+from stream_recs.api.keywords import ReadingKeywords
+from stream_recs.api.mapping import FormatOptions, MappingOptions, read_options
+from stream_recs.api.settings import Settings
+from stream_recs.arrays import Array
+from stream_recs.files.formats.blocks import Block, RecordBlock
+from stream_recs.files.formats.files import each_file, read_blocks
+from stream_recs.files.logs.misreading import Warnings
+from stream_recs.files.logs.rejects import BadRows
+from stream_recs.files.logs.watcher import Watcher
+from stream_recs.files.mapping.conventions import Conventions
+from stream_recs.files.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES, plain
+from stream_recs.files.mapping.plan import check_complete, plan_for
+from stream_recs.files.mapping.translator import Span, Translator
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How logs are to be read."""
+
+    mapping: MappingOptions = field(default_factory=MappingOptions)
+    span: Span = field(default_factory=Span)
+    rejects: Path | None = None  # the file or folder for rejected rows
+    placeholders: Collection[str] = PLACEHOLDER_USERS
+
+    @classmethod
+    def of(cls, settings: Settings, given: ReadingKeywords) -> "Reading":
+        """From the `[mapping]` settings and what was given for this run."""
+        options = read_options(MappingOptions, settings.mapping, given.get("mapping", {}))
+
+        def limit(name: str, value: object) -> int | None:
+            conventions = Conventions(FormatOptions(time_zone=options.time_zone), guessing=False)
+            try:
+                return None if value is None else conventions.time(value)
+            except ValueError:
+                cause = "is not a time such as 2026-05-01 or 2026-05-01T20:15:00Z"
+                raise InputError(complaint(name, value, cause)) from None
+
+        span = Span(limit("since", given.get("since")), limit("until", given.get("until")))
+        if span.since is not None and span.until is not None and span.since >= span.until:
+            raise InputError("since: must be before until")
+        return cls(options, span, Path(given["rejects"]) if "rejects" in given else None, settings.placeholder_users)
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    path: Path
+    events: Events  # in the file's order; those without a time have none yet
+    lines: Array  # where each of them starts
+    bad_rows: BadRows
+    skipped: int  # by the mapping, or as outside the span
+    rows: int  # up to the last that was not skipped
+    first_row: str  # a digest of it, which is the same under any mapping
+    first_line: int  # where that row starts
+    of_rejects: bool
+    span: Span
+    notes: list[str]  # the mapping that was chosen, then anything that looks odd
+    obstacle: str | None  # why it should not be stored as it was read
+
+
+def read_logs(
+    paths: Sequence[Path], types: Collection[str], reading: Reading, watcher: Watcher, *, storing: bool = True
+) -> Iterator[Log]:
+    """One at a time. Unless `storing`, an obstacle is left in the log and not raised."""
+
+    def read(name: Path, file: Path) -> Log:
+        log = read_log(name, file, types, reading, partial(watcher.reading, name))
+        if log.obstacle and storing:
+            raise ValueError(f"{log.obstacle}. Nothing of it was stored")
+        watcher.read(name, log.notes)
+        return log
+
+    return map(itemgetter(1), each_file(paths, read))
+
+
+def read_log(
+    name: Path, file: Path, types: Collection[str], reading: Reading, progress: Callable[[int, int], object]
+) -> Log:
+    translator = Translator(reading.mapping, types, reading.placeholders, reading.span, guessing=True)
+    gathered = _Gathered()
+    bad_rows = BadRows()
+    doubts = Warnings(translator)
+    rows = last_row = 0
+    for block in read_blocks(file, reading.mapping, header_names(reading.mapping), progress):
+        if block.lines:
+            block, checked = check_block(block, translator)
+            doubts.see(block, checked)
+            gathered.add(checked.events, np.asarray(block.lines, np.uint32)[checked.indexes])
+            bad_rows.add(block, checked.rejected, rows)
+            last = max(checked.indexes.max(initial=-1), max(checked.rejected, default=-1))
+            if last >= 0:
+                last_row = rows + int(last) + 1
+            rows += len(block.lines)
+    if not rows:
+        raise ValueError("is empty: it has no rows of events")
+    corrections = translator.conventions.corrections()
+    if corrections:
+        del gathered
+        mapping = msgspec.structs.replace(reading.mapping, **corrections)
+        return read_log(name, file, types, replace(reading, mapping=mapping), progress)
+    events, lines = gathered.joined()
+    skipped = rows - len(events) - len(bad_rows)
+    first_row = xxh3_64_hexdigest(ascii(doubts.first_row).encode())
+    return Log(
+        name,
+        events,
+        lines,
+        bad_rows,
+        skipped,
+        last_row,
+        first_row,
+        doubts.first_line,
+        doubts.of_rejects,
+        reading.span,
+        doubts.notes(),
+        doubts.obstacle(events, rows),
+    )
+
+
+def report_bad_rows(log: Log, reading: Reading, watcher: Watcher, since: int = 0) -> int:
+    """Tells of those from the row `since` on, saves them, and counts them."""
+    found = 0
+    for bad in log.bad_rows.since(since):
+        watcher.rejected(log.path, bad.line, bad.cause)
+        found += 1
+    if found and reading.rejects:
+        try:
+            saved = log.bad_rows.save(log.path, reading.rejects, reading.mapping.encoding, since)
+            watcher.noted(
+                f"The rejected rows are in {saved}: correct them there, and pass that file with the same flags."
+            )
+        except OSError as error:
+            watcher.noted(f"The rejected rows cannot be saved in {reading.rejects}: {error.strerror}. See --rejects.")
+    return found
+
+
+def header_names(options: MappingOptions) -> set[str]:
+    given = {plain(str(source)) for name in FIELDS if (source := getattr(options, name))}
+    shapes = {name for shape in SHAPES for names in shape.needs for name in names.split()}
+    return {*COLUMNS, *SECOND_CHOICES, *shapes, *(name for name in given if not name.isdecimal())}
+
+
+def check_block(block: Block, translator: Translator) -> tuple[Block, Checked]:
+    """The events in a block, and the block with one row for each."""
+    if isinstance(block, RecordBlock):
+        records, origins = translator.expanded(block.records)
+        return RecordBlock(records, [block.lines[origin] for origin in origins]), translator.records(records)
+    plan = plan_for(block.names, translator.options, translator.types, keyed=False)
+    check_complete(plan, block.names)
+    return block, translator.rows(block, plan, block.rejected)
+
+
+class _Gathered:
+    """Holds a large log in little memory: a column of one value takes none, and event ids are packed."""
+
+    def __init__(self) -> None:
+        self._parts: dict[str, list[Array]] = {column.name: [] for column in fields(Events)}
+        self._lines: list[Array] = []
+
+    def add(self, events: Events, lines: Array) -> None:
+        self._lines.append(lines)
+        for name, parts in self._parts.items():
+            column = getattr(events, name)
+            if name == "id" and column.any():
+                column = column.astype(np.dtypes.StringDType(na_object=None))
+            elif len(column) and column.tobytes() == column[:1].tobytes() * len(column):
+                column = np.broadcast_to(column[:1].copy(), len(column))
+            parts.append(column)
+
+    def joined(self) -> tuple[Events, Array]:
+        def join(parts: list[Array]) -> Array:
+            parts = [part for part in parts if len(part)] or parts
+            if not any(part.strides[0] for part in parts) and len({part[:1].tobytes() for part in parts}) == 1:
+                return np.broadcast_to(parts[0][:1], sum(map(len, parts)))
+            return np.concatenate(parts)
+
+        return Events(*(join(self._parts.pop(name)) for name in list(self._parts))), np.concatenate(self._lines)

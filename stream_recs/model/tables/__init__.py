@@ -1,0 +1,37 @@
+"""The tables. Each is a sum, over users, of a function f of the user's ratings; a write adds f(new) - f(old)."""
+
+from enum import StrEnum
+
+from stream_recs.arrays import Array
+from stream_recs.model.ratings import Ratings
+from stream_recs.model.tables.pairs import pair_change
+from stream_recs.model.tables.raters import rater_change
+from stream_recs.model.tables.sequences import sequence_change
+from stream_recs.model.tables.sparse import Delta
+from stream_recs.model.tables.totals import total_change
+from stream_recs.model.tables.trends import trend_change
+
+
+class Table(StrEnum):
+    """The columns of each are items, but for `RATERS`, whose columns are users."""
+
+    PAIRS = "pairs"
+    TOTALS = "totals"
+    SEQUENCES = "sequences"
+    TRENDS = "trends"
+    RATERS = "raters"
+
+    @property
+    def has_a_row_per_item(self) -> bool:
+        return self not in (Table.TOTALS, Table.TRENDS)
+
+
+def deltas(old: Ratings, new: Ratings, user_numbers: Array) -> dict[Table, Delta]:
+    """What takes the tables from some users' `old` ratings to their `new` ones."""
+    return {
+        Table.PAIRS: pair_change(old, new),
+        Table.TOTALS: total_change(old, new),
+        Table.SEQUENCES: sequence_change(old, new),
+        Table.TRENDS: trend_change(old, new),
+        Table.RATERS: rater_change(old, new, user_numbers),
+    }

@@ -1,0 +1,17 @@
+"""Who has which item. Row j, column u: 1 if j is in the window of user number u, and the user's `Deed`s on it."""
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.model.ratings import Ratings, differences
+from stream_recs.model.tables.sparse import Delta, pack
+
+
+def rater_change(old: Ratings, new: Ratings, user_numbers: Array) -> Delta:
+    gone, come = differences(old, new, lambda ratings: np.where(ratings.in_window, ratings.deeds, -1))
+    gone = gone & old.in_window
+    come = come & new.in_window
+    sign = np.repeat([-1, 1], [np.count_nonzero(gone), np.count_nonzero(come)])
+    users = user_numbers[np.append(old.owner[gone], new.owner[come])]
+    deeds = np.append(old.deeds[gone], new.deeds[come])
+    return Delta.of_cells(np.append(old.item[gone], new.item[come]), users, pack(sign, sign * deeds))

@@ -1,0 +1,185 @@
+"""Sparse rows of cells, and changes to them in factored form.
+
+A cell is one uint64 with two lanes: a count in the low 32 bits and a sum in the high 32. Arithmetic wraps
+around, so cells can be added and subtracted in any order, both lanes at once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import offsets, ranges, run_heads, sorted_order
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_WORTH_SCIPY = 100_000  # cells; it is quicker for each, but slow to import and to set up
+
+
+def pack(count: Array | int, total: Array | int) -> Array:
+    return np.asarray(count + (np.asarray(total, np.int64) << 32), np.int64).view(np.uint64)
+
+
+def unpack(cells: Array) -> tuple[Array, Array]:
+    """The counts and sums of finished cells, whose counts are never negative."""
+    halves = cells.view(np.int32)
+    return halves[0::2], halves[1::2]
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Row r holds `cells[starts[r]:starts[r + 1]]` in the matching `columns`, which are in no particular order."""
+
+    starts: Array
+    columns: Array
+    cells: Array
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Array:
+        lengths: Array = self.starts[1:] - self.starts[:-1]
+        return lengths
+
+    @property
+    def row_of_cell(self) -> Array:
+        return np.arange(len(self)).repeat(self.lengths)
+
+    @classmethod
+    def of(cls, row: Array, columns: Array, cells: Array, size: int) -> Self:
+        order = np.argsort(row, kind="stable")  # which is quick on a few sorted runs
+        return cls(offsets(np.bincount(row, minlength=size)), columns[order].astype(np.int32), cells[order])
+
+    @classmethod
+    def empty(cls, size: int) -> Self:
+        return cls(np.zeros(size + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint64))
+
+    @classmethod
+    def stack(cls, rows: Sequence[tuple[Array, Array]]) -> Self:
+        """Joins rows given as (columns, cells)."""
+        if not rows:
+            return cls.empty(0)
+        columns, cells = zip(*rows, strict=True)
+        return cls(offsets(list(map(len, columns))), np.concatenate(columns), np.concatenate(cells))
+
+    def row(self, index: int) -> tuple[Array, Array]:
+        start = self.starts[index]
+        end = self.starts[index + 1]
+        return self.columns[start:end], self.cells[start:end]
+
+    def part(self, start: int, end: int) -> Self:
+        first = self.starts[start]
+        last = self.starts[end]
+        return type(self)(self.starts[start : end + 1] - first, self.columns[first:last], self.cells[first:last])
+
+    def spread(self, indexes: Array, size: int) -> Self:
+        """With these rows at some rising places, or at the marked ones, and empty rows between."""
+        lengths = np.zeros(size, np.int64)
+        lengths[indexes] = self.lengths
+        return type(self)(offsets(lengths), self.columns, self.cells)
+
+    def only(self, indexes: Array) -> Self:
+        """The reverse: without the other rows, which must be empty."""
+        return type(self)(np.append(self.starts[indexes], len(self.cells)), self.columns, self.cells)
+
+    def times(self, right: Self, width: int) -> Self:
+        """The matrix product, `width` columns wide, with no cell that comes to zero."""
+        product = self._matrix(len(right)) @ right._matrix(width)
+        return type(self)(product.indptr, product.indices, product.data)
+
+    def products(self, right: Self, width: int) -> Self:
+        """The same, but while they are few, the products are left side by side and not added up."""
+        firsts = right.starts[self.columns]
+        lengths = right.starts[self.columns + 1] - firsts
+        edges = offsets(lengths)
+        if edges[-1] > _WORTH_SCIPY:
+            return self.times(right, width)
+        taken = ranges(firsts, lengths)
+        cells = right.cells.take(taken) * self.cells.repeat(lengths)
+        return type(self)(edges[self.starts], right.columns.take(taken), cells)
+
+    def plus(self, other: Self) -> Self:
+        """The sum, with each column at most once in a row and no cell that comes to zero."""
+        if len(self.cells) + len(other.cells) > _WORTH_SCIPY:
+            width = int(max(self.columns.max(initial=0), other.columns.max(initial=0))) + 1
+            total = self._matrix(width) + other._matrix(width)
+            return type(self)(total.indptr, total.indices, total.data)
+        columns = np.append(self.columns, other.columns)
+        cells = np.append(self.cells, other.cells)
+        row, columns, cells = _added_up(np.append(self.row_of_cell, other.row_of_cell), columns, cells)
+        return type(self)(row.searchsorted(np.arange(len(self) + 1)), columns, cells)
+
+    def transposed(self, width: int) -> Self:
+        matrix = self._matrix(width).tocsc()
+        return type(self)(matrix.indptr, matrix.indices, matrix.data)
+
+    def _matrix(self, width: int) -> "csr_array[np.uint64]":
+        from scipy.sparse import csr_array  # slow to import, and most queries do without it
+
+        return csr_array((self.cells, self.columns, self.starts.astype(np.int32, copy=False)), shape=(len(self), width))
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """A change to a table, as a sum of terms: term t adds the outer product of `left` row t and `right` row t.
+
+    An event from a user with h items changes 2h cells, and a new user with h items h²; their terms hold
+    about 2h numbers either way.
+    """
+
+    left: Rows  # its columns name rows of the table
+    right: Rows
+
+    @classmethod
+    def of_cells(cls, row: Array, columns: Array, cells: Array) -> Self:
+        """The change that adds the given cells: one term for each row."""
+        row, columns, cells = _added_up(row, columns, cells)
+        heads = run_heads(row).nonzero()[0]
+        left = Rows(np.arange(len(heads) + 1), row[heads], np.ones(len(heads), np.uint64))
+        return cls(left, Rows(np.append(heads, len(row)), columns, cells))
+
+    def where(self, kept: Array) -> Self:
+        """With only the marked cells of `left`, and the terms that still have any."""
+        starts = offsets(kept)[self.left.starts]
+        right = self.right
+        terms = np.flatnonzero(starts[1:] > starts[:-1])
+        left = Rows(starts, self.left.columns[kept], self.left.cells[kept]).only(terms)
+        taken = ranges(right.starts[terms], lengths := right.lengths[terms])
+        return type(self)(left, Rows(offsets(lengths), right.columns.take(taken), right.cells.take(taken)))
+
+
+def _added_up(row: Array, columns: Array, cells: Array) -> tuple[Array, Array, Array]:
+    """In the order of row and column, with one cell for each and none that comes to zero."""
+    bits = int(columns.max(initial=0)).bit_length()
+    key = np.left_shift(row, bits, dtype=np.int64) | columns
+    order = sorted_order(key)
+    key = key.take(order)
+    heads = run_heads(key).nonzero()[0]
+    sums = np.add.reduceat(cells.take(order), heads)
+    kept = sums.nonzero()[0]
+    key = key.take(heads.take(kept))
+    cells = sums.take(kept)
+    return key >> bits, (key & ((1 << bits) - 1)).astype(np.int32), cells
+
+
+class Expansion:
+    """A delta made ready to be multiplied out, a few table rows at a time."""
+
+    def __init__(self, delta: Delta, width: int, also: Array | Sequence[int] = ()) -> None:
+        """`rows` are those that it changes, and any that are `also` wanted."""
+        also = np.asarray(also, np.int64)
+        weights = delta.left.transposed(max(delta.left.columns.max(initial=0), also.max(initial=0)) + 1)
+        self.rows = np.union1d(np.flatnonzero(weights.lengths), also)
+        self._weights = weights.only(self.rows)
+        self._right = replace(delta.right, starts=delta.right.starts.astype(np.int32))
+        self._width = width
+        products = np.diff(offsets(delta.right.lengths[weights.columns])[self._weights.starts])
+        self.most_cells = np.minimum(products, width).astype(np.int64)
+
+    def change(self, start: int, end: int) -> Rows:
+        """The change to `rows[start:end]`."""
+        return self._weights.part(start, end).times(self._right, self._width)

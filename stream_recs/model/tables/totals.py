@@ -1,0 +1,41 @@
+"""Totals: a row for each `Total`, a column for each item."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import run_heads
+from stream_recs.model.ratings import NEUTRAL, UNRATED, Deed, Ratings, differences
+from stream_recs.model.tables.sparse import Delta, pack
+
+
+class Total(IntEnum):
+    RATED = 0  # how many users rated the item, and the sum of their ratings
+    SEEN = 1  # how many users have any evidence on it, and how many of them rate it 3 or more
+    DEEDS = 2  # how many users viewed it, and how many bought it
+    DOERS = 3  # in its first column only: how many users viewed anything, and how many bought anything
+
+
+def total_change(old: Ratings, new: Ratings) -> Delta:
+    gone, come = differences(old, new, lambda ratings: 4 * ratings.rating + ratings.deeds)
+    item = np.append(old.item[gone], new.item[come])
+    rating = np.append(old.rating[gone], new.rating[come])
+    deeds = np.append(old.deeds[gone], new.deeds[come])
+    sign = np.repeat([-1, 1], [np.count_nonzero(gone), np.count_nonzero(come)])
+    rated = sign * (rating != UNRATED)
+    cells = np.concatenate(
+        [
+            pack(rated, rated * rating),
+            pack(sign, sign * (rating >= NEUTRAL)),
+            pack(*(sign * (deeds & deed.value > 0) for deed in Deed)),
+            pack(*(_doers(new, deed) - _doers(old, deed) for deed in Deed)),
+        ]
+    )
+    rows = np.repeat(list(Total), [len(item)] * 3 + [1])
+    columns = np.concatenate([item, item, item, [0]])
+    return Delta.of_cells(rows[cells != 0], columns[cells != 0], cells[cells != 0])
+
+
+def _doers(ratings: Ratings, deed: Deed) -> Array:
+    return np.array([np.count_nonzero(run_heads(ratings.owner[ratings.deeds & deed.value > 0]))])

@@ -1,0 +1,84 @@
+"""Trends: how many users touched each item lately, fading with several half-lives of event time.
+
+A user counts once for an item, at their last touch. A row covers six half-lives of one `Trend`, and its cells
+hold a count and a sum of weights that double with each half-life. Fading is then one factor for the whole
+row, applied when it is read, and the table is as exact and as free of order as the others.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from stream_recs.api.events.times import DAY, HOUR, SECOND
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import run_heads
+from stream_recs.model.ratings import NEUTRAL, Ratings, differences
+from stream_recs.model.tables.sparse import Delta, pack
+
+
+class Trend(IntEnum):
+    """The first four count users who rate the item 3 or more."""
+
+    MINUTES = 0
+    HOURS = 1
+    DAY = 2
+    WEEKS = 3
+    SHOWN = 4  # counts everyone
+
+
+HALF_LIVES = np.array([HOUR // 6, 2 * HOUR, DAY, 14 * DAY, DAY])
+WITNESSES = 5  # the clock stands where this many users have reached, so that a few wrong ones cannot move it
+_HALF_LIVES_PER_ROW = 6
+_STEPS = 16
+_ROWS_BACK = 2
+_SPANS = _HALF_LIVES_PER_ROW * HALF_LIVES
+_WEIGHTS = np.rint(_STEPS * 2 ** (np.arange(_HALF_LIVES_PER_ROW * _STEPS) / _STEPS)).astype(np.int64)
+_TRENDS = np.arange(len(Trend))
+
+
+def trend_change(old: Ratings, new: Ratings) -> Delta:
+    gone, come = differences(old, new, lambda ratings: 2 * ratings.time + (ratings.rating >= NEUTRAL))
+    item = np.append(old.item[gone], new.item[come])
+    time = np.append(old.time[gone], new.time[come])
+    liked = np.append(old.rating[gone], new.rating[come]) >= NEUTRAL
+    entry, trend = np.nonzero(liked[:, None] | (_TRENDS == Trend.SHOWN))
+    sign = np.where(entry < np.count_nonzero(gone), -1, 1)
+    period, within = np.divmod(np.maximum(time[entry], 0), _SPANS[trend])
+    weight = _WEIGHTS[within * _STEPS // HALF_LIVES[trend]]
+    return Delta.of_cells(period * len(Trend) + trend, item[entry], pack(sign, sign * weight))
+
+
+def latest_users(users: Sequence[str], ratings: Ratings) -> dict[str, int]:
+    """The witnesses among these users, with the time of each one's last event in seconds."""
+    heads = np.flatnonzero(run_heads(ratings.owner))
+    last = np.maximum.reduceat(ratings.time, heads) // SECOND
+    return {users[ratings.owner[heads[at]]]: int(last[at]) for at in np.argsort(last)[-WITNESSES:]}
+
+
+def clock(latest: Sequence[int], now: int) -> int:
+    """The stream's own time, from the witnesses' times in seconds, latest first. Among fewer, a majority sets it."""
+    if not latest:
+        return 0
+    return min(latest[-1 if len(latest) >= WITNESSES else len(latest) // 2] * SECOND, now)
+
+
+def rows_around(time: int, latest: Sequence[int]) -> tuple[int, ...]:
+    """The rows that matter at this time."""
+    times = np.array(latest, np.int64)[:, None] * SECOND
+    periods = np.vstack([time // _SPANS + np.arange(-_ROWS_BACK, 1)[:, None], times // _SPANS])
+    return tuple(sorted(set((np.maximum(periods, 0) * len(Trend) + _TRENDS).ravel().tolist())))
+
+
+def faded(numbers: Sequence[int], cells: Sequence[Array], time: int) -> Array:
+    """From some columns of those rows: for each trend, its users as of `time`.
+
+    One whose clock is ahead of it counts no more than one.
+    """
+    users = np.zeros((len(Trend), len(cells[0])))
+    for number, row in zip(numbers, cells, strict=True):
+        period, trend = divmod(number, len(Trend))
+        factor = 2 ** min((period * int(_SPANS[trend]) - time) / int(HALF_LIVES[trend]), 0) / _STEPS
+        halves = row.view(np.uint32)
+        users[trend] += np.minimum(halves[1::2] * factor, halves[0::2])
+    return users

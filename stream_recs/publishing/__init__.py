@@ -1,1 +1,0 @@
-"""Sending events on, to Kafka or to a server, from Python, a file or a pipe."""

@@ -1,0 +1,104 @@
+"""The ASGI application: routes, access checks and errors as JSON."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, HTMLResponse, Response
+from starlette.routing import Route
+
+from stream_recs.api.errors import InputError, StreamRecsError
+from stream_recs.client.recommender import Recommender
+from stream_recs.monitoring.metrics import CONTENT_TYPE, REFUSALS, REQUEST_SECONDS
+from stream_recs.server.access import Access
+from stream_recs.server.calls import calls
+from stream_recs.server.costly import CostlyProcess
+from stream_recs.server.docs_page import docs_page
+from stream_recs.server.openapi import Error, openapi
+from stream_recs.server.writer import WriterProcess
+
+log = logging.getLogger("stream_recs.server")
+_DASHBOARD = Path(__file__).with_name("dashboard")
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def create_app(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> Starlette:
+    access = Access(recs.settings)
+    table = calls(recs, writer, costly)
+    document = openapi(table)
+    last_trouble = ""
+
+    def route(path: str) -> Route:
+        by_method = {call.method: call for call in table if call.path == path}
+        timers = {method: REQUEST_SECONDS.labels(f"{method} {path}") for method in by_method}
+
+        async def endpoint(request: Request) -> Response:
+            nonlocal last_trouble
+            call = by_method.get(request.method) or by_method["GET"]
+            start = time.perf_counter()
+            headers = None
+            try:
+                access.check(request, call.need)
+                status, reply = await call.handle(request)
+            except HTTPException as error:
+                status = error.status_code
+                reply = Error(error.detail)
+                headers = error.headers
+            except (StreamRecsError, ClientDisconnect) as error:
+                status = 400 if isinstance(error, InputError | ClientDisconnect) else 503
+                reply = Error(str(error))
+            except asyncio.CancelledError:  # Uvicorn would answer 500
+                status = 503
+                reply = Error("the server stopped before the call ended; a write may have been stored")
+            timers[call.method].observe(time.perf_counter() - start)
+            if status >= 400:
+                REFUSALS.labels(f"{call.method} {path}", status).inc()
+            if status == 503 and (trouble := getattr(reply, "error", "")) != last_trouble:
+                log.warning("%s %s: %s", call.method, path, last_trouble := trouble)
+            return (
+                Response(reply, media_type=CONTENT_TYPE) if isinstance(reply, bytes) else _json(status, reply, headers)
+            )
+
+        return Route(path, endpoint, methods=list(by_method))
+
+    files = {f"/dashboard/{file.name}": file for file in _DASHBOARD.iterdir()} | {"/": _DASHBOARD / "index.html"}
+    routes = [
+        *map(route, dict.fromkeys(call.path for call in table)),
+        Route("/openapi.json", _always(lambda: _json(200, document))),
+        Route("/docs", _always(lambda: HTMLResponse(docs_page(document)))),
+        *(Route(path, _always(partial(FileResponse, file, headers=_PAGE_HEADERS))) for path, file in files.items()),
+    ]
+    origins = recs.settings.allowed_origins
+    cors = Middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
+    return Starlette(routes=routes, middleware=[cors] if origins else [], exception_handlers={HTTPException: _no_route})
+
+
+def _always(respond: Callable[[], Response]) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(_: Request) -> Response:
+        return respond()
+
+    return endpoint
+
+
+def _json(status: int, reply: object, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(
+        msgspec.json.encode(reply), status, {"Retry-After": "1"} if status == 503 else headers, "application/json"
+    )
+
+
+async def _no_route(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return _json(error.status_code, Error(error.detail), error.headers)

@@ -1,0 +1,145 @@
+"""Answers each query where it cannot hold up the others.
+
+Ordinary and medium queries share one thread and its cache. They wait in groups, and a group has only one query at the
+thread at a time, so a thousand from one group delay the others no more than one does. The groups are each user's
+ordinary queries, the ordinary ones that name no user, and the medium ones; the browser key has groups of its own.
+Costly queries go to another process.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from stream_recs.api import queries
+from stream_recs.api.errors import StoreError
+from stream_recs.api.settings import Settings
+from stream_recs.read.reader import LargeProfile, Reader
+from stream_recs.server import limits
+from stream_recs.server.access import check_no_user
+from stream_recs.server.costly import CostlyProcess
+from stream_recs.server.requests import SMALL_BYTES, options_in, parameters_in
+from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
+
+_ORDINARY_BYTES = 4 << 10
+_ORDINARY_ITEMS = 50
+_MEDIUM_ITEMS = 1500  # listed, passed over and given, together
+_MOST_FACTS = 20_000  # in a profile; any query about a larger one is costly
+_EXPLAINED = 3  # an item with its explanation counts as this many
+_NEIGHBOURHOOD_MEASURES = ("adjusted-cosine", "also-viewed", "also-bought")
+
+
+class Cost(Enum):
+    ORDINARY = auto()
+    MEDIUM = auto()
+    COSTLY = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A query as it came, not parsed yet."""
+
+    kind: type[queries.Query]
+    answer: Callable[[Reader, Any], object]
+    parameters: bytes
+    body: bytes
+    is_public: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.parameters) + len(self.body)
+
+    def parsed(self, settings: Settings) -> queries.Query:
+        in_address = queries.RecommendQuery if self.kind is queries.GuestQuery else self.kind
+        given = parameters_in(self.parameters, in_address) | options_in(self.body)
+        if not self.is_public:
+            return settings.query(self.kind, given)
+        check_no_user(given)
+        limits.check_browser_lists(given)
+        query = settings.query(self.kind, given)
+        limits.check_browser_query(query, [name for name, value in given.items() if value is not None])
+        return query
+
+    def encoded_answer(self, settings: Settings, reader: Reader) -> bytes:
+        return msgspec.json.encode(self.answer(reader, self.parsed(settings)))
+
+
+class Answerer:
+    def __init__(self, settings: Settings, reader: Reader, reading: WorkerThread, costly: CostlyProcess) -> None:
+        """`reader` is used only in the lane `reading`."""
+        self._settings = settings
+        self._reader = reader
+        self._reader.most_facts = _MOST_FACTS
+        self._reading = reading
+        self._costly = costly
+        self._parsing = WorkerThread("long queries")
+        self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+
+    async def answer(self, question: Question) -> object:
+        if question.size > SMALL_BYTES and not question.is_public:
+            return await self._in_process(question)
+        is_long = question.size > _ORDINARY_BYTES
+        query = await self._parsing.run(question.parsed, self._settings) if is_long else question.parsed(self._settings)
+        cost = cost_of(query, small_catalogue=self._reader.has_small_catalogue)
+        if cost is not Cost.COSTLY:
+            group = getattr(query, "user", None) if cost is Cost.ORDINARY else cost
+            with suppress(LargeProfile):
+                async with self._turn((question.is_public, group)):
+                    return await self._reading.run(question.answer, self._reader, query)
+        if question.is_public:
+            async with self._turn(Cost.COSTLY):
+                return await self._in_process(question)
+        return await self._in_process(question)
+
+    @asynccontextmanager
+    async def _turn(self, group: Hashable) -> AsyncIterator[None]:
+        """Waits until no other query of the group is being answered."""
+        turn = self._turns.setdefault(group, asyncio.Lock())
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                await turn.acquire()
+        except TimeoutError:
+            raise StoreError("too many queries are waiting, or Redis is slow to answer") from None
+        try:
+            yield
+        finally:
+            turn.release()
+
+    async def _in_process(self, question: Question) -> msgspec.Raw:
+        with self._costly.room_for(question.size):
+            return msgspec.Raw(await self._costly.run(question.encoded_answer))
+
+
+def cost_of(query: queries.Query, *, small_catalogue: bool) -> Cost:
+    """Whatever reads other users' profiles, or describes a whole profile, is costly at any size."""
+    if isinstance(query, queries.RecommendQuery):
+        return _cost_of_list(query, small_catalogue)
+    if isinstance(query, queries.SimilarQuery) and query.by not in _NEIGHBOURHOOD_MEASURES:
+        return _cost_by_items(query.offset + query.n + len(query.exclude))
+    if isinstance(query, queries.PredictQuery) and query.strategy in ("slope-one", "item-mean"):
+        return Cost.ORDINARY
+    return Cost.COSTLY
+
+
+def _cost_of_list(query: queries.RecommendQuery, small_catalogue: bool) -> Cost:
+    reads_long_rows = query.strategy == "slope-one" and not small_catalogue
+    if reads_long_rows or query.strategy in limits.NEIGHBOURHOOD_STRATEGIES:
+        return Cost.COSTLY
+    listed = query.n
+    given = len(query.exclude) + len(query.seen_types)
+    if isinstance(query, queries.GuestQuery):
+        given += len(query.events) + len(query.items) + len(query.candidates or ())
+        if query.candidates is not None:
+            listed = min(listed, len(query.candidates))
+    return _cost_by_items(query.offset + given + (listed * _EXPLAINED if query.explain else listed))
+
+
+def _cost_by_items(count: int) -> Cost:
+    if count <= _ORDINARY_ITEMS:
+        return Cost.ORDINARY
+    return Cost.MEDIUM if count <= _MEDIUM_ITEMS else Cost.COSTLY

@@ -1,0 +1,93 @@
+"""What the dashboard shows of the model, and its search for items."""
+
+import heapq
+
+import numpy as np
+from msgspec import Struct
+
+from stream_recs.api import replies
+from stream_recs.api.queries import SearchQuery
+from stream_recs.model.tables import Table
+from stream_recs.model.tables.totals import Total
+from stream_recs.read.reader import Reader, consistent
+from stream_recs.read.strategies.auto import weights_of
+from stream_recs.read.strategies.base import totals
+from stream_recs.read.strategies.signals import Signal
+from stream_recs.store import catalogue
+from stream_recs.store.views.catalogue import details
+from stream_recs.store.views.view import View
+
+_SAMPLED_ROWS = 200
+_TYPICAL_STATE = np.array([1, 0.1, 0.1, 0.05])  # back within minutes, with 25 items, the last of which has 100 raters
+
+
+class Overview(Struct, frozen=True):
+    namespace: str
+    stats: replies.Stats
+    hits: int  # among the `lessons` of the stats
+    weights: dict[str, float]  # of each signal in `auto`, for a typical user
+    pair_density: float  # the share of item pairs that have a count, estimated from a sample of rows
+    redis_bytes: int
+    latency: list[tuple[float | None, int]] = []  # how many lists took at most each number of seconds
+
+
+class Found(Struct, frozen=True, omit_defaults=True):
+    item: str
+    users: int
+    title: str | None = None
+
+
+class Search(Struct, frozen=True):
+    """The items with the most users first."""
+
+    items: list[Found]
+
+
+@consistent
+def overview(reader: Reader) -> Overview:
+    stats = reader.stats()
+    view = reader.view
+    typical = _TYPICAL_STATE @ weights_of(view)
+    weights = {signal.name.lower(): float(typical[signal]) for signal in Signal}
+    namespace = reader.namespace
+    density = view.lagging(_density)
+    return Overview(namespace.name, stats, view.state.hits, weights, density, namespace.connection.used_memory)
+
+
+def _density(view: View) -> float:
+    raters, _ = totals(view, Total.RATED)
+    items = np.flatnonzero(raters)
+    if len(items) < 2:
+        return 0
+    sample = items[np.argsort(raters[items])][(step := len(items) // _SAMPLED_ROWS + 1) // 2 :: step]
+    return float(np.maximum(view.rows(Table.PAIRS, sample).lengths - 1, 0).mean()) / (len(items) - 1)
+
+
+class _Titles:
+    version = ""
+    folded: dict[str, str] = {}  # noqa: RUF012
+
+
+@consistent
+def search(reader: Reader, query: SearchQuery) -> Search:
+    view = reader.view
+    view.refresh()
+    titles = view.kept(_Titles)
+    if titles.version != view.state.catalogue:
+        titles.folded = {item: title.casefold() for item, title in catalogue.titles(view.home).items()}
+        titles.version = view.state.catalogue
+    words = query.search.casefold().split()
+    users = totals(view, Total.SEEN)[0].tolist()
+    texts = (
+        (number, f"{name.casefold()} {titles.folded.get(name, '')}") for number, name in enumerate(view.items.names)
+    )
+    numbers = heapq.nlargest(
+        query.n, (number for number, text in texts if all(word in text for word in words)), users.__getitem__
+    )
+    names = [view.items.names[number] for number in numbers]
+    return Search(
+        [
+            Found(name, users[number], more.get("title"))
+            for number, name, more in zip(numbers, names, details(view, names), strict=True)
+        ]
+    )

@@ -1,0 +1,122 @@
+"""Runs the application on Uvicorn, in one process or in several that share the port."""
+
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from multiprocessing import resource_tracker
+
+import uvicorn
+from starlette.applications import Starlette
+from uvicorn.supervisors import Multiprocess
+
+from stream_recs.api.errors import SettingsError, StoreError
+from stream_recs.api.settings import Settings
+from stream_recs.client.recommender import Recommender
+from stream_recs.monitoring.json_logging import describe_durability, start_logging
+from stream_recs.monitoring.metrics import SHARED_FOLDER
+from stream_recs.server.access import Access
+from stream_recs.server.app import create_app
+from stream_recs.server.connections import BoundedProtocol
+from stream_recs.server.costly import CostlyProcess
+from stream_recs.server.writer import WriterProcess
+from stream_recs.store.guard import Guard
+
+_STOP_SECONDS = 10  # for the requests in hand
+
+
+class _Supervisor(Multiprocess):
+    def init_processes(self) -> None:
+        """Starts the processes with Ctrl-C held back, since one that is still importing would print a traceback."""
+        resource_tracker.ensure_running()  # starting it later would let Ctrl-C through again
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            super().init_processes()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
+def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> None:
+    """Returns after SIGINT or SIGTERM, once the requests in hand are answered or cut off.
+
+    `listening` is told the URL.
+    """
+    settings = recs.settings
+    host = recs.settings.host
+    port = recs.settings.port
+    Access(settings)  # so that unsafe settings are refused before the port is opened
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise SettingsError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    start_logging()
+    # No access log: its lines would hold user ids.
+    configure = partial(
+        uvicorn.Config,
+        http=BoundedProtocol,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_STOP_SECONDS,
+        ws="none",
+    )
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+    def announce() -> None:
+        logging.getLogger("stream_recs.server").info(
+            "%s. Serving on %s", describe_durability(recs.namespace().connection), url
+        )
+        if listening:
+            listening(url)
+
+    if settings.processes == 1:
+        with closing(WriterProcess(settings)) as writer, closing(CostlyProcess(settings)) as costly:
+            server = uvicorn.Server(configure(_application(recs, writer, costly)))
+            announce()
+            server.run([listener])
+        return
+    announce()
+    with tempfile.TemporaryDirectory(prefix="stream-recs-metrics-") as os.environ[SHARED_FOLDER]:
+        config = configure(
+            partial(_application_in_child, settings, os.getpid()), factory=True, workers=settings.processes
+        )
+        _Supervisor(config, [listener]).run()
+
+
+def _application(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> Starlette:
+    import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
+
+    sys.setswitchinterval(0.0002)  # or a busy event loop would keep the lanes waiting for 5 ms
+    if not recs.settings.kafka:  # workers would rebuild an emptied store from the topic
+        recs.guard = Guard()
+    with suppress(StoreError):  # /readyz reports it
+        recs.namespace().lay_out()
+        recs.namespace().check_ready()
+    application = create_app(recs, writer, costly)
+    writer.open(recs.guard)
+    gc.freeze()  # or each full collection would walk through every module
+    return application
+
+
+def _application_in_child(settings: Settings, parent: int) -> Starlette:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # Uvicorn handles it by now
+    start_logging()
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    return _application(Recommender.from_settings(settings), WriterProcess(settings), CostlyProcess(settings))

@@ -1,0 +1,1 @@
+"""Reaching Redis: a server, a Cluster, Sentinels, or the embedded one."""

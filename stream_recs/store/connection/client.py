@@ -1,0 +1,340 @@
+"""Calls to Redis that retry briefly and fail with a cause that is safe to show."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
+from hashlib import sha1
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import redis
+from redis.sentinel import SentinelConnectionPool
+
+from stream_recs.api.errors import StoreError
+from stream_recs.store.connection import servers, urls
+from stream_recs.store.connection.embedded import EmbeddedServer
+from stream_recs.store.connection.throttle import Throttle
+
+T = TypeVar("T")
+MOST_ARGUMENTS = 3999  # of one call, on some managed services
+_FIELDS_PER_CALL = MOST_ARGUMENTS - 2
+_RETRY_PAUSES = (0.0, 0.1, 0.4)
+_CLUSTER_PAUSES = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.0)  # a slot that is being migrated refuses scripts meanwhile
+_CHECK_EVERY_SECONDS = 1.0
+_SECONDS_BETWEEN_REWRITES = 300
+_REPLICA_MILLISECONDS = 1000
+# It writes nothing, but does not say so. Redis therefore refuses it whenever it would refuse a write.
+_SCRIPT_THAT_MAY_WRITE = "#!lua flags=allow-oom\nreturn 1"
+_PASSING = (
+    redis.ConnectionError,
+    redis.exceptions.ClusterError,
+    redis.exceptions.TryAgainError,
+    redis.exceptions.RedisClusterException,
+)
+_log = logging.getLogger("stream_recs.store")
+
+
+class Unreachable(StoreError):
+    """No reply came, so the call may or may not have run."""
+
+
+class Connection:
+    """To one server or a Cluster, for any threads. A call may run twice, so each must be safe to repeat."""
+
+    def __init__(self, client: redis.Redis, name: str, server: EmbeddedServer | None = None, url: str = "") -> None:
+        self.name = name
+        self._server = server
+        self._url = url
+        self._client: Any = client
+        self._lines = threading.local()
+        self._checked = -_CHECK_EVERY_SECONDS
+        self._version_is_checked = False
+        self._named_master: tuple[str, int] | None = None  # by the Sentinels
+        self._durable: bool | None = None
+        self._rewrites = Throttle(self._ask_for_rewrite, _SECONDS_BETWEEN_REWRITES)
+        self._warnings: set[str] = set()
+        self.has_replicas = False
+        self.used_memory = self.max_memory = 0  # in bytes, over all masters, as of the last second
+
+    @classmethod
+    def to_url(cls, url: str) -> Self:
+        """Refuses a server that is too old. One that is down is checked when it first answers."""
+        target = urls.from_url(url)
+        connection = cls(target.client, target.name, url=url)
+        connection._refuse_if_too_old()
+        return connection
+
+    @classmethod
+    def to_embedded(cls, server: EmbeddedServer) -> Self:
+        connection = cls(urls.socket_client(server.socket), f"the embedded store in {server.folder}", server)
+        connection._refuse_if_too_old()
+        return connection
+
+    def close(self) -> None:
+        self._rewrites.close()
+        self._client.close()
+        self._lines = threading.local()  # each closes as it is freed
+        if self._server:
+            self._server.release()
+
+    @property
+    def durable(self) -> bool | None:
+        """Whether every master keeps an append-only file, or None if they do not say. It may call Redis."""
+        return self.call(lambda _: self._durable)
+
+    def check_writable(self) -> None:
+        """Raises `StoreError` unless every master takes writes. One whose memory is full passes: it still serves."""
+        self.call(lambda _: [master.eval(_SCRIPT_THAT_MAY_WRITE, 0) for master in self._masters()])
+
+    def purge_files(self) -> None:
+        """Has what was deleted so far cleared out of the server's files. It does not wait for that.
+
+        The embedded store does it within a minute, and before it stops. Another Redis is asked to, if it allows that.
+        """
+        if self._server:
+            self._server.request_purge()
+        else:
+            self._rewrites.request()
+
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        """Purges the files after the block. The embedded store does so even if this process is killed within it."""
+        with self._server.erasing() if self._server else nullcontext():
+            try:
+                yield
+            finally:
+                self.purge_files()
+
+    def command(self, *words: str | bytes | int) -> Any:
+        return self.call(lambda _: self._send(*words))
+
+    def field_values(self, key: str, names: Sequence[str | bytes | int]) -> list[bytes | None]:
+        """HMGET for any number of fields. Many are read in several calls, and so not as of one moment."""
+        values: list[bytes | None] = []
+        for at in range(0, len(names), _FIELDS_PER_CALL):
+            values += self.command("HMGET", key, *names[at : at + _FIELDS_PER_CALL])
+        return values
+
+    def fields(self, key: str, pattern: str | None = None) -> dict[str, str]:
+        """Those of a hash of any size, read in short calls."""
+        found = self.call(lambda client: dict(client.hscan_iter(key, pattern, count=5000)))
+        return {name.decode(): value.decode() for name, value in found.items()}
+
+    def script(
+        self,
+        name: str,
+        keys: Sequence[str],
+        arguments: Sequence[str | bytes | int],
+        patience: int = 1,
+        *,
+        even_if_full: bool = False,
+    ) -> Any:
+        """Runs `lua/<name>.lua`."""
+        text, digest = _lua(name, even_if_full)
+
+        def run(_: Any) -> Any:
+            try:
+                return self._send("EVALSHA", digest, len(keys), *keys, *arguments)
+            except redis.exceptions.NoScriptError:
+                return self._send("EVAL", text, len(keys), *keys, *arguments)
+
+        return self.call(run, patience)
+
+    def scan(self, pattern: str, beside: str | None = None) -> set[str]:
+        """The keys that match, on the master that holds the key `beside`, or else on all of them."""
+
+        def find(client: Any) -> set[str]:
+            masters = [self._master_of(beside)] if beside else self._masters()
+            return {key.decode() for master in masters for key in master.scan_iter(pattern, count=10_000)}
+
+        return self.call(find)
+
+    def master_names(self, keys: Sequence[str]) -> list[str]:
+        """For each key, a name of the server that it would be on."""
+        return self.call(
+            lambda client: [client.get_node_from_key(key).name if self._is_cluster else "" for key in keys]
+        )
+
+    def await_replica(self, meta: str) -> None:
+        """The last step before writes are acknowledged. Waits until a replica of this hash's master has them all.
+
+        It does not wait where there is no replica, or no WAIT command.
+        """
+        if self._server:
+            self._server.record_length()
+        if self.has_replicas and not self.call(lambda _: self._replica_confirms(meta)):
+            raise Unreachable(f"{self.name} has a replica that did not confirm the write within a second")
+
+    def call(self, work: Callable[[Any], T], patience: int = 1) -> T:
+        """Tries again after a broken connection or a failover, and waits for `patience` replies that do not come."""
+        pauses = iter(_CLUSTER_PAUSES if self._is_cluster else _RETRY_PAUSES)
+        failure = StoreError  # Unreachable once an attempt may have run
+        while True:
+            try:
+                self._check_servers()
+                return work(self._client)
+            except redis.AuthenticationError as error:
+                raise failure(f"{self.name} {servers.refusal(error)}") from None
+            except redis.TimeoutError as error:
+                failure = Unreachable
+                self._find_masters()
+                patience = patience - 1
+                if patience <= 0:
+                    raise Unreachable(f"{self.name} is unreachable: no answer within seconds") from error
+            except redis.ReadOnlyError as error:
+                self._reconnect()
+                pause = next(pauses, None)
+                if pause is None:
+                    raise failure(f"{self.name} {servers.refusal(error)}") from error
+                time.sleep(pause)
+            except _PASSING as error:
+                failure = Unreachable
+                pause = next(pauses, None)
+                if pause is None:
+                    disk_trouble = self._server and self._server.disk_trouble()
+                    raise Unreachable(disk_trouble or f"{self.name} is unreachable: {error}") from error
+                time.sleep(pause)
+                self._find_masters()
+                self._restart_embedded()
+            except redis.RedisError as error:
+                raise failure(f"{self.name} {servers.refusal(error)}") from error
+
+    def _replica_confirms(self, meta: str) -> bool:
+        master = self._master_of(meta)
+        # WAIT is about the writes of its own connection, and replication keeps their order.
+        calls = master.pipeline(transaction=False).hdel(meta, "waited").hset(meta, "waited", 1)
+        deleted, _, replicas = calls.wait(1, _REPLICA_MILLISECONDS).execute(raise_on_error=False)
+        if isinstance(deleted, redis.ReadOnlyError):
+            self._reconnect()
+            raise Unreachable(f"{self.name} failed over during the write")
+        if isinstance(replicas, redis.ResponseError):
+            if not servers.is_unavailable(replicas):
+                raise replicas
+            self._warn_once(f"{self.name} does not allow WAIT, so events are acknowledged before a replica has them")
+            return True
+        return bool(replicas >= 1 or not servers.describe(master).has_replicas)
+
+    def _ask_for_rewrite(self) -> bool:
+        """False if it is worth asking again later."""
+
+        def ask(_: Any) -> bool:
+            # With no append-only file, the command would write one.
+            masters = [master for master in self._masters() if servers.describe(master).durable]
+            replies = [master.pipeline(transaction=False).bgrewriteaof().execute(False)[0] for master in masters]
+            return not any("in progress" in str(reply) for reply in replies)
+
+        try:
+            return self.call(ask)
+        except StoreError:
+            return False
+
+    def _send(self, *words: str | bytes | int) -> Any:
+        """On this thread's own connection: borrowing one from the pool takes as long as a short call."""
+        if self._is_cluster:
+            return self._client.execute_command(*words)
+        line = getattr(self._lines, "line", None)
+        if not line:
+            line = self._lines.line = urls.new_line(self._client)
+        try:
+            if not line.is_connected:
+                line.connect()  # sending would connect too, but without asking the Sentinels where
+            line.send_command(*words)
+            return line.read_response()
+        except BaseException as error:
+            if not isinstance(error, redis.ResponseError):
+                line.disconnect()  # or its reply could be taken for the next call's
+            raise
+
+    @property
+    def _is_cluster(self) -> bool:
+        return type(self._client) is redis.RedisCluster
+
+    def _masters(self) -> list[Any]:
+        if not self._is_cluster:
+            return [self._client]
+        return [self._client.get_redis_connection(node) for node in self._client.get_primaries()]
+
+    def _master_of(self, key: str) -> Any:
+        if not self._is_cluster:
+            return self._client
+        return self._client.get_redis_connection(self._client.get_node_from_key(key))
+
+    def _find_masters(self) -> None:
+        if self._is_cluster:
+            with suppress(redis.RedisError, redis.exceptions.RedisClusterException):
+                self._client.nodes_manager.initialize()
+
+    def _reconnect(self) -> None:
+        """Drops the open connections, since after a failover the same address leads to another server."""
+        self._lines = threading.local()
+        if self._is_cluster:
+            self._find_masters()
+        else:
+            self._client.connection_pool.disconnect(inuse_connections=False)
+
+    def _restart_embedded(self) -> None:
+        try:
+            if self._server:
+                self._server.ensure_running()
+        except StoreError as error:
+            raise Unreachable(str(error)) from error
+
+    def _follow_sentinels(self) -> None:
+        """Moves to the master that the Sentinels name. The old one may go on taking writes for some seconds."""
+        pool = getattr(self._client, "connection_pool", None)
+        if isinstance(pool, SentinelConnectionPool):
+            with suppress(redis.ConnectionError):  # a master that we have is of use without them
+                named = pool.get_master_address()  # type: ignore[no-untyped-call]
+                if named != self._named_master:
+                    self._named_master = named
+                    self._reconnect()
+
+    def _refuse_if_too_old(self) -> None:
+        try:
+            with suppress(redis.RedisError):  # the first call reports it
+                self._check_version()
+        except servers.RedisTooOld:
+            self.close()
+            raise
+
+    def _check_version(self) -> None:
+        if not self._version_is_checked:
+            servers.check_version(self._client, self.name)
+            self._version_is_checked = True
+
+    def _check_servers(self) -> None:
+        if self._server:
+            self._server.check_folder()
+        if time.monotonic() - self._checked < _CHECK_EVERY_SECONDS:
+            return
+        self._follow_sentinels()
+        self._check_version()
+        found = list(map(servers.describe, self._masters()))
+        if found[0].in_cluster and not self._is_cluster:
+            self._client = urls.cluster_client(self._url)
+            found = list(map(servers.describe, self._masters()))
+        elif any(server.is_replica for server in found):
+            self._reconnect()
+            found = list(map(servers.describe, self._masters()))
+        for server in found:
+            servers.check_eviction(server, self.name)
+        durable = {server.durable for server in found}
+        self._durable = None if None in durable else all(durable)
+        self.used_memory = sum(server.used_memory for server in found)
+        self.max_memory = sum(server.max_memory for server in found)
+        self.has_replicas = any(server.has_replicas for server in found)
+        self._checked = time.monotonic()
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            _log.warning(message)
+
+
+@cache
+def _lua(name: str, even_if_full: bool) -> tuple[str, str]:
+    text = "#!lua flags=allow-oom\n" * even_if_full + (Path(__file__).parents[1] / "lua" / f"{name}.lua").read_text()
+    return text, sha1(text.encode(), usedforsecurity=False).hexdigest()

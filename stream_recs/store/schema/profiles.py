@@ -1,0 +1,93 @@
+"""How a profile is packed: 8 bytes of version, then a `PackedProfile` as MessagePack."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+from msgspec import Struct, msgpack
+
+from stream_recs.arrays import Array
+from stream_recs.model.event_ids import EventIds
+from stream_recs.model.facts import Facts, key_of
+from stream_recs.model.ledger import NO_ENTRIES, Ledger, entries_of_facts
+from stream_recs.model.profiles import Person, Profiles
+from stream_recs.store.schema.ledgers import Archive, PackedEntries, pack_entries, unpack_entries
+
+VERSION_BYTES = 8
+_FACT = np.dtype([("item", "<u4"), ("kind", "u1"), ("turn", "<u4"), ("time", "<i8"), ("amount", "<f8")])
+_EVENT_ID = np.dtype([("digest", "<i8"), ("arrived", "<u4")])
+
+
+class PackedProfile(Struct, frozen=True, array_like=True, gc=False):
+    """A profile of format 1 has the first three fields. It is migrated whenever it is read, and so needs no pass."""
+
+    person: Person = Person()
+    facts: bytes = b""
+    event_ids: bytes = b""
+    ledger: PackedEntries | None = None
+    archive: Archive | None = None
+    numbering: str = ""  # of the items that the facts name
+
+
+_ABSENT = PackedProfile()
+_decode = msgpack.Decoder(PackedProfile).decode
+_encode = msgpack.Encoder().encode
+
+
+def versions_of(stored: Sequence[bytes]) -> bytes:
+    return b"".join([profile[:VERSION_BYTES] or bytes(VERSION_BYTES) for profile in stored])
+
+
+def decode_profiles(stored: Sequence[bytes]) -> list[PackedProfile]:
+    return [_decode(memoryview(profile)[VERSION_BYTES:]) if profile else _ABSENT for profile in stored]
+
+
+def unpack_profiles(keys: Sequence[str], packed: Sequence[PackedProfile]) -> Profiles:
+    """Without their ledgers, which only a write needs."""
+    owner, stored = _joined([profile.facts for profile in packed], _FACT)
+    key = key_of(owner, stored["item"], stored["kind"])
+    facts = Facts(key, stored["time"].copy(), stored["turn"].astype(np.int64), stored["amount"].copy())
+    owner, stored = _joined([profile.event_ids for profile in packed], _EVENT_ID)
+    event_ids = EventIds(owner, stored["digest"], stored["arrived"])
+    return Profiles(list(keys), [profile.person for profile in packed], facts, event_ids, NO_ENTRIES)
+
+
+def unpack_ledger(packed: Sequence[PackedProfile], facts: Facts, item_names: Sequence[str]) -> Ledger:
+    """The entries that the profiles hold themselves."""
+    ledger = unpack_entries(range(len(packed)), [profile.ledger or PackedEntries() for profile in packed])
+    is_format_1 = np.array([profile.ledger is None and bool(profile.facts) for profile in packed], bool)
+    if not is_format_1.any():
+        return ledger
+    return Ledger.join([ledger, entries_of_facts(facts[is_format_1[facts.owner]], item_names)])
+
+
+def pack_profiles(
+    profiles: Profiles, version: bytes, archives: Mapping[int, Archive] = {}, numbering: str = ""
+) -> list[bytes]:
+    """A profile that holds nothing is empty, which deletes it."""
+    facts = profiles.facts
+    ids = profiles.event_ids
+    users = len(profiles.keys)
+    fact_parts = _split(facts.owner, [facts.item, facts.key & 0xFF, facts.turn, facts.time, facts.amount], _FACT, users)
+    id_parts = _split(ids.owner, [ids.digest, ids.arrived], _EVENT_ID, users)
+    parts = zip(profiles.people, fact_parts, id_parts, pack_entries(profiles.ledger, users), strict=True)
+    return [
+        version + _encode(PackedProfile(person, own_facts, own_ids, ledger, archives.get(owner), numbering))
+        if own_facts or own_ids or person != _ABSENT.person
+        else b""
+        for owner, (person, own_facts, own_ids, ledger) in enumerate(parts)
+    ]
+
+
+def _joined(parts: list[bytes], record: np.dtype[np.void]) -> tuple[Array, Array]:
+    counts = [len(part) // record.itemsize for part in parts]
+    return np.arange(len(parts)).repeat(counts), np.frombuffer(b"".join(parts), record)
+
+
+def _split(owner: Array, columns: list[Array], record: np.dtype[np.void], users: int) -> list[bytes]:
+    records = np.empty(len(owner), record)
+    for name, column in zip(record.names or (), columns, strict=True):
+        records[name] = column
+    packed = records.tobytes()
+    edges = (owner.searchsorted(np.arange(users + 1)) * record.itemsize).tolist()
+    return [packed[start:end] for start, end in pairwise(edges)]

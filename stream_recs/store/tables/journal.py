@@ -1,0 +1,66 @@
+"""The journal: each commit's table deltas, kept in factored form until they are settled into the rows."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from cramjam import zstd
+from msgspec import msgpack
+
+from stream_recs.arrays.grouping import offsets
+from stream_recs.model.tables import Table
+from stream_recs.model.tables.sparse import Delta, Rows
+from stream_recs.store.connection.client import Connection
+from stream_recs.store.schema.keys import Keys
+from stream_recs.store.schema.state import StaleRead
+
+_PARTS = ("<i4", "<i4", "<u8")  # of each side of a delta: its rows' lengths, columns and cells
+Entry = dict[str, list[memoryview]]  # by table, the parts of its delta's left side and then of its right
+_decode = msgpack.Decoder(Entry).decode
+
+
+def entry_of(deltas: Mapping[Table, Delta]) -> Entry:
+    def parts(rows: Rows) -> list[memoryview]:
+        arrays = (rows.lengths, rows.columns, rows.cells)
+        return [
+            np.ascontiguousarray(array, dtype).view(np.uint8).data for array, dtype in zip(arrays, _PARTS, strict=True)
+        ]
+
+    return {table.value: parts(delta.left) + parts(delta.right) for table, delta in deltas.items()}
+
+
+def packed(deltas: Mapping[Table, Delta]) -> tuple[bytes, int]:
+    """An entry as it is stored, and its size in a reader's memory."""
+    plain = msgpack.encode(entry_of(deltas))
+    return bytes(zstd.compress(plain, -1)), len(plain)
+
+
+def unpacked(stored: bytes) -> Entry:
+    return _decode(zstd.decompress(stored))
+
+
+def total(entries: Sequence[Entry], table: Table) -> Delta:
+    """The sum of the entries: all of their terms in order."""
+
+    def rows(first: int) -> Rows:
+        lengths, columns, cells = (
+            np.frombuffer(b"".join([entry[table.value][part] for entry in entries]), dtype)
+            for part, dtype in enumerate(_PARTS, first)
+        )
+        return Rows(offsets(lengths), columns, cells)
+
+    return Delta(rows(0), rows(len(_PARTS)))
+
+
+def left_cells(entry: Entry, table: Table) -> int:
+    return len(entry[table.value][1]) // 4
+
+
+def read(connection: Connection, keys: Keys, after: int, until: int, parent: str | None = None) -> list[Entry]:
+    """The entries of the commits past `after`, the first of which must have followed the commit `parent`."""
+    entries: list[Entry] = []
+    while (first := after + len(entries) + 1) <= until:
+        page = connection.script("read_journal", [keys.journal], [first, until])
+        if not page or (not entries and parent not in (None, page[0].decode())):
+            raise StaleRead
+        entries += map(unpacked, page[1:])
+    return entries

@@ -1,0 +1,1 @@
+"""Work on a whole shard: compacting the journal, and replacing tables, item numbers or everything."""

@@ -1,0 +1,64 @@
+"""Settling: multiplying the journal out into the rows, in short steps that anyone can take over."""
+
+import secrets
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from stream_recs.api.errors import StoreError
+from stream_recs.model.tables import Table
+from stream_recs.store.schema.state import StaleRead, State
+from stream_recs.store.shard import Shard
+from stream_recs.store.tables import journal
+from stream_recs.store.tables.rows import Cursor, Guard
+
+
+def compact(shard: Shard) -> None:
+    """Settles the commits so far, or finishes a run that another process began.
+
+    Every step is a compare-and-set on the cursor, so of two processes at the same step one goes on and one leaves.
+    """
+    state = State.decode(
+        shard.connection.script("begin_compaction", [shard.keys.meta], [secrets.token_hex(8)], even_if_full=True)
+    )
+    if state.cursor:
+        with suppress(StaleRead):
+            _run(shard, state, Cursor.decode(state.cursor))
+
+
+def compact_so_far(shard: Shard) -> None:
+    """Returns once the commits so far have left the journal, whatever others write or settle meanwhile."""
+    goal = shard.state().position
+    while (state := shard.state()).compacted < min(goal, state.position):
+        compact(shard)
+        if shard.state() == state:
+            raise StoreError("the journal is damaged: `stream-recs rebuild` recomputes the tables")
+
+
+def compact_unless_busy(shard: Shard) -> None:
+    """The lease only saves work: settling is right without it."""
+    with shard.lease(shard.keys.compaction, wait=False) as held:
+        if held:
+            compact(shard)
+
+
+def _run(shard: Shard, state: State, cursor: Cursor) -> None:
+    entries = journal.read(shard.connection, shard.keys, state.compacted, cursor.position)
+    shard.items.catch_up(state.items)
+
+    def advance(table: int, last_row: int) -> Guard:
+        nonlocal cursor
+        before = cursor
+        cursor = replace(cursor, table=table, row=last_row + 1)
+        return Guard("cursor", str(before), str(cursor), even_if_full=True)
+
+    # Appended cells would cancel a removed user's share, but leave it in the row's bytes.
+    fold = state.last_removal > state.compacted
+    for index, table in enumerate(Table):
+        shard.table(state, table).add(
+            journal.total(entries, table), partial(advance, index), cursor.next_row(table), fold_all=fold
+        )
+    keys = [shard.keys.meta, shard.keys.journal]
+    shard.connection.script(
+        "end_compaction", keys, [str(cursor), cursor.token, cursor.position, cursor.backlog], even_if_full=True
+    )

@@ -1,0 +1,1 @@
+"""What a reading process keeps of the store, and how it brings that up to date."""

@@ -1,0 +1,90 @@
+"""Rows of a table as a reader keeps them. Each has a mark, which says how much of the journal it holds."""
+
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+from itertools import compress, filterfalse
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.model.tables import Table
+from stream_recs.model.tables.sparse import Rows
+
+Key = tuple[Table, bool, int]  # the table, whether the row may be its shortlist, and its number
+DENSE_ROWS_AT_ONCE = 64  # there is always room for this many
+
+
+class SparseRow:
+    __slots__ = ("mark", "row", "size")
+
+    def __init__(self, row: tuple[Array, Array], mark: int) -> None:
+        self.row = (row[0].copy(), row[1].copy())
+        self.mark = mark
+        self.size = row[0].nbytes + row[1].nbytes + 500
+
+
+class SparseRows:
+    """The least recently used go first. A query looks up dozens, which this does without a Python call for each."""
+
+    def __init__(self) -> None:
+        self._rows: OrderedDict[Key, SparseRow] = OrderedDict()
+        self._bytes = 0
+
+    def find(self, keys: Sequence[Key]) -> list[SparseRow | None]:
+        found = list(map(self._rows.get, keys))
+        deque(map(self._rows.move_to_end, compress(keys, found)), 0)
+        return found
+
+    def keep(self, key: Key, row: tuple[Array, Array], mark: int) -> None:
+        new = SparseRow(row, mark)
+        old = self._rows.get(key)
+        self._rows[key] = new
+        self._bytes += new.size - (old.size if old else 0)
+
+    def trim(self, most_bytes: int) -> None:
+        while self._rows and self._bytes > most_bytes:
+            self._bytes -= self._rows.popitem(last=False)[1].size
+
+
+class DenseRows:
+    """One matrix with a column for every item, so that one call takes any number of rows. Once full, it starts anew."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
+        self.slots: dict[int, int] = {}  # by row number, its place in `cells` and `marks`
+        self.cells = np.empty((0, 0), np.uint64)
+        self.marks = np.empty(0, np.int64)
+
+    def make_room(self, rows: Sequence[int], width: int) -> list[int]:
+        """For these rows. Gives those of them that are not here."""
+        if width > self.cells.shape[1] or len(rows) > len(self.cells):
+            self._enlarge(len(rows), width + width // 16 + 16)
+        missing = list(filterfalse(self.slots.__contains__, rows))
+        if len(self.slots) + len(missing) <= len(self.cells):
+            return missing
+        self.slots.clear()
+        return list(rows)
+
+    def keep(self, numbers: Sequence[int], rows: Rows, marks: Array) -> None:
+        start = len(self.slots)
+        end = len(self.slots) + len(numbers)
+        self.slots.update(zip(numbers, range(start, end), strict=True))
+        self.cells[start:end] = 0
+        self.marks[start:end] = marks
+        self.add(np.arange(start, end), rows)
+
+    def add(self, slots: Array, rows: Rows) -> None:
+        indexes = np.repeat(slots * self.cells.shape[1], rows.lengths) + rows.columns
+        np.add.at(self.cells.ravel(), indexes, rows.cells)
+
+    def _enlarge(self, rows: int, width: int) -> None:
+        old = self.cells
+        used = len(self.slots)
+        width = max(width, self.cells.shape[1])
+        rows = max(min(self._most_bytes // (old.itemsize * width), width), rows, DENSE_ROWS_AT_ONCE)
+        if used > rows:
+            self.slots = {}
+            used = 0
+        self.cells = np.zeros((rows, width), np.uint64)
+        self.marks = np.resize(self.marks, rows)
+        self.cells[:used, : old.shape[1]] = old[:used]

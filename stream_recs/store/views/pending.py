@@ -1,0 +1,68 @@
+"""The journal as a reader holds it, ready to give any row's change since it was read."""
+
+import numpy as np
+
+from stream_recs.arrays import Array
+from stream_recs.arrays.buffers import Growing
+from stream_recs.model.tables import Table
+from stream_recs.model.tables.sparse import Rows
+from stream_recs.store.tables import journal
+
+
+class Pending:
+    """One table's journal terms. A mark is a length that this once had, and says how much of it a row holds."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        nothing = Rows.empty(0)
+        self.unread: list[journal.Entry] = []  # until a query needs this table
+        self.right = [Growing(nothing.starts.astype(np.int32)), Growing(nothing.columns), Growing(nothing.cells)]
+        self.row = Growing(nothing.columns)
+        self.weight = Growing(nothing.cells)
+        self.term = Growing(nothing.columns)
+        self.low_bits = Growing(np.empty(0, np.uint16))
+        self.marks = Growing(np.zeros(1, np.int64))  # before the first commit, and after each
+
+    def __len__(self) -> int:
+        return len(self.row.array)
+
+    def caught_up(self) -> "Pending":
+        if not self.unread:
+            return self
+        entries = self.unread
+        self.unread = []
+        delta = journal.total(entries, self._table)
+        self.marks.extend(len(self) + np.cumsum([journal.left_cells(entry, self._table) for entry in entries]))
+        starts, columns, cells = self.right
+        self.term.extend(delta.left.row_of_cell + len(starts.array) - 1)
+        self.row.extend(delta.left.columns)
+        self.low_bits.extend(delta.left.columns)
+        self.weight.extend(delta.left.cells)
+        starts.extend(delta.right.starts[1:] + len(cells.array))
+        columns.extend(delta.right.columns)
+        cells.extend(delta.right.cells)
+        return self
+
+    def change(self, rows: Array, marks: Array, width: int) -> Rows | None:
+        """What is to be added to each of `rows`, given their marks. A column may stand twice in a row."""
+        found, indexes = self._terms_of(rows, marks)
+        if not len(found):
+            return None
+        indexes = indexes.astype(np.min_scalar_type(len(rows)))  # NumPy sorts narrow numbers in linear time
+        weights = Rows.of(indexes, self.term.array[found], self.weight.array[found], len(rows))
+        return weights.products(Rows(*(part.array for part in self.right)), width)
+
+    def _terms_of(self, rows: Array, marks: Array) -> tuple[Array, Array]:
+        """The left cells that the rows lack, and each one's place among `rows`."""
+        first = int(marks.min(initial=len(self)))
+        if first == len(self):
+            return marks[:0], marks[:0]
+        # A sieve on the low bits is far quicker than a search, and leaves few to search for.
+        sieve = np.zeros(1 << 16, bool)
+        order = rows.argsort()
+        sieve[rows & 0xFFFF] = True
+        found = first + sieve.take(self.low_bits.array[first:]).nonzero()[0]
+        theirs = self.row.array[found]
+        indexes = order.take(rows[order].searchsorted(theirs), mode="clip")
+        wanted = ((rows[indexes] == theirs) & (found >= marks[indexes])).nonzero()[0]
+        return found[wanted], indexes[wanted]

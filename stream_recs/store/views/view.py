@@ -1,0 +1,107 @@
+"""What a query sees: the tables as of one commit of each shard."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Any, Protocol, TypeVar, cast
+
+from stream_recs.api.rule import Rule
+from stream_recs.arrays import Array
+from stream_recs.model.profiles import Profiles
+from stream_recs.model.tables import Table
+from stream_recs.model.tables.shortlists import LONG
+from stream_recs.model.tables.sparse import Rows
+from stream_recs.store.schema.state import State
+from stream_recs.store.shard import Shard
+
+LAG_SECONDS = 30
+_ALWAYS_FRESH_EVENTS = 10_000  # past this many, a lagging cache may also miss up to 1% of the events
+_basis = attrgetter("generation", "rule", "removals")  # no cache may lag behind these
+T = TypeVar("T")
+
+
+class ItemNumbers(Protocol):
+    names: list[str]  # it only grows; if the store turns back, another list takes its place
+    numbers: dict[str, int]
+
+    def __len__(self) -> int: ...
+
+
+class View(ABC):
+    """For one thread at a time. Any read may raise `StaleRead`: refresh, and start the query again."""
+
+    def __init__(self, home: Shard, items: ItemNumbers, first_rule: Rule) -> None:
+        """`first_rule` serves until one is stored."""
+        self.home = home
+        self.items = items
+        self._first_rule = first_rule
+        self.state = State()
+        self._derived: dict[object, Any] = {}
+        self._kept: dict[object, Any] = {}
+        self._lagging: dict[object, tuple[Any, State, float, list[str]]] = {}
+
+    @abstractmethod
+    def refresh(self, user: str | None = None) -> Profiles:
+        """Moves to the last commit, and returns the user's profile as of it."""
+
+    @abstractmethod
+    def other_profiles(self, user_numbers: Array) -> Profiles:
+        """These may be newer than the view, and then lack the items that it does not know yet."""
+
+    @abstractmethod
+    def each_row(self, table: Table, rows: Array, *, short: bool = False) -> list[tuple[Array, Array]]:
+        """The columns and cells of each of the distinct `rows`, exact as of the last refresh.
+
+        With `short`, a long row gives its shortlist, which is not exact and may hold negative counts.
+        """
+
+    @abstractmethod
+    def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
+        """Rows of totals or trends, with a cell for every item. They must not be changed."""
+
+    @abstractmethod
+    def matrix(self, table: Table, rows: Array) -> Array:
+        """A copy of up to `DENSE_ROWS_AT_ONCE` such rows, or of items' own rows where the view `is_narrow`."""
+
+    @abstractmethod
+    def first_times(self) -> Array:
+        """The `FIRST_TIMES` of each item."""
+
+    def rows(self, table: Table, rows: Array, *, short: bool = False) -> Rows:
+        return Rows.stack(self.each_row(table, rows, short=short))
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the items are so few that any row is quicker dense."""
+        return len(self.items) <= LONG
+
+    @property
+    def rule(self) -> Rule:
+        return self.state.stored_rule or self._first_rule
+
+    def derived(self, derive: Callable[["View"], T]) -> T:
+        """What `derive` makes of the tables, worked out once for each commit."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        found: T = self._derived[derive]
+        return found
+
+    def kept(self, make: Callable[[], T]) -> T:
+        """Something that keeps itself up to date, made once for this view."""
+        if make not in self._kept:
+            self._kept[make] = make()
+        return cast(T, self._kept[make])
+
+    def lagging(self, make: Callable[["View"], T]) -> T:
+        """A cache for what is too dear to work out for each commit. It is made anew once it is too far behind."""
+        now = time.monotonic()
+        state = self.state
+        if make in self._lagging:
+            found, then, made, names = self._lagging[make]
+            few_events = 0 < 100 * (state.events - then.events) <= then.events - _ALWAYS_FRESH_EVENTS
+            unchanged = state.commit == then.commit or (few_events and now - made < LAG_SECONDS)
+            if unchanged and names is self.items.names and _basis(state) == _basis(then):
+                return cast(T, found)
+        self._lagging[make] = (fresh := make(self)), state, now, self.items.names
+        return fresh

@@ -1,0 +1,1 @@
+"""The stream processor: a Faust application that applies a topic exactly once."""

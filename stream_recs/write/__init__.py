@@ -1,0 +1,1 @@
+"""The write path: every change is an edit of some profiles, committed with the tables' deltas."""

@@ -1,0 +1,82 @@
+"""Decides what becomes of each event of a batch, from its user's profile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_recs.api.events import Events, times
+from stream_recs.api.events.precision import Precision
+from stream_recs.api.outcomes import Outcome
+from stream_recs.api.rule import Rule
+from stream_recs.arrays import Array
+from stream_recs.arrays.grouping import among
+from stream_recs.model.event_ids import REMEMBERED_FOR, EventIds
+from stream_recs.model.ledger import Ledger, entries_of
+from stream_recs.model.profiles import Profiles
+from stream_recs.model.repeats import Verdict, find_repeats
+
+MAX_PROFILE_RECORDS = 250_000
+MAX_RATERS = 2_000_000  # a little past this, an item's sums would overflow their 32 bits
+PROFILE_FULL = f"user: the profile has reached its limit of {MAX_PROFILE_RECORDS:,} facts and recent event ids"
+ITEM_FULL = f"item: has reached its limit of {MAX_RATERS:,} users; `stream-recs expire` makes room"
+_CANNOT_TELL = {
+    Verdict.UNDATED: "time: the store holds this event of this user and item, and only times can tell them apart",
+    Verdict.OTHER_PRECISION: "time: the store holds this event of this user and item, at a time of another precision",
+    Verdict.FORMAT_1: "time: the store may hold this event from version 0.1, which kept no times of single events",
+}
+READ_OTHERWISE = "the file's first row was applied before as another event, so it is being read with another mapping"
+AMBIGUITIES = frozenset([*_CANNOT_TELL.values(), READ_OTHERWISE])  # the causes for which a whole file is refused
+
+
+@dataclass(frozen=True, slots=True)
+class Screened:
+    outcome: Array
+    causes: dict[int, str]  # of the rejected, by place
+    event_ids: EventIds  # what the profiles remember once the accepted events are in
+    ledger: Ledger
+
+
+def screen(old: Profiles, events: Events, owner: Array, rule: Rule, full_items: Array) -> Screened:
+    """`full_items` marks the events that would add a user to an item that can take no more."""
+    now = times.now()
+    outcome = np.where(_are_erased(old, events, owner, rule, now), Outcome.IGNORED, Outcome.ACCEPTED)
+    causes: dict[int, str] = {}
+
+    known_ids = old.event_ids.recent(now)
+    sizes = np.bincount(np.concatenate([old.facts.owner, known_ids.owner]), minlength=len(old.keys))
+    for is_full, cause in ((sizes[owner] >= MAX_PROFILE_RECORDS, PROFILE_FULL), (full_items, ITEM_FULL)):
+        indexes = np.flatnonzero(is_full & (outcome == Outcome.ACCEPTED))
+        outcome[indexes] = Outcome.REJECTED
+        causes |= dict.fromkeys(indexes.tolist(), cause)
+
+    with_ids = np.flatnonzero((outcome == Outcome.ACCEPTED) & events.id.astype(bool))
+    event_ids = known_ids
+    if len(with_ids):
+        event_ids, repeats = known_ids.admit(events[with_ids], owner[with_ids], now)
+        outcome[with_ids[repeats]] = Outcome.DUPLICATE
+
+    left = np.flatnonzero(outcome == Outcome.ACCEPTED)
+    verdicts, ledger = find_repeats(old.ledger, events.only(left), owner[left], rule, now)
+    outcome[left[verdicts == Verdict.REPEAT]] = Outcome.DUPLICATE
+    unsure = verdicts > Verdict.REPEAT
+    if unsure.any():
+        outcome[left[unsure]] = Outcome.REJECTED
+        causes |= zip(left[unsure].tolist(), map(_CANNOT_TELL.__getitem__, verdicts[unsure].tolist()), strict=True)
+        with_ids = with_ids[outcome[with_ids] != Outcome.REJECTED]
+        event_ids, _ = known_ids.admit(events[with_ids], owner[with_ids], now)
+    return Screened(outcome, causes, event_ids, ledger)
+
+
+def _are_erased(old: Profiles, events: Events, owner: Array, rule: Rule, now: int) -> Array:
+    """Marks the events that are from before their user was erased."""
+    erased_at = np.array([person.erased for person in old.people], np.int64)[owner]
+    are_erased: Array = (erased_at > 0) & (events.undated | (events.time <= erased_at))
+    for index, person in enumerate(old.people):
+        if person.erased_times or person.erased_ids:
+            own = np.flatnonzero(owner == index)
+            entries = entries_of(events[own], owner[own], rule)
+            are_erased[own] |= among(entries.time, np.array(person.erased_times))
+            if now < person.erased + REMEMBERED_FOR:
+                is_retry = among(entries.mark, np.array(person.erased_ids))
+                are_erased[own] |= is_retry & (entries.precision == Precision.ARRIVAL)
+    return are_erased

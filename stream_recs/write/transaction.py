@@ -1,0 +1,138 @@
+"""The one way in which anything changes: profiles are edited, their table deltas follow, and one commit stores both."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stream_recs.api.errors import SettingsError, StoreError
+from stream_recs.api.rule import Rule
+from stream_recs.arrays import Array
+from stream_recs.model.evidence import Evidence
+from stream_recs.model.profiles import UNNUMBERED, Profiles
+from stream_recs.model.ratings import rate
+from stream_recs.model.tables import deltas
+from stream_recs.model.tables.totals import Total
+from stream_recs.model.tables.trends import latest_users
+from stream_recs.read.strategies.base import totals
+from stream_recs.store.schema.ledgers import Reach
+from stream_recs.store.schema.state import StaleRead, State
+from stream_recs.store.schema.user_numbers import Numbering
+from stream_recs.store.shard import Answer, Commit, Loaded, Move, Shard
+from stream_recs.store.upkeep.compaction import compact_unless_busy
+from stream_recs.store.views.shard_view import ShardView
+from stream_recs.write.training import Trainer, Training
+
+JOURNAL_BYTES = 16 << 20  # past this it is settled: a longer one makes writes cheaper and cold reads dearer
+BULK_JOURNAL_BYTES = 192 << 20  # for a replay or restore: a few long journals cost far less than many short ones
+_CONFLICTS_BEFORE_PAUSING = 3
+
+
+class Rules:
+    """The rule that a process writes by: the stored one, which its own settings must not contradict."""
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self._given = given
+        self.current = Rule().changed(given)
+
+    def adopt(self, state: State) -> Rule:
+        stored = state.stored_rule
+        if stored and stored != self.current:
+            if stored.changed(self._given) != stored:
+                raise SettingsError(
+                    "the [ratings] settings differ from those stored with the tables: "
+                    "run `stream-recs rebuild` to apply them, or leave them out to use the stored ones"
+                )
+            self.current = stored
+        return self.current
+
+
+class ShardWriter:
+    """What one thread needs to change the profiles of one shard. Any number of them may share the shard."""
+
+    def __init__(self, shard: Shard, rules: Rules, patience: float) -> None:
+        self.shard = shard
+        self.rules = rules
+        self.patience = patience
+        self._view = ShardView(shard, rules.current)
+        self.trainer = Trainer(self._view)
+        self.numbering = Numbering(shard.connection, shard.keys)
+        self._idle_since = time.monotonic()
+
+    @contextmanager
+    def transaction(self, journal_bytes: int = JOURNAL_BYTES) -> Iterator["Transaction"]:
+        self.trainer.spare_seconds += time.monotonic() - self._idle_since
+        with ExitStack() as leases:
+            yield Transaction(self, journal_bytes, leases)
+        self._idle_since = time.monotonic()
+
+    def users_by_item(self) -> Array:
+        while True:
+            with suppress(StaleRead):
+                self._view.refresh()
+                return totals(self._view, Total.SEEN)[0]
+
+
+class Transaction:
+    """Load some profiles, edit them and commit, until `is_committed`: a commit is refused if they have changed."""
+
+    def __init__(self, shard_writer: ShardWriter, journal_bytes: int, leases: ExitStack) -> None:
+        self._shard_writer = shard_writer
+        self._shard = shard_writer.shard
+        self._journal_bytes = journal_bytes
+        self._leases = leases
+        self._deadline = time.monotonic() + shard_writer.patience
+        self._refusals = 0
+        self.is_committed = False
+
+    def load(self, keys: Sequence[str], reach: Reach | None = None) -> Loaded:
+        """By default, the profiles have their whole ledgers."""
+        if self._refusals >= _CONFLICTS_BEFORE_PAUSING:  # or a large batch could lose to small ones for ever
+            self._leases.enter_context(self._shard.lease(self._shard.keys.pause, wait=False))
+        self._loaded = self._shard.load(keys, reach or Reach.whole(len(keys)))
+        if self._loaded.state.backlog > self._journal_bytes:
+            compact_unless_busy(self._shard)
+        self.rule = self._shard_writer.rules.adopt(self._loaded.state)
+        return self._loaded
+
+    def commit(
+        self,
+        new: Profiles,
+        counts: Mapping[str, int] = {},
+        moves: Sequence[Move] = (),
+        training: Training = Training.NOT,
+    ) -> None:
+        """Stores what replaces the loaded profiles, with the tables' deltas. `counts` add to the store's counters."""
+        answer = self._shard.commit(self._prepared(new, Counter(counts), moves, training))
+        self.is_committed = answer is Answer.STORED
+        self._refusals += not self.is_committed
+        if answer is Answer.CONFLICT:
+            self._shard_writer.numbering.start_afresh()
+        while answer is Answer.PAUSED and self._shard.is_paused():
+            if time.monotonic() > self._deadline:
+                raise StoreError("writes are paused while `verify`, `rebuild` or `backup` runs")
+            time.sleep(0.01)
+
+    def _prepared(self, new: Profiles, counts: Counter[str], moves: Sequence[Move], training: Training) -> Commit:
+        loaded = self._loaded
+        old = self._loaded.profiles
+        blend = None
+        new = replace(new, people=self._shard_writer.numbering.assigned(new))
+        token = secrets.token_bytes(8)
+        names = self._shard.items.names
+        if self._shard.items.numbering != loaded.state.numbering:  # a `rebuild` came between, so it will be refused
+            return Commit(token, self.rule, loaded, old, {}, (), {}, {}, None)
+        before, after = (rate(Evidence(side.facts), self.rule, names) for side in (old, new))
+        if counts["events"] and training is not Training.NOT:
+            blend, counts["lessons"], counts["hits"] = self._shard_writer.trainer.learn(
+                loaded.state, new.keys, before, after, training
+            )
+        had, has = (np.array([person.number for person in side.people], np.int64) for side in (old, new))
+        counts["users"] = int(np.count_nonzero(has != UNNUMBERED)) - int(np.count_nonzero(had != UNNUMBERED))
+        changes = deltas(before, after, np.maximum(had, has))
+        return Commit(token, self.rule, loaded, new, changes, moves, counts, latest_users(new.keys, after), blend)

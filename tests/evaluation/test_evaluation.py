@@ -1,0 +1,68 @@
+import json
+import random
+
+import pytest
+
+from stream_recs.api.errors import LogError
+from stream_recs.api.events import TYPES, check_records
+from stream_recs.api.rule import Rule
+from stream_recs.evaluation.evaluate import evaluate
+from stream_recs.evaluation.questions import Task, choose_questions
+from stream_recs.files.logs.reader import Reading
+from stream_recs.files.logs.watcher import Watcher
+from tests.read.test_auto import crowd
+from tests.support.logs import START, rate, simulated, write_csv
+from tests.support.processes import run
+
+
+def test_questions_are_the_ones_described():
+    log, seen, used, expected = simulated(600, users=12, items=40), {}, {}, []
+    for place, event in enumerate(log):
+        own, pair = seen.setdefault(event["user"], set()), (event["user"], event["item"])
+        first, occasion = event["item"] not in own, event["time"] // 1800
+        if first and own and event["type"] not in ("skip", "clear") and event.get("value", 3) >= 3:
+            expected.append((place, Task.NEW if place >= 480 else Task.EARLY))
+        if place >= 480 and first and event["type"] == "rate":
+            expected.append((place, Task.RATING))
+        if event["type"] in ("play", "purchase"):
+            expected += [(place, Task.REPEAT)] * (place >= 480 and used.get(pair, occasion) != occasion)
+            used[pair] = occasion
+        own.add(event["item"])
+    asked = choose_questions(check_records(log, TYPES).events, Rule(), 10_000)
+    assert sorted((one.index, one.task) for one in asked) == sorted(expected)
+    assert {task for _, task in expected} == set(Task)
+
+
+def test_no_answer_can_see_its_own_future(tmp_path):
+    """Every item occurs once, so any hit would be a leak. So would a prediction of ratings that are pure chance."""
+    chance = random.Random(0)
+    log = [rate(chance.randrange(40), f"only-{at}", chance.choice([1, 5]), time=START + at // 7) for at in range(600)]
+    result = evaluate([write_csv(tmp_path / "log.csv", log)], Reading(), {}, 100, Watcher())
+    assert {name: scores.hit_rate.value for name, scores in result.new.items()} == dict.fromkeys(result.new, 0)
+    assert all(scores.mae.value > 1.7 for scores in result.ratings.values())
+    assert result.new
+    assert result.ratings
+
+
+def test_the_command_prints_scores_and_writes_a_report(tmp_path, store, recs):
+    log = write_csv(tmp_path / "<b>.csv", crowd())
+    done = run("evaluate", log, "--questions", 200, "--html", "report.html", "--json", **store)
+    result, page = json.loads(done.stdout), (tmp_path / "report.html").read_text()
+    auto, popular = (result["new"][name]["hit_rate"] for name in ("auto", "popular"))
+    assert auto["value"] - auto["error"] > popular["value"] + popular["error"]
+    assert 0.02 < auto["error"] < 0.15
+    assert result["repeats"]["again"]["hit_rate"]["value"] > 0.8
+    assert result["notes"][0].startswith("Predicted ratings were not measured")
+    assert (page.count("<svg"), page.count("<table"), "<b>" in page, "http" in page) == (2, 2, False, False)
+    assert recs.stats().events == 0
+
+
+def test_small_and_undated_logs_say_what_could_be_measured(tmp_path):
+    with pytest.raises(LogError, match=r"too small to measure, with 20 events.*30 are needed"):
+        evaluate([write_csv(tmp_path / "log.csv", simulated(20))], Reading(), {}, 100, Watcher())
+    result = evaluate(
+        [write_csv(tmp_path / "log.csv", [one | {"time": None} for one in crowd(400)])], Reading(), {}, 100, Watcher()
+    )
+    assert "has no times" in result.notes[0]
+    assert "auto" in result.new
+    assert "trending" not in result.new
