@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stream_recs.api.events import FIELDS, TYPES, check_records, times
 from stream_recs.api.replies import Receipt
-from stream_recs.write import screening, writer
+from stream_recs.write import screening
 
 GOOD = {"user": "amy", "item": "x", "type": "click"}
 MOMENT = 1_777_666_500  # 2026-05-01T20:15:00Z
@@ -128,4 +128,4 @@ def test_a_full_profile_refuses_more(recs, monkeypatch):
     monkeypatch.setattr(screening, "MAX_PROFILE_RECORDS", 3)
     recs.ingest(GOOD | {"item": item} for item in "abc")
     receipt = recs.ingest([GOOD | {"user": "ben"}, GOOD])
-    assert (receipt.accepted, receipt.rejected[0].index, receipt.rejected[0].error) == (1, 1, writer.PROFILE_FULL)
+    assert (receipt.accepted, receipt.rejected[0].index, receipt.rejected[0].error) == (1, 1, screening.PROFILE_FULL)
