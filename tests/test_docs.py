@@ -6,12 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from stream_recs.api.settings import load_settings
-from stream_recs.read.strategies import RANKERS
-from tests.support.logs import START, rate
+from tests.support.logs import START
 from tests.support.processes import environment, free_port
 from tests.support.reference_page import PAGE, current_page
 
@@ -46,14 +44,6 @@ def test_getting_started(capsys):
     assert "because you bought tent" in done.stdout and '"text":"because you viewed Gas stove"' in done.stdout
     exec(*blocks("docs/getting-started.md", "python"), {})
     assert re.fullmatch(r"Gas stove \S+ because you saved Two-person tent\n", capsys.readouterr().out)
-
-
-def test_the_example_strategy(fake, monkeypatch):
-    exec(*blocks("docs/architecture.md", "python"), module := {})
-    monkeypatch.setitem(RANKERS, "best", module["rank"])
-    fake.ingest([rate("amy", "a", 2), rate("amy", "b", 4), rate("ben", "b", 5)])
-    assert [(entry.item, entry.score) for entry in fake.recommend("cy", strategy="best")] == [("b", 4.5), ("a", 2)]
-    assert b'"amount":4.5' in msgspec.json.encode(fake.recommend("cy", strategy="best", explain=True))
 
 
 def test_the_table_of_ratings(fake):

@@ -1,4 +1,4 @@
-"""Checks the entries that are put into the catalogue."""
+"""The fields of an item in the catalogue, and the checks of entries that are put."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -8,6 +8,7 @@ import msgspec
 from stream_recs.api.events import readers, times
 from stream_recs.api.events.decoding import check_depth
 from stream_recs.api.events.validation import as_objects
+from stream_recs.api.fields import ID, TIME, TRUTH, Field
 
 Entry = tuple[str, Mapping[str, Any]]  # an item and some of its fields; None removes one
 MAX_TITLE = 1000
@@ -16,7 +17,7 @@ MAX_DATA_BYTES = 4096
 
 
 def check_entries(records: Sequence[object]) -> tuple[list[Entry], dict[int, str]]:
-    """The good entries, and by place the cause of each bad one. Unknown fields are ignored beside a known one."""
+    """The good entries, and by index the cause of each bad one. Unknown fields are ignored beside a known one."""
     objects, rejected = as_objects(records)
     entries = []
     for index, record in enumerate(objects):
@@ -29,21 +30,19 @@ def check_entries(records: Sequence[object]) -> tuple[list[Entry], dict[int, str
 
 
 def _entry(record: Mapping[str, object]) -> Entry:
-    def read(name: str, reader: Callable[[object], object]) -> object:
-        try:
-            return reader(record.get(name))
-        except ValueError as cause:
-            raise ValueError(readers.complaint(name, record.get(name), cause)) from None
-
-    item = str(read("item", readers.read_id))
-    if len(record) > 1 and record.keys().isdisjoint(_READERS):
+    item = str(_read(record, "item", readers.read_id))
+    if len(record) > 1 and record.keys().isdisjoint(ITEM_FIELDS):
         unknown = next(name for name in record if name != "item")
-        raise ValueError(readers.complaint("field", unknown, f"is unknown; the fields are {', '.join(_READERS)}"))
-    return item, {
-        name: None if record[name] is None else read(name, reader)
-        for name, reader in _READERS.items()
-        if name in record
-    }
+        raise ValueError(readers.complaint("field", unknown, f"is unknown; the fields are {', '.join(ITEM_FIELDS)}"))
+    given = [name for name in ITEM_FIELDS if name in record]
+    return item, {name: None if record[name] is None else _read(record, name, ITEM_FIELDS[name].read) for name in given}
+
+
+def _read(record: Mapping[str, object], name: str, reader: Callable[[object], object]) -> object:
+    try:
+        return reader(record.get(name))
+    except ValueError as cause:
+        raise ValueError(readers.complaint(name, record.get(name), cause)) from None
 
 
 def _title(value: object) -> str | None:
@@ -90,11 +89,13 @@ def _json(value: object) -> bytes:
         raise ValueError("is not valid Unicode, or not plain JSON") from None
 
 
-_READERS: dict[str, Callable[[object], object]] = {
-    "title": _title,
-    "categories": _categories,
-    "available": readers.read_truth,
-    "published": _time,
-    "expires": _time,
-    "data": _data,
+ITEM_FIELDS = {
+    "title": Field("It appears in replies and explanations.", {"type": "string", "maxLength": MAX_TITLE}, _title),
+    "categories": Field(
+        "Letter case is ignored.", {"type": "array", "items": ID, "maxItems": MAX_CATEGORIES}, _categories
+    ),
+    "available": Field("`false` keeps the item off every list.", TRUTH, readers.read_truth),
+    "published": Field("The item is listed from this time on.", TIME, _time),
+    "expires": Field("The item is listed until this time.", TIME, _time),
+    "data": Field(f"Up to {MAX_DATA_BYTES:,} bytes, which replies repeat.", {"type": "object"}, _data),
 }

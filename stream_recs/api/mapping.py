@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from itertools import chain
-from typing import Annotated, Any, Literal, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -18,6 +19,7 @@ Source = str | int | None
 Unit = Literal["ms", "s", "min", "h", "d"]
 SECONDS_IN: dict[Unit, float] = {"ms": 0.001, "s": 1, "min": 60, "h": HOUR / SECOND, "d": DAY / SECOND}
 TIME_FORMATS = ("day-first", "month-first", "unix", "excel")
+_COLUMN_OF = {"type": "`type`; or one type for every row, such as purchase"}
 _SCALE = re.compile(r"(-?\d+(?:\.\d+)?) *(?:-|\.\.|to) *(-?\d+(?:\.\d+)?)")
 
 
@@ -72,21 +74,26 @@ class FormatOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_
         return {name: value for name, value in msgspec.structs.asdict(self).items() if value != defaults[name]}
 
 
-class MappingOptions(FormatOptions, frozen=True):
+if TYPE_CHECKING:
+
+    class _Columns(FormatOptions, frozen=True):
+        def __getattr__(self, field: str) -> Source: ...
+
+else:  # an option for each field of an event, which names its column
+    _Columns = msgspec.defstruct(
+        "_Columns",
+        [(name, Annotated[Source, column_for(_COLUMN_OF.get(name, f"`{name}`"))], None) for name in FIELDS],
+        bases=(FormatOptions,),
+        frozen=True,
+        kw_only=True,
+    )
+
+
+class MappingOptions(_Columns, frozen=True, kw_only=True):
     """A column is a name, a position from 1, or a path such as `a.b`. `a|b` is the first that is filled, `a+b` joins
     two, and "" is no column.
     """
 
-    user: Annotated[Source, column_for("the user")] = None
-    item: Annotated[Source, column_for("the item")] = None
-    type: Annotated[Source, column_for("the type; or one type for every row, such as purchase")] = None
-    time: Annotated[Source, column_for("the time")] = None
-    id: Annotated[Source, column_for("the event's id")] = None
-    seconds: Annotated[Source, column_for("the time spent")] = None
-    duration: Annotated[Source, column_for("the item's length")] = None
-    quantity: Annotated[Source, column_for("the plays, visits or units")] = None
-    value: Annotated[Source, column_for("the rating")] = None
-    gift: Annotated[Source, column_for("the gift mark")] = None
     constant: Annotated[
         dict[str, str | float],
         Meta(description="A value for a field that is empty or has no column.", title="FIELD=VALUE"),
@@ -106,8 +113,9 @@ class MappingOptions(FormatOptions, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for field in set(self.constant) - set(FIELDS):
-            raise ValueError(f"constant: {field!r} is unknown; the fields are {', '.join(FIELDS)}")
+        unknown = sorted(set(self.constant) - set(FIELDS))
+        if unknown:
+            raise ValueError(f"constant: {unknown[0]!r} is unknown; the fields are {', '.join(FIELDS)}")
         self.scale  # noqa: B018
 
     @property
@@ -118,6 +126,15 @@ class MappingOptions(FormatOptions, frozen=True):
         if not match or float(match[1]) >= float(match[2]):
             raise ValueError("rating_scale: expected the lowest and the highest rating, such as 1-10")
         return float(match[1]), float(match[2])
+
+
+class ReadingKeywords(TypedDict, total=False):
+    """What `replay` and `publish_file` take beside their paths."""
+
+    mapping: Mapping[str, Any]  # as in the `[mapping]` settings, which it adds to
+    since: str | float | datetime
+    until: str | float | datetime
+    rejects: str | Path  # the file or folder for rejected rows
 
 
 Options = TypeVar("Options", bound=FormatOptions)

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_recs.api.errors import IngestInterrupted, SettingsError, StreamRecsError
 from stream_recs.api.replies import PartialReceipt, Receipt, Rejection
-from stream_recs.arrays import Array
+from stream_recs.arrays import Integers
 
 
 class Outcome(IntEnum):
@@ -26,8 +26,8 @@ class Outcome(IntEnum):
 class Outcomes:
     """What became of each record of a batch."""
 
-    outcome: Array
-    causes: dict[int, str]  # of the rejected, by place
+    outcome: Integers
+    causes: dict[int, str]  # of the rejected, by index
     failure: StreamRecsError | None = None
 
     @classmethod
@@ -48,8 +48,9 @@ class Outcomes:
         retry = [at for at, one in enumerate(outcome) if one >= Outcome.UNSENT]
         if not retry:
             return Receipt(*counts, rejected)
-        doubt = "; some may have been stored, and those without an id would then count twice"
-        error = f"{self.failure}; send the events in `retry` again{doubt * (Outcome.IN_DOUBT in outcome)}"
+        error = f"{self.failure}; send the events in `retry` again"
+        if Outcome.IN_DOUBT in outcome:
+            error += "; some may have been stored, and those without an id would then count twice"
         return PartialReceipt(*counts, rejected, error, retry)
 
     def receipt_or_raise(self) -> Receipt:
@@ -74,7 +75,7 @@ class Tally(msgspec.Struct):
         if rows:
             self.skipped = (self.skipped or 0) + rows
 
-    def add(self, outcome: Array) -> None:
+    def add(self, outcome: Integers) -> None:
         counts = np.bincount(outcome, minlength=len(Outcome)).tolist()
         self.accepted += counts[Outcome.ACCEPTED]
         self.duplicates += counts[Outcome.DUPLICATE]

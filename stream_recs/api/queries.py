@@ -1,9 +1,9 @@
-"""What can be asked. HTTP parameters, command-line flags and defaults in the settings all come from here."""
+"""What can be asked. HTTP parameters, flags, Python's signatures and defaults in the settings all come from here."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,59 +14,98 @@ from stream_recs.api.events.times import read_span
 
 MAX_LIST = 10_000
 SHRINKAGE = 100
-Id = str | int
 Similarity = Literal["pearson", "cosine"]
-User = Annotated[str, Meta(description="The user's id.")]
-Item = Annotated[str, Meta(description="The item's id.")]
-Size = Annotated[int, Meta(ge=1, le=MAX_LIST, description="How many to return.")]
-Offset = Annotated[int, Meta(ge=0, le=10**9, description="How many of the best to pass over.")]
-Support = Annotated[int, Meta(ge=0, le=10**12, description="The least support, where a score has one.")]
-Excluded = Annotated[tuple[str, ...], Meta(max_length=MAX_LIST, description="An item to leave out.")]
-Categories = Annotated[tuple[str, ...], Meta(max_length=100, description="List only items in any of these categories.")]
-Age = Annotated[str | None, Meta(description="List only items this young, such as 3d.")]
+if TYPE_CHECKING:
+    Id = Any  # a caller may give text or a whole number, and a query that has been read holds text
+else:
+    Id = str
 
 
-class Query(Struct, frozen=True, kw_only=True):
+def _option(meaning: str, read: Callable[[object], object] | None = None, **bounds: Any) -> Meta:
+    """`read` cleans a given value, or each of a list, and raises ValueError to say what is wrong with it."""
+    return Meta(description=meaning, extra={"read": read}, **bounds)
+
+
+def _read_span(value: object) -> object:
+    read_span(str(value))
+    return value
+
+
+def _read_similarity(value: object) -> object:
+    if value not in get_args(Similarity):
+        raise ValueError(f"is unknown; the choices are {', '.join(get_args(Similarity))}")
+    return value
+
+
+User = Annotated[Id, _option("The user's id.", readers.read_id)]
+Item = Annotated[Id, _option("The item's id.", readers.read_id)]
+Size = Annotated[int, _option("How many to return.", ge=1, le=MAX_LIST)]
+
+
+class Query(Struct, frozen=True):
     pass
 
 
+class ListOptions(Query, frozen=True, kw_only=True):
+    """The options of every list of items."""
+
+    n: Size = 10
+    offset: Annotated[int, _option("How many of the best to pass over.", ge=0, le=10**9)] = 0
+    min_support: Annotated[int, _option("The least support, for a score that has one.", ge=0, le=10**12)] = 1
+    exclude: Annotated[Sequence[Id], _option("An item to leave out.", readers.read_id, max_length=MAX_LIST)] = ()
+    category: Annotated[
+        Sequence[str], _option("List only items in any of these categories.", readers.read_id, max_length=100)
+    ] = ()
+    max_age: Annotated[str | None, _option("List only items this young, such as 3d.", _read_span)] = None
+
+    @property
+    def list_options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ListOptions.__struct_fields__}
+
+
 class NeighbourOptions(Query, frozen=True, kw_only=True):
+    """The options of the item-item and user-user methods."""
+
     k: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_LIST)] | None,
-        Meta(description="Neighbours for each prediction: by default 20 for item-item, and 40 for user-user."),
+        _option("Neighbours for each prediction: by default 20 for item-item, and 40 for user-user."),
     ] = None
-    min_similarity: Annotated[float, Meta(ge=0, le=1, description="The least similarity of a neighbour.")] = 0
-    shrinkage: Annotated[float, Meta(ge=0, le=10**6, description="The overlap at which a similarity counts half.")] = (
-        SHRINKAGE
+    min_similarity: Annotated[float, _option("The least similarity of a neighbour.", ge=0, le=1)] = 0
+    shrinkage: Annotated[float, _option("The overlap at which a similarity counts half.", ge=0, le=10**6)] = SHRINKAGE
+    similarity: Annotated[Similarity, _option("Of users: pearson, or cosine for unary data.", _read_similarity)] = (
+        "pearson"
     )
-    similarity: Annotated[Similarity, Meta(description="Of users: pearson, or cosine for unary data.")] = "pearson"
-    negative: Annotated[bool, Meta(description="Also count users of the opposite taste.")] = False
+    negative: Annotated[bool, _option("Also count users of the opposite taste.")] = False
 
 
-class RecommendQuery(NeighbourOptions, frozen=True):
-    user: Annotated[str | None, Meta(description="Whom the list is for. Without one it is for anyone.")] = None
-    n: Size = 10
-    offset: Offset = 0
-    strategy: Annotated[str, Meta(description="How to rank.")] = "auto"
-    min_support: Support = 1
-    exclude: Excluded = ()
-    category: Categories = ()
-    max_age: Age = None
-    include_seen: Annotated[bool, Meta(description="Also list items that the user has seen.")] = False
-    seen_types: Annotated[tuple[str, ...], Meta(description="A type that counts as seen; by default, all.")] = ()
-    seen_within: Annotated[str | None, Meta(description="Count only this recent past as seen, such as 30d.")] = None
-    explain: Annotated[bool, Meta(description="Say why each item is there.")] = False
+if TYPE_CHECKING:
+
+    class _BothOptions(ListOptions, NeighbourOptions, frozen=True): ...
+
+else:  # a Struct can inherit fields from only one class
+    _neighbour_fields = [(one.name, one.type, one.default) for one in msgspec.structs.fields(NeighbourOptions)]
+    _BothOptions = msgspec.defstruct("_BothOptions", _neighbour_fields, bases=(ListOptions,), frozen=True, kw_only=True)
 
 
-class GuestQuery(RecommendQuery, frozen=True):
+class _RecommendOptions(_BothOptions, frozen=True, kw_only=True):
+    strategy: Annotated[str, _option("How to rank.")] = "auto"
+    include_seen: Annotated[bool, _option("Also list items that the user has seen.")] = False
+    seen_types: Annotated[Sequence[str], _option("A type that counts as seen; by default, all.")] = ()
+    seen_within: Annotated[str | None, _option("Count only this recent past as seen, such as 30d.", _read_span)] = None
+    explain: Annotated[bool, _option("Say why each item is there.")] = False
+
+
+class RecommendQuery(_RecommendOptions, frozen=True):
+    user: Annotated[Id | None, _option("Whom the list is for. Without one it is for anyone.", readers.read_id)] = None
+
+
+class GuestQuery(RecommendQuery, frozen=True, kw_only=True):
     """The same with a body. With `candidates`, `n` is by default all of them."""
 
-    events: Annotated[
-        tuple[dict[str, Any], ...], Meta(max_length=MAX_LIST, description="A visit, stored nowhere.")
-    ] = ()
-    items: Annotated[tuple[str, ...], Meta(max_length=MAX_LIST, description="A cart, the latest item last.")] = ()
+    events: Annotated[Sequence[Mapping[str, Any]], _option("A visit, stored nowhere.", max_length=MAX_LIST)] = ()
+    items: Annotated[Sequence[Id], _option("A cart, the latest item last.", readers.read_id, max_length=MAX_LIST)] = ()
     candidates: Annotated[
-        tuple[str, ...] | None, Meta(description="Rank these, seen or not, less any that a filter removes.")
+        Sequence[Id] | None, _option("Rank these, seen or not, less any that a filter removes.", readers.read_id)
     ] = None
 
     def __post_init__(self) -> None:
@@ -74,15 +113,9 @@ class GuestQuery(RecommendQuery, frozen=True):
             raise ValueError(f"candidates: more than {MAX_LIST:,}")
 
 
-class SimilarQuery(Query, frozen=True):
+class SimilarQuery(ListOptions, frozen=True):
     item: Item
-    by: Annotated[str, Meta(description="What makes items alike.")] = "auto"
-    n: Size = 10
-    offset: Offset = 0
-    min_support: Support = 1
-    exclude: Excluded = ()
-    category: Categories = ()
-    max_age: Age = None
+    by: Annotated[str, _option("What makes items alike.")] = "auto"
 
 
 class NeighboursQuery(NeighbourOptions, frozen=True):
@@ -93,12 +126,12 @@ class NeighboursQuery(NeighbourOptions, frozen=True):
 class PredictQuery(NeighbourOptions, frozen=True):
     user: User
     item: Item
-    strategy: Annotated[str, Meta(description="How to predict.")] = "slope-one"
+    strategy: Annotated[str, _option("How to predict.")] = "slope-one"
 
 
 class PairQuery(Query, frozen=True):
     item: Item
-    other: Annotated[str, Meta(description="The item that it is compared with.")]
+    other: Annotated[Id, _option("The item that it is compared with.", readers.read_id)]
 
 
 class UserQuery(Query, frozen=True):
@@ -106,8 +139,8 @@ class UserQuery(Query, frozen=True):
 
 
 class MergeQuery(Query, frozen=True, rename={"guest": "from"}):
-    guest: Annotated[str, Meta(description="The guest's id.")]
-    into: Annotated[str, Meta(description="The user who the guest turned out to be.")]
+    guest: Annotated[Id, _option("The guest's id.", readers.read_id)]
+    into: Annotated[Id, _option("The user who the guest turned out to be.", readers.read_id)]
 
 
 class RowsQuery(Query, frozen=True):
@@ -121,7 +154,6 @@ class SearchQuery(Query, frozen=True):
 
 
 Q = TypeVar("Q", bound=Query)
-_IDS = {"user", "item", "other", "exclude", "items", "candidates", "category", "from", "into"}
 
 
 @cache
@@ -138,20 +170,27 @@ def repeats(option: msgspec.structs.FieldInfo) -> bool:
     return isinstance(option.default, tuple) or option.name == "candidates"
 
 
+@cache
+def _readers(kind: type[Query]) -> dict[str, Callable[[object], object] | None]:
+    return {name: (option.type.__metadata__[-1].extra or {}).get("read") for name, option in options_of(kind).items()}
+
+
 def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, Any] = {}) -> Q:
     """Checks options given as text or as Python values. None stands for an option that was left out."""
     options = options_of(kind)
-    values: dict[str, Any] = {"n": MAX_LIST} if given.get("candidates") is not None else {}
-    for name, value in [*((name, value) for name, value in defaults.items() if name not in values), *given.items()]:
+    if given.get("candidates") is not None:
+        defaults = {**defaults, "n": MAX_LIST}
+    values: dict[str, Any] = {}
+    for name, value in [*defaults.items(), *given.items()]:
         if name not in options:
             raise InputError(readers.complaint("option", name, f"is unknown; the options are {', '.join(options)}"))
         if value is None:
             continue
         if repeats(options[name]):
             many = value if isinstance(value, list | tuple | set | frozenset) else [value]
-            values[name] = [_read_value(name, one) for one in many]
+            values[name] = [_read_value(kind, name, one) for one in many]
         else:
-            values[name] = _read_value(name, value)
+            values[name] = _read_value(kind, name, value)
     missing = [name for name in _required(kind) if name not in values]
     if missing:
         raise InputError(f"{missing[0]}: is missing")
@@ -161,13 +200,10 @@ def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, A
         raise InputError(explained(error)) from None
 
 
-def _read_value(name: str, value: object) -> Any:
+def _read_value(kind: type[Query], name: str, value: object) -> object:
+    read = _readers(kind)[name]
     try:
-        if name in ("seen_within", "max_age"):
-            read_span(str(value))
-        if name == "similarity" and value not in (known := get_args(Similarity)):
-            raise ValueError(f"is unknown; the choices are {', '.join(known)}")
-        return readers.read_id(value) if name in _IDS else value
+        return read(value) if read else value
     except ValueError as cause:
         raise InputError(readers.complaint(name, value, cause)) from None
 

@@ -106,8 +106,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             defaults = getattr(self, table)
             subjects = {"user", "item"} & set(queries.options_of(kind))
             try:
-                for subject in subjects & set(defaults):
-                    raise InputError(f"{subject}: cannot have a default")
+                if subjects & set(defaults):
+                    raise InputError(f"{min(subjects & set(defaults))}: cannot have a default")
                 queries.read_query(kind, defaults | dict.fromkeys(subjects, "anyone"))
             except InputError as error:
                 raise ValueError(f"{table}: {error}") from None

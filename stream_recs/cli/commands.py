@@ -11,6 +11,7 @@ from stream_recs.api.settings import Settings, load_settings
 from stream_recs.cli.flags import mapping_of, query_of
 from stream_recs.cli.output import Status, note, show, table
 from stream_recs.client.recommender import Recommender
+from stream_recs.read.options import checked_query
 
 
 def settings_of(arguments: Namespace) -> Settings:
@@ -56,7 +57,7 @@ def serve(arguments: Namespace) -> Status:
 
 def recommend(arguments: Namespace) -> Status:
     """List the best items for a user."""
-    query = settings_of(arguments).query(queries.RecommendQuery, query_of(arguments, queries.RecommendQuery))
+    query = checked_query(settings_of(arguments), queries.RecommendQuery, query_of(arguments, queries.RecommendQuery))
     with opened(arguments) as recs:
         reply = recs.reader().recommend(query)
     header = ("#", "item", "score", "why")[: 3 + query.explain]

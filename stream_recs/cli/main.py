@@ -15,8 +15,7 @@ from stream_recs.api.errors import InputError, StreamRecsError
 from stream_recs.api.mapping import MappingOptions
 from stream_recs.cli import commands, output, reading, upkeep
 from stream_recs.cli.flags import add_query, mapping_flags
-from stream_recs.read.strategies import PREDICTORS, RANKERS
-from stream_recs.read.strategies.similar import MEASURES
+from stream_recs.read.strategies import PREDICTORS, SIMILARITIES, STRATEGIES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -98,13 +97,16 @@ def command_line() -> ArgumentParser:
     worker.add_argument(
         "--port", type=int, dest="health_port", metavar="PORT", help="offer health checks and metrics on this port"
     )
-    add_query(command(commands.recommend, json, store), queries.RecommendQuery, list(RANKERS))
-    add_query(command(commands.similar, json, store), queries.SimilarQuery, list(MEASURES))
+    add_query(command(commands.recommend, json, store), queries.RecommendQuery, list(STRATEGIES))
+    add_query(command(commands.similar, json, store), queries.SimilarQuery, list(SIMILARITIES))
     add_query(command(commands.neighbours, json, store), queries.NeighboursQuery)
     add_query(command(commands.predict, json, store), queries.PredictQuery, list(PREDICTORS))
     add_query(command(commands.user, json, store), queries.UserQuery)
     command(commands.stats, json, kafka, store)
-    evaluate = command(reading.evaluate, json, logs, mapping, store)
+    evaluate = command(reading.evaluate, json, logs, mapping)
+    evaluate.add_argument(
+        "--config", metavar="FILE", default=SUPPRESS, help="the settings file, for its mapping and rule"
+    )
     evaluate.add_argument("--html", type=Path, metavar="FILE", help="also write a report with plots")
     evaluate.add_argument(
         "--questions", type=int, default=2000, metavar="N", help="more narrow the error bars (default: 2000)"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 import msgspec
 
 from stream_recs.api.errors import InputError
-from stream_recs.api.keywords import ReadingKeywords
+from stream_recs.api.mapping import ReadingKeywords
 from stream_recs.api.outcomes import Tally
 from stream_recs.api.rule import Rule
 from stream_recs.api.settings import Settings
@@ -63,6 +63,9 @@ def evaluate(arguments: Namespace) -> Status:
     from stream_recs.evaluation import report
     from stream_recs.evaluation.evaluate import evaluate
 
+    for flag in ("redis", "data", "namespace", "shards"):
+        if flag in arguments:
+            raise InputError(f"--{flag}: has no meaning for evaluate, which uses a throwaway store")
     if arguments.questions < 100:
         raise InputError("--questions: must be at least 100")
     if arguments.html and (arguments.html.is_dir() or not os.access(arguments.html.parent, os.W_OK)):

@@ -12,7 +12,7 @@ import numpy as np
 
 from stream_recs.api.errors import BrokerError, InputError, StoreError
 from stream_recs.api.events import Checked, Events, check_records, times
-from stream_recs.api.keywords import ReadingKeywords
+from stream_recs.api.mapping import ReadingKeywords
 from stream_recs.api.outcomes import Outcome, Outcomes, Tally
 from stream_recs.api.replies import Receipt
 from stream_recs.api.rule import AnyType, Rule

@@ -13,12 +13,14 @@ from stream_recs.admin import maintenance
 from stream_recs.api import queries, replies
 from stream_recs.api.errors import BackupError, BrokerError, InputError, StoreError
 from stream_recs.api.events import readers, times
-from stream_recs.api.keywords import ListKeywords, NeighbourKeywords, ReadingKeywords, RecommendKeywords
+from stream_recs.api.mapping import ReadingKeywords
 from stream_recs.api.outcomes import Tally
 from stream_recs.api.queries import Id
 from stream_recs.api.rule import Rule
 from stream_recs.api.settings import Settings, load_settings
+from stream_recs.client.methods import query_method
 from stream_recs.files.logs.watcher import Watcher
+from stream_recs.read.options import checked_query
 from stream_recs.read.reader import Reader
 from stream_recs.store.connection.client import Connection
 from stream_recs.store.connection.embedded import EmbeddedServer
@@ -111,35 +113,17 @@ class Recommender:
         reading = Reading.of(self.settings, options)
         return replay(self.writer(), list(map(Path, paths)), reading, Watcher(), as_new=as_new)
 
-    def recommend(self, user: Id | None = None, **options: Unpack[RecommendKeywords]) -> replies.Recommendations:
-        """The best items for a user, a visit (`events`) or a cart (`items`), or among `candidates`."""
-        return self._ask(self._reader.recommend, queries.GuestQuery, user=user, **options)
-
-    def similar(self, item: Id, *, by: str | None = None, **options: Unpack[ListKeywords]) -> replies.SimilarItems:
-        """The items most like an item."""
-        return self._ask(self._reader.similar, queries.SimilarQuery, item=item, by=by, **options)
-
-    def neighbours(self, user: Id, *, n: int | None = None, **options: Unpack[NeighbourKeywords]) -> replies.Neighbours:
-        """The users most like a user."""
-        return self._ask(self._reader.neighbours, queries.NeighboursQuery, user=user, n=n, **options)
-
-    def predict(
-        self, user: Id, item: Id, *, strategy: str | None = None, **options: Unpack[NeighbourKeywords]
-    ) -> replies.Prediction:
-        """How the user would rate the item."""
-        return self._ask(self._reader.predict, queries.PredictQuery, user=user, item=item, strategy=strategy, **options)
-
-    def pair(self, item: Id, other: Id) -> replies.Pair:
-        """One cell of the Slope One table, and the adjusted cosine."""
-        return self._ask(self._reader.pair, queries.PairQuery, item=item, other=other)
-
-    def user(self, user: Id) -> replies.Profile:
-        """The user's ratings, each with the evidence behind it."""
-        return self._ask(self._reader.user, queries.UserQuery, user=user)
-
-    def export(self, user: Id) -> replies.Export:
-        """All that is held on the user."""
-        return self._ask(self._reader.export, queries.UserQuery, user=user)
+    recommend = query_method(
+        queries.GuestQuery,
+        Reader.recommend,
+        "The best items for a user, a visit (`events`) or a cart (`items`), or among `candidates`.",
+    )
+    similar = query_method(queries.SimilarQuery, Reader.similar, "The items most like an item.")
+    neighbours = query_method(queries.NeighboursQuery, Reader.neighbours, "The users most like a user.")
+    predict = query_method(queries.PredictQuery, Reader.predict, "How the user would rate the item.")
+    pair = query_method(queries.PairQuery, Reader.pair, "One cell of the Slope One table, and the adjusted cosine.")
+    user = query_method(queries.UserQuery, Reader.user, "The user's ratings, each with the evidence behind it.")
+    export = query_method(queries.UserQuery, Reader.export, "All that is held on the user.")
 
     def merge(self, guest: Id, into: Id) -> None:
         """As if all of the guest's events, later ones too, had been the other user's. Safe to repeat."""
@@ -178,10 +162,10 @@ class Recommender:
         with self._writing:
             return put_items(self._writer.namespace, [entries] if isinstance(entries, Mapping) else list(entries))
 
-    def _ask(self, answer: Callable[[queries.Q], T], kind: type[queries.Q], /, **options: object) -> T:
-        query = self.settings.query(kind, options)
+    def _ask(self, answer: Callable[[Reader, queries.Q], T], kind: type[queries.Q], options: dict[str, Any]) -> T:
+        query = checked_query(self.settings, kind, options)
         with self._reading:
-            return answer(query)
+            return answer(self._reader, query)
 
     def stats(self) -> replies.Stats:
         """Counts of events, users and items."""

@@ -21,7 +21,7 @@ from stream_recs.evaluation.trial import TOP, Answered, run_trial
 from stream_recs.files.logs.order import time_order
 from stream_recs.files.logs.reader import Reading, read_logs, report_bad_rows
 from stream_recs.files.logs.watcher import Watcher
-from stream_recs.read.strategies import PREDICTORS, RANKERS, REPEATING
+from stream_recs.read.strategies import PREDICTORS, STRATEGIES
 
 _FEWEST_QUESTIONS = 30
 _HISTORIES = {"1": 1, "2-4": 2, "5-19": 5, "20-99": 20, "100+": 100}
@@ -90,8 +90,9 @@ def evaluate(
     asked = [one for one in asked if one.task in tasks or (one.task is Task.EARLY and Task.NEW in tasks)]
 
     def strategies(task: Task) -> list[str]:
-        unfit = (set() if task is Task.REPEAT else REPEATING) | (set() if dated else {"trending"})
-        return list(PREDICTORS) if task is Task.RATING else [name for name in RANKERS if name not in unfit]
+        repeating = {name for name, strategy in STRATEGIES.items() if strategy.lists_seen}
+        unfit = (set() if task is Task.REPEAT else repeating) | (set() if dated else {"trending"})
+        return list(PREDICTORS) if task is Task.RATING else [name for name in STRATEGIES if name not in unfit]
 
     answers: dict[Task, list[Answered]] = {task: [] for task in Task}
     with (

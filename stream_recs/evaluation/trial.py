@@ -7,7 +7,7 @@ from stream_recs.api.events import Events
 from stream_recs.api.queries import PredictQuery, RecommendQuery
 from stream_recs.client.recommender import Recommender
 from stream_recs.evaluation.questions import Question, Task
-from stream_recs.write.writer import EVENTS_PER_COMMIT
+from stream_recs.write.batches import EVENTS_PER_COMMIT
 
 TOP = 10
 

@@ -1,40 +1,72 @@
-"""A blend of signals that learns from one choice at a time.
+"""The weights of `auto`'s signals, which learn from one user's choice at a time.
 
-The chance that a user picks an item is the softmax of its score. After each lesson the weights take one Newton step,
-scaled by how certain all earlier lessons have made them, which needs hundreds of lessons where plain gradient
-descent needs tens of thousands. A signal's weight is itself a linear function of the user's state.
+The chance that a user picks an item is the softmax of its score. After each example the weights take one Newton step,
+scaled by the precision that all earlier ones have built up. That needs hundreds of examples where plain gradient
+descent needs tens of thousands. A signal's weight is itself a linear function of some features of the user.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Floats, Indexes, Scores
 
-_FIRST_CERTAINTY = 8.0
-_MEMORY = 2000  # lessons; older ones fade, so that the weights can follow a site that changes
-_SURPRISE = 0.3  # how much of a lesson's own gradient counts as curvature, which bounds the step for an odd choice
+_PRIOR_PRECISION = 8.0
+_MEMORY = 2000  # examples; older ones fade, so that the weights can follow a site that changes
+_SURPRISE = 0.3  # how much of an example's own gradient counts as curvature, which bounds the step for an odd choice
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Weights:
+    features: tuple[str, ...]
+    signals: tuple[str, ...]
+    values: Floats  # a row for each feature, a column for each signal
+
+    def updated_from(self, learned: "Weights") -> Self:
+        """These weights, with the learned value of each that has one under the same names."""
+        own, theirs = self.matches(learned)
+        values = self.values.copy()
+        values.flat[own] = learned.values.flat[theirs]
+        return replace(self, values=values)
+
+    def matches(self, other: "Weights") -> tuple[Indexes, Indexes]:
+        """The flat indexes, here and in the other, of the weights that both have."""
+        theirs = {names: index for index, names in enumerate(other._names())}
+        pairs = [(index, theirs[names]) for index, names in enumerate(self._names()) if names in theirs]
+        own_indexes, their_indexes = np.array(pairs, np.intp).reshape(-1, 2).T
+        return own_indexes, their_indexes
+
+    def _names(self) -> list[tuple[str, str]]:
+        return [(feature, signal) for feature in self.features for signal in self.signals]
 
 
 @dataclass(frozen=True, slots=True)
 class Blend:
-    weights: Array  # by part of the state, then by signal
-    certainty: Array  # the inverse covariance of the flattened weights
+    weights: Weights
+    precision: Floats  # the inverse covariance of the flattened weights
 
     @classmethod
-    def starting_from(cls, weights: Array) -> Self:
-        return cls(weights, np.eye(weights.size) * _FIRST_CERTAINTY)
+    def starting_from(cls, weights: Weights) -> Self:
+        return cls(weights, np.eye(weights.values.size) * _PRIOR_PRECISION)
 
-    def taught(self, state: Array, signals: Array, scores: Array, chosen: int) -> Self:
-        """The blend after a user in this `state` picked one of some items, which had these signals and scores."""
+    def updated_from(self, learned: "Blend") -> Self:
+        """This blend, with all that was learned of the weights that it has too."""
+        own, theirs = self.weights.matches(learned.weights)
+        precision = self.precision.copy()
+        precision[np.ix_(own, own)] = learned.precision[np.ix_(theirs, theirs)]
+        return type(self)(self.weights.updated_from(learned.weights), precision)
+
+    def trained(self, features: Floats, signals: Floats, scores: Scores, chosen: int) -> Self:
+        """The blend after a user with these features picked one of some items, which had these signals and scores."""
         chance = np.exp(scores - scores.max())
         chance /= chance.sum()
         centred = signals - (signals @ chance)[:, None]
         slope = centred[:, chosen]
         curvature = (1 - _SURPRISE) * (centred * chance) @ centred.T + _SURPRISE * np.outer(slope, slope)
 
-        certainty = self.certainty * (1 - 1 / _MEMORY) + np.kron(np.outer(state, state), curvature)
-        certainty.flat[:: len(certainty) + 1] += _FIRST_CERTAINTY / _MEMORY
-        step = np.linalg.solve(certainty, np.outer(state, slope).ravel())
-        return type(self)(self.weights + step.reshape(self.weights.shape), certainty)
+        precision = self.precision * (1 - 1 / _MEMORY) + np.kron(np.outer(features, features), curvature)
+        precision.flat[:: len(precision) + 1] += _PRIOR_PRECISION / _MEMORY
+        step = np.linalg.solve(precision, np.outer(features, slope).ravel())
+        values = self.weights.values + step.reshape(self.weights.values.shape)
+        return type(self)(replace(self.weights, values=values), precision)

@@ -3,35 +3,42 @@
 Adjusted cosine and Pearson depend on users' means, which move with every event, so no table of sums can hold them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
+from cachetools import LRUCache
 
-from stream_recs.arrays import Array
+from stream_recs.api.queries import NeighbourOptions
+from stream_recs.arrays import Array, Floats, Indexes, Texts, UserNumbers
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.ratings import UNRATED, Deed, rate
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
+from stream_recs.read.context import Context
 from stream_recs.store.views.view import View
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
+_REMEMBERED_BYTES = 64 << 20
 MOST_RATERS = 2000  # of an item with more, the newest users stand for them all
 _USERS_PER_READ = 250
 _MOST_CELLS = 10_000_000  # at 13 bytes each
 
 
-def raters_of(view: View, item: int, deed: Deed | None = None) -> Array:
+def raters_of(view: View, item: int, deed: Deed | None = None) -> UserNumbers:
     """The numbers of the users who have the item in their window, or of those among them who did the deed."""
     ((users, cells),) = view.each_row(Table.RATERS, np.array([item]))
     return users if deed is None else users[unpack(cells)[1] & deed.value > 0]
 
 
-def sampled(users: Array) -> Array:
-    """Sorted, so that sums over them come out the same on every server."""
+def sampled(users: UserNumbers) -> UserNumbers:
+    """At most `MOST_RATERS` of the users. They are sorted, so that sums over them come out the same on every server."""
     return np.sort(users if len(users) <= MOST_RATERS else np.partition(users, -MOST_RATERS)[-MOST_RATERS:])
 
 
@@ -39,30 +46,30 @@ def sampled(users: Array) -> Array:
 class Group:
     """Some users, a row each. It is good until the next is made."""
 
-    crowd: "ProfileCache"
-    indexes: Array
+    cache: "ProfileCache"
+    indexes: Indexes
 
     @property
     def deviations(self) -> "csr_array[np.float64]":
         """By item in the user's window: the rating less the user's mean, in hundredths. Zeros are kept."""
-        return self.crowd.matrix(self.crowd.deviations)[self.indexes]
+        return self.cache.matrix(self.cache.deviations)[self.indexes]
 
     @property
     def deeds(self) -> "csr_array[np.int8]":
-        return self.crowd.matrix(self.crowd.deeds)[self.indexes]
+        return self.cache.matrix(self.cache.deeds)[self.indexes]
 
     @property
-    def means(self) -> Array:
-        return self.crowd.means.array.take(self.indexes)
+    def means(self) -> Floats:
+        return self.cache.means.array.take(self.indexes)
 
     @property
-    def names(self) -> Array:
-        return self.crowd.names.array.take(self.indexes)
+    def names(self) -> Texts:
+        return self.cache.names.array.take(self.indexes)
 
 
-def group_of(view: View, users: Array) -> Group:
-    crowd = view.lagging(ProfileCache)
-    return Group(crowd, crowd.indexes(users))
+def group_of(view: View, users: UserNumbers) -> Group:
+    cache = view.lagging(ProfileCache)
+    return Group(cache, cache.indexes(users))
 
 
 class ProfileCache:
@@ -82,7 +89,7 @@ class ProfileCache:
         self.names = Growing(np.empty(0, object))
         self._matrices: dict[Growing, csr_array[Any]] = {}
 
-    def indexes(self, users: Array) -> Array:
+    def indexes(self, users: UserNumbers) -> Indexes:
         if len(self._items.array) > _MOST_CELLS:
             self._empty()
         self._index.extend(np.full(max(self._view.state.numbered - len(self._index.array), 0), -1))
@@ -99,7 +106,7 @@ class ProfileCache:
             self._matrices[values] = csr_array((values.array, self._items.array, self._starts.array), shape)
         return self._matrices[values]
 
-    def _read(self, users: Array) -> None:
+    def _read(self, users: UserNumbers) -> None:
         view = self._view
         profiles = view.other_profiles(users)
         ratings = rate(Evidence(profiles.facts), view.rule, view.items.names)
@@ -115,3 +122,28 @@ class ProfileCache:
         self.deeds.extend(window.deeds)
         self.means.extend(means)
         self.names.extend(np.array([person.name for person in profiles.people], object))
+
+
+def remembered(
+    context: Context, options: NeighbourOptions, work: Callable[[Context, NeighbourOptions], Arrays]
+) -> Arrays:
+    """The result of some work for this user, kept until their ratings change or it lags the other users too far."""
+    ratings = context.ratings
+    results = context.view.lagging(_new_results)
+    profile = blake2b(b"".join(column.tobytes() for column in (ratings.item, ratings.rating, ratings.in_window)))
+    choices = tuple(getattr(options, option) for option in NeighbourOptions.__struct_fields__)
+    key = (work, context.user_number, profile.digest(), choices, len(context.view.items))
+    if key in results:
+        return cast(Arrays, results[key])
+    found = work(context, options)
+    if _size(found) <= _REMEMBERED_BYTES:
+        results[key] = found
+    return found
+
+
+def _new_results(_: View) -> LRUCache[object, Any]:
+    return LRUCache(_REMEMBERED_BYTES, _size)
+
+
+def _size(arrays: tuple[Array, ...]) -> int:
+    return sum(array.nbytes for array in arrays) + 1000

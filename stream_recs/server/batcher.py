@@ -6,63 +6,72 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 from stream_recs.api.errors import StoreError
 from stream_recs.api.outcomes import Outcome
-from stream_recs.server.posts import Answer, answers, failing
+from stream_recs.server.posts import Answer, Post
 from stream_recs.server.requests import SMALL_BYTES
 from stream_recs.server.threads import hand_over
+from stream_recs.server.writer import failed
 
 MAX_WAITING_BYTES = 128 << 20
 _BATCH_BYTES = 1 << 20
 _SMALL_BATCH_BYTES = 32 << 10
-_CROWD = 25
+_MANY_CALLERS = 25
 _SECONDS_PER_CALLER = 0.0003
-Posted = tuple[bytes, asyncio.Future[Answer]]
+
+
+class _Waiting(NamedTuple):
+    post: Post
+    answer: asyncio.Future[Answer]
 
 
 class Batcher:
-    def __init__(self, store: Callable[[Sequence[bytes]], list[Answer]]) -> None:
+    def __init__(self, store: Callable[[Sequence[Post]], list[Answer]]) -> None:
         self._store = store
         self._waiting_bytes = 0
-        self._waiting: SimpleQueue[Posted] = SimpleQueue()
+        self._waiting: SimpleQueue[_Waiting] = SimpleQueue()
         threading.Thread(target=self._drain, name="events", daemon=True).start()
 
-    async def submit(self, body: bytes) -> Answer:
-        if self._waiting_bytes + len(body) > MAX_WAITING_BYTES:
-            if len(body) > SMALL_BYTES:  # listing its events would hold up the event loop
+    async def submit(self, post: Post) -> Answer:
+        size = len(post.body)
+        if self._waiting_bytes + size > MAX_WAITING_BYTES:
+            if size > SMALL_BYTES:  # listing its events would hold up the event loop
                 raise StoreError("too many events are waiting to be stored, and none of these was: send them all again")
-            return answers([body], failing(Outcome.UNSENT, "too many events are waiting to be stored"))[0]
+            return failed([post], Outcome.UNSENT, "too many events are waiting to be stored")[0]
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._waiting.put((body, answer))
-        self._waiting_bytes += len(body)
+        self._waiting.put(_Waiting(post, answer))
+        self._waiting_bytes += size
         try:
             return await answer
         finally:
-            self._waiting_bytes -= len(body)
+            self._waiting_bytes -= size
 
     def _drain(self) -> None:
         expected = 1
         while True:
-            bodies, callers = zip(*self._batch(expected), strict=True)
+            batch = self._next_batch(expected)
             found: Sequence[Answer | Exception]
             try:
-                found = self._store(bodies)
+                found = self._store([waiting.post for waiting in batch])
             except Exception as error:
-                found = [error] * len(bodies)
-            expected = len(callers) + self._waiting.qsize()
-            hand_over(callers, found)
+                found = [error] * len(batch)
+            expected = len(batch) + self._waiting.qsize()
+            hand_over([waiting.answer for waiting in batch], found)
 
-    def _batch(self, expected: int) -> list[Posted]:
-        """Those who were just answered mostly call again at once. A few are worth waiting for, since a commit costs
-        the same for one as for ten. A crowd is better taken in turns, one part being read while the other is stored.
+    def _next_batch(self, expected: int) -> list[_Waiting]:
+        """Takes what is waiting. If only a few callers are `expected`, it waits a moment for them.
+
+        Those who were just answered mostly call again at once, and a commit costs the same for one as for ten.
+        Many callers are better taken in turns, one part being read while the other is stored.
         """
         batch = [self._waiting.get()]
-        size = len(batch[0][0])
+        size = len(batch[0].post.body)
         deadline = time.monotonic() + _SECONDS_PER_CALLER * expected
         with suppress(Empty):
             while size < _BATCH_BYTES:
-                linger = len(batch) < expected < _CROWD and size < _SMALL_BATCH_BYTES
+                linger = len(batch) < expected < _MANY_CALLERS and size < _SMALL_BATCH_BYTES
                 batch.append(self._waiting.get(linger, max(deadline - time.monotonic(), 0)))
-                size += len(batch[-1][0])
+                size += len(batch[-1].post.body)
         return batch

@@ -24,7 +24,7 @@ from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.dispatch import Answerer, Question
 from stream_recs.server.items import check_body, check_large_body, put_slice
 from stream_recs.server.overview import Overview, Search, overview, search
-from stream_recs.server.posts import PublicBody, RowsBody, Unreadable
+from stream_recs.server.posts import Post, Unreadable
 from stream_recs.server.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, parameters_in
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
 from stream_recs.server.writer import WriterProcess
@@ -47,6 +47,7 @@ class Call:
     reply: type
     handle: Callable[[Request], Awaitable[Reply]]
     query: type[queries.Query] | None = None
+    record: str = ""  # the name of a schema, if the body is one or more such records
 
 
 def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None = None) -> list[Call]:
@@ -84,21 +85,20 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
         return Call(method, path, summary, need, reply, handle, kind)
 
     async def events(request: Request) -> Reply:
-        body = PublicBody(await body_of(request, limits.EVENTS_BYTES)) if is_public(request) else await body_of(request)
-        return await stored(body)
+        public = is_public(request)
+        body = await body_of(request, limits.EVENTS_BYTES if public else MAX_BODY_BYTES)
+        return await stored(Post(body, public))
 
     async def rows(request: Request) -> Reply:
         query = queries.read_query(queries.RowsQuery, parameters_in(request.scope["query_string"], queries.RowsQuery))
-        body = RowsBody(await body_of(request))
         try:
-            body.file = decode_file(query.file)
-            body.dry_run = query.dry_run
+            file = decode_file(query.file)
         except ValueError as cause:
             raise InputError(str(cause)) from None
-        return await stored(body)
+        return await stored(Post(await body_of(request), file=file, dry_run=query.dry_run))
 
-    async def stored(body: bytes) -> Reply:
-        receipt = await batcher.submit(body)
+    async def stored(post: Post) -> Reply:
+        receipt = await batcher.submit(post)
         if isinstance(receipt, Unreadable):
             raise HTTPException(*receipt)
         if isinstance(receipt, replies.PartialReceipt):
@@ -152,7 +152,7 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
     lists = replies.Recommendations
     everything = Need.EVERYTHING
     return [
-        Call("POST", "/v1/events", "Store events", Need.EVENTS, replies.Receipt, events),
+        Call("POST", "/v1/events", "Store events", Need.EVENTS, replies.Receipt, events, record="Event"),
         Call(
             "POST",
             "/v1/rows",
@@ -161,6 +161,7 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
             replies.Receipt,
             rows,
             queries.RowsQuery,
+            record="Event",
         ),
         asking(
             "/v1/recommend", "The best items for a user", queries.RecommendQuery, Reader.recommend, lists, Need.LISTS
@@ -186,7 +187,15 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
         asking("/v1/export", "All that is held on a user", queries.UserQuery, Reader.export, replies.Export),
         Call("DELETE", "/v1/user", "Erase a user", everything, replies.Erasure, forget, queries.UserQuery),
         Call("POST", "/v1/merge", "Merge a guest into a user", everything, replies.Done, merge, queries.MergeQuery),
-        Call("PUT", "/v1/items", "Set fields of items in the catalogue", everything, replies.ItemsReceipt, items),
+        Call(
+            "PUT",
+            "/v1/items",
+            "Set fields of items in the catalogue",
+            everything,
+            replies.ItemsReceipt,
+            items,
+            record="Entry",
+        ),
         Call("GET", "/v1/items", "Search titles and ids", everything, Search, find_items, queries.SearchQuery),
         Call("GET", "/v1/stats", "Counts of events, users and items", everything, replies.Stats, stats),
         Call("GET", "/v1/overview", "What the dashboard shows", everything, Overview, whole_view),

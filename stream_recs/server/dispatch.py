@@ -19,7 +19,9 @@ import msgspec
 from stream_recs.api import queries
 from stream_recs.api.errors import StoreError
 from stream_recs.api.settings import Settings
-from stream_recs.read.reader import LargeProfile, Reader
+from stream_recs.read.options import checked_query
+from stream_recs.read.reader import Reader
+from stream_recs.read.stages.profile import LargeProfile
 from stream_recs.server import limits
 from stream_recs.server.access import check_no_user
 from stream_recs.server.costly import CostlyProcess
@@ -58,10 +60,10 @@ class Question:
         in_address = queries.RecommendQuery if self.kind is queries.GuestQuery else self.kind
         given = parameters_in(self.parameters, in_address) | options_in(self.body)
         if not self.is_public:
-            return settings.query(self.kind, given)
+            return checked_query(settings, self.kind, given)
         check_no_user(given)
         limits.check_browser_lists(given)
-        query = settings.query(self.kind, given)
+        query = checked_query(settings, self.kind, given)
         limits.check_browser_query(query, [name for name, value in given.items() if value is not None])
         return query
 

@@ -10,7 +10,8 @@ from stream_recs.api.events import LogFile
 from stream_recs.api.events.rows import as_rows
 from stream_recs.api.outcomes import Outcome, Outcomes
 from stream_recs.client.publisher import Publisher
-from stream_recs.write.writer import Origin, Writer
+from stream_recs.write.batches import Origin
+from stream_recs.write.writer import Writer
 
 _SPARE_REDIS_SECONDS = 10
 

@@ -7,47 +7,15 @@ import msgspec
 
 import stream_recs
 from stream_recs.api import queries, replies
-from stream_recs.api.events import TYPES
-from stream_recs.api.events.readers import MAX_ID_LENGTH
-from stream_recs.api.items import MAX_CATEGORIES, MAX_DATA_BYTES, MAX_TITLE
+from stream_recs.api.events import FIELDS
+from stream_recs.api.fields import ID
+from stream_recs.api.items import ITEM_FIELDS
 from stream_recs.server.access import Need
 from stream_recs.server.calls import Call
 
 Json = dict[str, Any]
-_ID = {"type": ["string", "integer"], "minLength": 1, "maxLength": MAX_ID_LENGTH}
-_EVENT = {
-    "type": "object",
-    "required": ["user", "item", "type"],
-    "properties": {
-        "user": _ID,
-        "item": _ID,
-        "type": {"type": "string", "description": f"{', '.join(TYPES)}, or one that the settings declare."},
-        "time": {"type": ["string", "number"], "description": "ISO 8601 or a Unix time. By default, now."},
-        "id": _ID | {"description": "Makes a retry safe: the same user, item, type and id count once."},
-        "seconds": {"type": "number", "minimum": 0, "description": "Time spent on the page, or played."},
-        "duration": {"type": "number", "minimum": 0, "description": "The item's full length, in seconds."},
-        "quantity": {"type": "number", "exclusiveMinimum": 0, "description": "Plays, visits or units. By default 1."},
-        "value": {"type": "number", "description": "The rating of a rate event, from 0 to 5."},
-        "gift": {"type": "boolean", "description": "A purchase for someone else."},
-    },
-    "examples": [{"user": "amy", "item": "phoenix", "type": "play", "seconds": 201, "duration": 214, "id": "e-17"}],
-}
-_TIME = {"type": ["string", "number", "null"], "description": "ISO 8601 or a Unix time."}
-_ENTRY = {
-    "type": "object",
-    "description": "A field that is given replaces the stored one, and null removes it.",
-    "required": ["item"],
-    "properties": {
-        "item": _ID,
-        "title": {"type": ["string", "null"], "maxLength": MAX_TITLE},
-        "categories": {"type": ["array", "null"], "items": _ID, "maxItems": MAX_CATEGORIES},
-        "available": {"type": ["boolean", "null"]},
-        "published": _TIME,
-        "expires": _TIME,
-        "data": {"type": ["object", "null"], "description": f"Up to {MAX_DATA_BYTES:,} bytes, which replies repeat."},
-    },
-    "examples": [{"item": "phoenix", "title": "Phoenix", "categories": ["pop"], "available": True}],
-}
+_EVENT_EXAMPLE = {"user": "amy", "item": "phoenix", "type": "play", "seconds": 201, "duration": 214, "id": "e-17"}
+_ENTRY_EXAMPLE = {"item": "phoenix", "title": "Phoenix", "categories": ["pop"], "available": True}
 
 
 class Error(msgspec.Struct):
@@ -74,9 +42,32 @@ def openapi(calls: Sequence[Call]) -> Json:
         "info": {"title": "stream-recs", "version": stream_recs.__version__, "description": stream_recs.__doc__},
         "paths": paths,
         "components": {
-            "schemas": schemas | {"Event": _EVENT, "Entry": _ENTRY},
+            "schemas": schemas | {"Event": _event_schema(), "Entry": _entry_schema()},
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
+    }
+
+
+def _event_schema() -> Json:
+    return {
+        "type": "object",
+        "required": [name for name, field in FIELDS.items() if field.is_required],
+        "properties": {name: {**field.schema, "description": field.meaning} for name, field in FIELDS.items()},
+        "examples": [_EVENT_EXAMPLE],
+    }
+
+
+def _entry_schema() -> Json:
+    properties = {
+        name: {"anyOf": [field.schema, {"type": "null"}], "description": field.meaning}
+        for name, field in ITEM_FIELDS.items()
+    }
+    return {
+        "type": "object",
+        "description": "A field that is given replaces the stored one, and null removes it.",
+        "required": ["item"],
+        "properties": {"item": ID, **properties},
+        "examples": [_ENTRY_EXAMPLE],
     }
 
 
@@ -93,13 +84,8 @@ def _operation(call: Call, reference: dict[type, Json]) -> Json:
         operation["requestBody"] = {"content": {"application/json": {"schema": reference[call.query]}}}
     if call.need is not Need.NOTHING:
         operation["security"] = [{"key": []}, {}]
-    record = (
-        {"/v1/events": "Event", "/v1/rows": "Event", "/v1/items": "Entry"}.get(call.path)
-        if call.method != "GET"
-        else None
-    )
-    if record:
-        one = {"$ref": f"#/components/schemas/{record}"}
+    if call.record:
+        one = {"$ref": f"#/components/schemas/{call.record}"}
         operation["requestBody"] = {
             "content": {
                 "application/json": {"schema": {"oneOf": [one, {"type": "array", "items": one}]}},

@@ -8,17 +8,15 @@ from msgspec import Struct
 from stream_recs.api import replies
 from stream_recs.api.queries import SearchQuery
 from stream_recs.model.tables import Table
-from stream_recs.model.tables.totals import Total
 from stream_recs.read.reader import Reader, consistent
-from stream_recs.read.strategies.auto import weights_of
-from stream_recs.read.strategies.base import totals
-from stream_recs.read.strategies.signals import Signal
+from stream_recs.read.statistics import totals_of
+from stream_recs.read.strategies.auto import LEARNED, UserFeatures, learned_weights
 from stream_recs.store import catalogue
 from stream_recs.store.views.catalogue import details
 from stream_recs.store.views.view import View
 
 _SAMPLED_ROWS = 200
-_TYPICAL_STATE = np.array([1, 0.1, 0.1, 0.05])  # back within minutes, with 25 items, the last of which has 100 raters
+_TYPICAL_USER = UserFeatures(1, 0.1, 0.1, 0.05)  # back within minutes, with 25 items, the last of which has 100 raters
 
 
 class Overview(Struct, frozen=True):
@@ -47,15 +45,15 @@ class Search(Struct, frozen=True):
 def overview(reader: Reader) -> Overview:
     stats = reader.stats()
     view = reader.view
-    typical = _TYPICAL_STATE @ weights_of(view)
-    weights = {signal.name.lower(): float(typical[signal]) for signal in Signal}
+    typical = np.array(_TYPICAL_USER) @ learned_weights(view)
+    weights = {signal.name: weight for signal, weight in zip(LEARNED, typical.tolist(), strict=True)}
     namespace = reader.namespace
     density = view.lagging(_density)
     return Overview(namespace.name, stats, view.state.hits, weights, density, namespace.connection.used_memory)
 
 
 def _density(view: View) -> float:
-    raters, _ = totals(view, Total.RATED)
+    raters = totals_of(view).raters
     items = np.flatnonzero(raters)
     if len(items) < 2:
         return 0
@@ -77,7 +75,7 @@ def search(reader: Reader, query: SearchQuery) -> Search:
         titles.folded = {item: title.casefold() for item, title in catalogue.titles(view.home).items()}
         titles.version = view.state.catalogue
     words = query.search.casefold().split()
-    users = totals(view, Total.SEEN)[0].tolist()
+    users = totals_of(view).users.tolist()
     texts = (
         (number, f"{name.casefold()} {titles.folded.get(name, '')}") for number, name in enumerate(view.items.names)
     )

@@ -6,17 +6,30 @@ This file also runs as that process.
 import gc
 import logging
 from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
 
 from stream_recs.api.errors import StreamRecsError
-from stream_recs.api.outcomes import Outcome
+from stream_recs.api.events import LogFile
+from stream_recs.api.outcomes import Outcome, Outcomes
 from stream_recs.api.settings import Settings
 from stream_recs.client.recommender import Recommender
 from stream_recs.server.child import Child, Line, work_for_server
-from stream_recs.server.posts import Answer, answers, destination, failing
+from stream_recs.server.posts import Answer, Post, Unreadable
+from stream_recs.server.threads import WAIT_SECONDS
 from stream_recs.store.guard import Guard
 
 log = logging.getLogger("stream_recs.server")
 _END_SECONDS = 3
+_FEW_CALLERS = 4
+
+
+class Destination(Protocol):
+    def __call__(
+        self, records: Sequence[object], is_busy: bool = False, file: LogFile | None = None, dry_run: bool = False
+    ) -> Outcomes:
+        """`is_busy` says that many callers are waiting."""
 
 
 class WriterProcess:
@@ -36,7 +49,7 @@ class WriterProcess:
         self._guard = guard
         self._child.ask((self._settings, guard))
 
-    def store(self, bodies: Sequence[bytes]) -> list[Answer]:
+    def store(self, posts: Sequence[Post]) -> list[Answer]:
         fate = Outcome.UNSENT
         try:
             if self._child.has_ended:
@@ -44,11 +57,11 @@ class WriterProcess:
                 self._start()
                 self.open(self._guard)
             fate = Outcome.IN_DOUBT
-            found: list[Answer] = self._child.ask(bodies)
+            found: list[Answer] = self._child.ask(posts)
             return found
         except (StreamRecsError, OSError) as error:
             self.close()
-            return answers(bodies, failing(fate, str(error)))
+            return failed(posts, fate, str(error))
 
     def close(self) -> None:
         self._child.close(_END_SECONDS)
@@ -61,16 +74,56 @@ def _serve(line: Line) -> None:
     settings, guard = line.receive()
     with Recommender.from_settings(settings) as recs:
         recs.guard = guard
-        store = destination(recs)
+        store = _destination(recs)
         gc.freeze()
         line.send(None)
-        while bodies := line.receive():
+        while posts := line.receive():
             try:
-                found = answers(bodies, store)
+                found = answers(posts, store)
             except Exception:
                 log.exception("storing a batch failed")
-                found = answers(bodies, failing(Outcome.IN_DOUBT, "storing failed: the server's log has the cause"))
+                found = failed(posts, Outcome.IN_DOUBT, "storing failed: the server's log has the cause")
             line.send(found)
+
+
+def _destination(recs: Recommender) -> Destination:
+    """The write path, or with Kafka the topic."""
+    if not recs.settings.kafka:
+        import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
+
+        return recs.writer(WAIT_SECONDS).ingest
+    from stream_recs.client.publisher import Publisher
+    from stream_recs.server.forwarding import Forwarder
+
+    return Forwarder(Publisher.from_settings(recs.settings), recs.writer(patience=0)).forward
+
+
+def answers(posts: Sequence[Post], store: Destination) -> list[Answer]:
+    """Stores the live events of all the posts as one batch, and answers each post for its own."""
+    records: list[object] = []
+    spans: list[slice | Answer] = []
+    for post in posts:
+        try:
+            own = post.records()
+        except ValueError as error:
+            spans.append(Unreadable.of(error))
+            continue
+        if post.file:
+            spans.append(store(own, file=post.file, dry_run=post.dry_run).receipt(0, len(own)))
+        else:
+            spans.append(slice(len(records), len(records) + len(own)))
+            records += own
+    outcomes = store(records, len(posts) > _FEW_CALLERS) if records else Outcomes.unsent(0)
+    return [outcomes.receipt(span.start, span.stop) if isinstance(span, slice) else span for span in spans]
+
+
+def failed(posts: Sequence[Post], outcome: Outcome, cause: str) -> list[Answer]:
+    """The answers to posts whose events all have this outcome."""
+
+    def fail(records: Sequence[object], *_: object, **__: object) -> Outcomes:
+        return Outcomes(np.full(len(records), outcome), {}, StreamRecsError(cause))
+
+    return answers(posts, fail)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import json
 
-from stream_recs.api.items import Entry
+from stream_recs.api.items import ITEM_FIELDS, Entry
 from stream_recs.store.shard import Shard
 
-FIELDS = ("title", "categories", "available", "published", "expires", "data")
+FIELDS = tuple(ITEM_FIELDS)
 _ITEMS_PER_CALL = 1000
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 import msgspec
@@ -20,6 +20,7 @@ from stream_recs.model.tables.trends import WITNESSES
 from stream_recs.store.connection.client import Connection, Unreachable
 from stream_recs.store.connection.leases import Leases
 from stream_recs.store.guard import Guard
+from stream_recs.store.schema.blends import pack_blend
 from stream_recs.store.schema.first_times import FirstTimes
 from stream_recs.store.schema.items import Items
 from stream_recs.store.schema.keys import FORMAT, Keys
@@ -81,11 +82,11 @@ class Commit:
     rule: Rule
     loaded: Loaded
     profiles: Profiles  # what replaces the loaded ones
-    deltas: Mapping[Table, Delta]
-    moves: Sequence[Move]
-    counts: Mapping[str, int]
-    latest: Mapping[str, int]  # the keys of the users with the latest events, and their times in seconds
-    blend: Blend | None  # if it has learned from these events
+    deltas: Mapping[Table, Delta] = field(default_factory=dict)
+    moves: Sequence[Move] = ()
+    counts: Mapping[str, int] = field(default_factory=dict)
+    latest: Mapping[str, int] = field(default_factory=dict)  # the times of the latest users, in seconds, by their keys
+    blend: Blend | None = None  # if it has learned from these events
 
 
 class Shard:
@@ -224,6 +225,7 @@ class Shard:
         entry, size = journal.packed(commit.deltas)
         people = zip(commit.profiles.keys, commit.loaded.profiles.people, commit.profiles.people, strict=True)
         renumbered = [(key, old.number, new.number) for key, old, new in people if old.number != new.number]
+        weights, precision = pack_blend(commit.blend) if commit.blend else (b"", b"")
         header = {
             "token": commit.token.hex(),
             "previous": self._last_commit,
@@ -245,7 +247,7 @@ class Shard:
             "unnumbered": {str(old): key for key, old, _ in renumbered if old != UNNUMBERED},
             "latest": {key: str(time) for key, time in commit.latest.items()},
             "latest_kept": WITNESSES,
-            "weights": commit.blend.weights.astype("<f8").tobytes() if commit.blend else "",
+            "weights": weights,
             "counts": {
                 counter: str(amount)
                 for counter, amount in {**commit.counts, "backlog": size + _ENTRY_OVERHEAD}.items()
@@ -267,7 +269,7 @@ class Shard:
         ]
         names += map(keys.profile, commit.profiles.keys)
         arguments = [msgspec.json.encode(header), entry, commit.loaded.versions]
-        arguments.append(commit.blend.certainty.astype("<f8").tobytes() if commit.blend else b"")
+        arguments.append(precision)
         arguments.append(b"".join([*profiles, *ledger.chunks.values()]))
         try:
             outcome = self.connection.script("commit", names, arguments, 2, even_if_full="removals" in commit.counts)
@@ -292,9 +294,9 @@ class Shard:
         except StoreError as error:
             raise CommitInDoubt(str(error)) from error
 
-    def certainty(self) -> Array:
-        """Of the learned weights, flat; empty until something has been learned."""
-        return np.frombuffer(self.connection.command("GET", self.keys.certainty) or b"", "<f8")
+    def packed_precision(self) -> bytes:
+        """The precision of `auto`'s weights; empty until something has been learned."""
+        return self.connection.command("GET", self.keys.certainty) or b""
 
     def is_paused(self) -> bool:
         return bool(self.connection.command("EXISTS", self.keys.pause))

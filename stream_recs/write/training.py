@@ -1,19 +1,26 @@
-"""Teaches `auto` on the write path: for a sample of new events, rank as if asked just before, then learn the answer."""
+"""Trains `auto` on the write path: for a sample of new events, rank as if asked just before, then learn the answer."""
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_recs.api.events.times import HOUR
-from stream_recs.arrays.grouping import among
+from stream_recs.api.queries import GuestQuery
+from stream_recs.arrays.grouping import among, weighted_sum
 from stream_recs.model.blend import Blend
+from stream_recs.model.facts import Facts
+from stream_recs.model.profiles import Profiles
 from stream_recs.model.ratings import NEUTRAL, Ratings, differences
-from stream_recs.read.strategies.auto import Blended, weights_of
-from stream_recs.read.strategies.trending import clock_of
+from stream_recs.read.context import Candidates, Context
+from stream_recs.read.stages.signals import compute_signals
+from stream_recs.read.statistics import clock_of
+from stream_recs.read.strategies.auto import LEARNED, STARTING_WEIGHTS, STRATEGY, features_of, signal_weights
+from stream_recs.store.schema.blends import unpack_blend
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.views.shard_view import ShardView
 
@@ -21,12 +28,12 @@ from stream_recs.store.views.shard_view import ShardView
 _SHARE = 0.05
 _SHARE_OF_SPARE_TIME = 0.7
 _SHARE_IN_A_REPLAY = 0.4
-_EARLY_LESSONS = 3000
+_EARLY_EXAMPLES = 3000
 _SAVED_SECONDS = 0.1
 _FRESH_EVENTS = 50  # later ones in a batch would be ranked from staler trends than a real query has
-_LESSONS_PER_COMMIT = 8
-_LESSONS_PER_USER = 20
-_LESSONS_REMEMBERED = 400  # so that no one user or bot can steer the weights
+_EXAMPLES_PER_COMMIT = 8
+_EXAMPLES_PER_USER = 20
+_EXAMPLES_REMEMBERED = 400  # so that no one user or bot can steer the weights
 _TOP = 10
 _RIVALS = 300  # a choice is learned against this many of the best, since only the top of a list matters
 
@@ -38,84 +45,92 @@ class Training(Enum):
     EAGERLY = auto()  # no client is waiting
 
 
+class Trained(NamedTuple):
+    blend: Blend | None = None  # if it has changed
+    examples: int = 0
+    hits: int = 0  # examples whose item was in the top ten just before
+
+
 class Trainer:
     def __init__(self, view: ShardView) -> None:
         self._view = view
-        self._teachers: deque[str] = deque(maxlen=_LESSONS_REMEMBERED)
+        self._recent_users: deque[str] = deque(maxlen=_EXAMPLES_REMEMBERED)
         self._seconds = _SAVED_SECONDS
         self._counted_at = time.monotonic()
         self.spare_seconds = 0.0  # for which the writer has stood idle since the last batch
 
-    def learn(
-        self, state: State, users: Sequence[str], old: Ratings, new: Ratings, training: Training
-    ) -> tuple[Blend | None, int, int]:
-        """The blend to commit with a batch, if it has changed; the lessons taken; and how many of them were hits.
-
-        `state` is from before the batch.
-        """
+    def train(self, state: State, profiles: Profiles, old: Ratings, new: Ratings, training: Training) -> Trained:
+        """`state` and `old` are from before the batch, and `profiles` and `new` from after it."""
         start = time.monotonic()
-        young = state.lessons < _EARLY_LESSONS
-        share = _SHARE_IN_A_REPLAY if young and training is Training.EAGERLY else _SHARE
+        is_young = state.lessons < _EARLY_EXAMPLES
+        share = _SHARE_IN_A_REPLAY if is_young and training is Training.EAGERLY else _SHARE
         earned = share * (start - self._counted_at)
-        if young and training is Training.IN_SPARE_TIME:
+        if is_young and training is Training.IN_SPARE_TIME:
             earned += _SHARE_OF_SPARE_TIME * self.spare_seconds
         self._seconds = min(self._seconds + earned, _SAVED_SECONDS)
         self.spare_seconds = 0.0
         self._counted_at = start
-        blend = None
-        lessons = 0
-        hits = 0
+        trained = Trained()
         if self._seconds > 0 and state.events:
             with suppress(StaleRead):
-                for blend, hit in self._lessons(state, users, old, new):  # noqa: B007
-                    lessons = lessons + 1
-                    hits = hits + hit
-                    if lessons == _LESSONS_PER_COMMIT or time.monotonic() - start > self._seconds:
+                for context, item in self._examples(state, profiles, old, new):
+                    blend, is_hit = _trained_on(trained.blend or self._stored(), context, item)
+                    trained = Trained(blend, trained.examples + 1, trained.hits + is_hit)
+                    if trained.examples == _EXAMPLES_PER_COMMIT or time.monotonic() - start > self._seconds:
                         break
             self._seconds -= time.monotonic() - start
             if training is Training.EAGERLY:
-                # Its first lesson reads the whole journal, which must not cost it the rest.
+                # Its first example reads the whole journal, which must not cost it the rest.
                 self._seconds = max(self._seconds, -_SAVED_SECONDS / 5)
-        return blend, lessons, hits
+        return trained
 
-    def _lessons(self, state: State, users: Sequence[str], old: Ratings, new: Ratings) -> Iterator[tuple[Blend, bool]]:
-        view = self._view
-        blend = None
-        taught = set()
+    def _examples(self, state: State, profiles: Profiles, old: Ratings, new: Ratings) -> Iterator[tuple[Context, int]]:
+        """Each is a user as they were just before they took to an item, and that item."""
+        users = set()
         for entry in _first_likes(old, new):
-            user = users[new.owner[entry]]
-            item = new.item[entry]
-            when = new.time[entry]
-            if user in taught or self._teachers.count(user) >= _LESSONS_PER_USER:
+            user = profiles.keys[new.owner[entry]]
+            if user in users or self._recent_users.count(user) >= _EXAMPLES_PER_USER:
                 continue
-            own = new[slice(*new.owner.searchsorted([new.owner[entry], new.owner[entry] + 1]))]
-            earlier = own[(own.time < when) | ((own.time == when) & (own.turn < new.turn[entry]))]
+            earlier = _earlier_entries(new, entry)
             if not (earlier.rating >= NEUTRAL).any():
                 continue
-            view.move_to(state)
-            if when < view.derived(clock_of) - HOUR:
+            self._view.move_to(state)
+            if new.time[entry] < self._view.derived(clock_of) - HOUR:
                 continue  # it has come late, so the tables already know what followed it
-            blend = blend or self._stored()
-            blended = Blended(view, earlier, blend.weights)
-            rivals = np.flatnonzero(blended.chosen & ~among(blended.items, earlier.item))
-            if len(rivals) > _RIVALS:
-                rivals = rivals[np.argpartition(blended.scores[rivals], -_RIVALS)[-_RIVALS:]]
-            self._teachers.append(user)
-            taught.add(user)
-            signals = blended.signals
-            scores = blended.scores[rivals]
-            hit = False
-            matches = blended.items[rivals] == item
-            if matches.any():
-                chosen = int(matches.argmax())
-                blend = blend.taught(signals.state, signals.values[:, rivals], scores, chosen)
-                hit = bool(np.count_nonzero(scores > scores[chosen]) < _TOP)
-            yield blend, hit
+            self._recent_users.append(user)
+            users.add(user)
+            yield Context(self._view, GuestQuery(), _facts_of(profiles.facts, earlier)), int(new.item[entry])
 
     def _stored(self) -> Blend:
-        weights = weights_of(self._view)
-        certainty = self._view.shard.certainty()
-        return Blend(weights, certainty.reshape(weights.size, -1)) if len(certainty) else Blend.starting_from(weights)
+        blend = Blend.starting_from(STARTING_WEIGHTS)
+        weights = self._view.state.weights
+        return blend.updated_from(unpack_blend(weights, self._view.shard.packed_precision())) if weights else blend
+
+
+def _trained_on(blend: Blend, context: Context, item: int) -> tuple[Blend, bool]:
+    """The blend after this choice, and whether the item was in the top ten before."""
+    items = STRATEGY.candidates(context)
+    candidates = Candidates(context, items[~among(items, context.ratings.item)])
+    features = features_of(context)
+    values = compute_signals(STRATEGY, candidates)
+    scores = weighted_sum(values, signal_weights(features, blend.weights.values))
+    rivals = np.argsort(-scores)[:_RIVALS]
+    ranks = np.flatnonzero(candidates.items[rivals] == item)
+    if not len(ranks):
+        return blend, False
+    return blend.trained(features, values[: len(LEARNED), rivals], scores[rivals], int(ranks[0])), bool(ranks[0] < _TOP)
+
+
+def _earlier_entries(ratings: Ratings, entry: int) -> Ratings:
+    """The same user's entries from before this one."""
+    start, end = ratings.owner.searchsorted([ratings.owner[entry], ratings.owner[entry] + 1])
+    own = ratings[start:end]
+    is_tied = own.time == ratings.time[entry]
+    return own[(own.time < ratings.time[entry]) | (is_tied & (own.turn < ratings.turn[entry]))]
+
+
+def _facts_of(facts: Facts, entries: Ratings) -> Facts:
+    return facts[among(facts.key >> 8, entries.key)]
 
 
 def _first_likes(old: Ratings, new: Ratings) -> list[int]:

@@ -12,23 +12,22 @@ import numpy as np
 
 from stream_recs.api.errors import SettingsError, StoreError
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import Counts
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.profiles import UNNUMBERED, Profiles
 from stream_recs.model.ratings import rate
 from stream_recs.model.tables import deltas
-from stream_recs.model.tables.totals import Total
 from stream_recs.model.tables.trends import latest_users
-from stream_recs.read.strategies.base import totals
+from stream_recs.read.statistics import totals_of
 from stream_recs.store.schema.ledgers import Reach
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.schema.user_numbers import Numbering
 from stream_recs.store.shard import Answer, Commit, Loaded, Move, Shard
 from stream_recs.store.upkeep.compaction import compact_unless_busy
 from stream_recs.store.views.shard_view import ShardView
-from stream_recs.write.training import Trainer, Training
+from stream_recs.write.training import Trained, Trainer, Training
 
-JOURNAL_BYTES = 16 << 20  # past this it is settled: a longer one makes writes cheaper and cold reads dearer
+JOURNAL_BYTES = 16 << 20  # past this it is compacted: a longer one makes writes cheaper and cold reads dearer
 BULK_JOURNAL_BYTES = 192 << 20  # for a replay or restore: a few long journals cost far less than many short ones
 _CONFLICTS_BEFORE_PAUSING = 3
 
@@ -71,11 +70,11 @@ class ShardWriter:
             yield Transaction(self, journal_bytes, leases)
         self._idle_since = time.monotonic()
 
-    def users_by_item(self) -> Array:
+    def users_by_item(self) -> Counts:
         while True:
             with suppress(StaleRead):
                 self._view.refresh()
-                return totals(self._view, Total.SEEN)[0]
+                return totals_of(self._view).users
 
 
 class Transaction:
@@ -119,20 +118,30 @@ class Transaction:
             time.sleep(0.01)
 
     def _prepared(self, new: Profiles, counts: Counter[str], moves: Sequence[Move], training: Training) -> Commit:
+        """Rates the old and the new profiles, and takes the difference that they make to each table."""
         loaded = self._loaded
-        old = self._loaded.profiles
-        blend = None
-        new = replace(new, people=self._shard_writer.numbering.assigned(new))
-        token = secrets.token_bytes(8)
-        names = self._shard.items.names
+        old = loaded.profiles
+        unchanged = Commit(secrets.token_bytes(8), self.rule, loaded, old)
         if self._shard.items.numbering != loaded.state.numbering:  # a `rebuild` came between, so it will be refused
-            return Commit(token, self.rule, loaded, old, {}, (), {}, {}, None)
-        before, after = (rate(Evidence(side.facts), self.rule, names) for side in (old, new))
+            return unchanged
+        new = replace(new, people=self._shard_writer.numbering.assigned(new))
+        before = rate(Evidence(old.facts), self.rule, self._shard.items.names)
+        after = rate(Evidence(new.facts), self.rule, self._shard.items.names)
+        trained = Trained()
         if counts["events"] and training is not Training.NOT:
-            blend, counts["lessons"], counts["hits"] = self._shard_writer.trainer.learn(
-                loaded.state, new.keys, before, after, training
-            )
-        had, has = (np.array([person.number for person in side.people], np.int64) for side in (old, new))
-        counts["users"] = int(np.count_nonzero(has != UNNUMBERED)) - int(np.count_nonzero(had != UNNUMBERED))
-        changes = deltas(before, after, np.maximum(had, has))
-        return Commit(token, self.rule, loaded, new, changes, moves, counts, latest_users(new.keys, after), blend)
+            trained = self._shard_writer.trainer.train(loaded.state, new, before, after, training)
+
+        old_numbers = np.array([person.number for person in old.people], np.int64)
+        new_numbers = np.array([person.number for person in new.people], np.int64)
+        counts["users"] = int(np.sum(new_numbers != UNNUMBERED)) - int(np.sum(old_numbers != UNNUMBERED))
+        counts["lessons"] = trained.examples
+        counts["hits"] = trained.hits
+        return replace(
+            unchanged,
+            profiles=new,
+            deltas=deltas(before, after, np.maximum(old_numbers, new_numbers)),
+            moves=moves,
+            counts=counts,
+            latest=latest_users(new.keys, after),
+            blend=trained.blend,
+        )

@@ -39,7 +39,7 @@ def test_all_of_it_moves_to_an_embedded_store_with_any_shards(shards, site, tmp_
         )
         assert moved.recommend(strategy="popular", max_age="100y") == site.recommend(strategy="popular")
         if shards == new_shards:
-            assert moved.stats().lessons == site.stats().lessons > 0 and (weights(moved) == weights(site)).all()
+            assert moved.stats().lessons == site.stats().lessons > 0 and weights(moved) == weights(site)
         assert moved.replay("log.csv") == Tally(duplicates=600)
         receipt = moved.ingest([rate("guest", "i1", 5, id="e-1"), rate("gone", "i1", 1, time=LOG[0]["time"])])
         assert (receipt.duplicates, receipt.ignored) == (1, 1)

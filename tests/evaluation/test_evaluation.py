@@ -10,7 +10,7 @@ from stream_recs.evaluation.evaluate import evaluate
 from stream_recs.evaluation.questions import Task, choose_questions
 from stream_recs.files.logs.reader import Reading
 from stream_recs.files.logs.watcher import Watcher
-from tests.read.test_auto import crowd
+from tests.read.test_auto import shop_events
 from tests.support.logs import START, rate, simulated, write_csv
 from tests.support.processes import run
 
@@ -45,7 +45,7 @@ def test_no_answer_can_see_its_own_future(tmp_path):
 
 
 def test_the_command_prints_scores_and_writes_a_report(tmp_path, store, recs):
-    log = write_csv(tmp_path / "<b>.csv", crowd())
+    log = write_csv(tmp_path / "<b>.csv", shop_events())
     done = run("evaluate", log, "--questions", 200, "--html", "report.html", "--json", **store)
     result, page = json.loads(done.stdout), (tmp_path / "report.html").read_text()
     auto, popular = (result["new"][name]["hit_rate"] for name in ("auto", "popular"))
@@ -57,11 +57,21 @@ def test_the_command_prints_scores_and_writes_a_report(tmp_path, store, recs):
     assert recs.stats().events == 0
 
 
+def test_a_stores_flags_are_refused(tmp_path):
+    for arguments in (["evaluate", "log.csv", "--redis", "redis://x"], ["--namespace", "shop", "evaluate", "log.csv"]):
+        done = run(*arguments)
+        assert done.returncode == 2 and ("--redis" in done.stderr or "--namespace: has no meaning" in done.stderr)
+
+
 def test_small_and_undated_logs_say_what_could_be_measured(tmp_path):
     with pytest.raises(LogError, match=r"too small to measure, with 20 events.*30 are needed"):
         evaluate([write_csv(tmp_path / "log.csv", simulated(20))], Reading(), {}, 100, Watcher())
     result = evaluate(
-        [write_csv(tmp_path / "log.csv", [one | {"time": None} for one in crowd(400)])], Reading(), {}, 100, Watcher()
+        [write_csv(tmp_path / "log.csv", [one | {"time": None} for one in shop_events(400)])],
+        Reading(),
+        {},
+        100,
+        Watcher(),
     )
     assert "has no times" in result.notes[0]
     assert "auto" in result.new

@@ -1,4 +1,4 @@
-"""How `auto`, `trending` and `again` behave, on simulated crowds."""
+"""How `auto`, `trending` and `again` behave, on simulated events."""
 
 import random
 from itertools import chain, islice
@@ -9,7 +9,7 @@ import pytest
 from stream_recs import InputError, Recommender
 from stream_recs.api.events.times import SECOND, now
 from stream_recs.cli.simulation import visits
-from stream_recs.read.strategies.auto import weights_of
+from stream_recs.server.overview import overview
 from stream_recs.write import training
 from tests.support.logs import START, write_csv
 from tests.support.processes import Server
@@ -30,9 +30,7 @@ def click(user, item, time=None):
 
 
 def weights(recs):
-    view = recs.reader().view
-    view.refresh()
-    return weights_of(view)
+    return overview(recs.reader()).weights
 
 
 def stream(recs, events, size=50):
@@ -40,14 +38,14 @@ def stream(recs, events, size=50):
         recs.ingest(events[at : at + size])
 
 
-def crowd(count=1200):
+def shop_events(count=1200):
     events = chain.from_iterable(islice(visits(600), count))
     return [event | {"time": START + 20 * at} for at, event in enumerate(events)]
 
 
 @pytest.fixture
 def site(recs):
-    stream(recs, crowd(), 200)
+    stream(recs, shop_events(), 200)
     return recs
 
 
@@ -72,26 +70,27 @@ def test_it_learns_what_matters_and_every_server_has_it(store, open_new, monkeyp
         assert [entry["item"] for entry in server.get("/v1/recommend", user=7)[1]["items"]] == names(recs.recommend(7))
         before = weights(recs)
         recs.rebuild()
-        assert (weights(recs) == before).all()
+        assert weights(recs) == before
     monkeypatch.setattr(training, "_FRESH_EVENTS", 0)
     with open_new() as untaught:
         assert learned > hit_rate(untaught, news(2200)) + 0.15
 
 
-def test_a_lesson_is_ranked_before_its_event_is_in_the_tables(site, monkeypatch):
-    seen, blended = [], training.Blended
-    monkeypatch.setattr(
-        training,
-        "Blended",
-        lambda view, own, weights: seen.append((view.state.events, len(own))) or blended(view, own, weights),
-    )
+def test_an_example_is_ranked_before_its_event_is_in_the_tables(site, monkeypatch):
+    seen, trained_on = [], training._trained_on
+
+    def spy(blend, context, item):
+        seen.append((context.view.state.events, len(context.ratings)))
+        return trained_on(blend, context, item)
+
+    monkeypatch.setattr(training, "_trained_on", spy)
     before = site.stats().events
     site.ingest([click("new", item) for item in ("jazz/blue-hour", "jazz/late-tram", "jazz/tin-roof")])
     assert seen == [(before, 1)]
 
 
 def test_a_file_in_any_order_gives_the_same_lists(open_new, tmp_path):
-    log, lists = crowd(600), []
+    log, lists = shop_events(600), []
     for order in (log, log[::-1], random.Random(0).sample(log, len(log))):
         with open_new() as recs:
             recs.replay(write_csv(tmp_path / "log.csv", order))
@@ -121,7 +120,7 @@ def test_skips_and_dislikes_push_similar_items_down(site, kind, liked):
 
 
 def test_one_bot_takes_over_neither_the_weights_nor_the_trends(site):
-    time, chance = START + 20 * len(crowd()), random.Random(0)
+    time, chance = START + 20 * len(shop_events()), random.Random(0)
     items, users = names(site.recommend(n=100)), [f"listener-{at}" for at in range(0, 60, 2)]
     lessons, tops = site.stats().lessons, [set(names(site.recommend(user, n=5))) for user in users]
     for at, item in enumerate(chance.sample(items, len(items))):
@@ -226,3 +225,15 @@ def test_guests_over_http(store, site):
         assert (status, [entry["item"][:7] for entry in reply["items"]]) == (200, ["camping"] * 2)
         for body in (b"[", b"[]", b'{"n": "\xff"}', b'{"events": [1]}', b'{"items": [{}]}', b'{"a":' * 100_000):
             assert server.call("POST", "/v1/recommend", body)[0] == 400
+
+
+def test_readers_that_met_the_items_in_another_order_agree(store):
+    with Recommender.open(**store, shards=3) as early, Recommender.open(**store) as late:
+        events = shop_events(400)
+        for at in range(0, len(events), 20):
+            early.ingest(events[at : at + 20])
+            early.recommend()
+        late.recommend()
+        assert late._reader.view.items.names != early._reader.view.items.names
+        for user in {event["user"] for event in events[:300]}:
+            assert names(early.recommend(user)) == names(late.recommend(user))

@@ -4,8 +4,7 @@ import pytest
 
 from stream_recs import Recommender
 from stream_recs.api.events.times import SECOND, now
-from stream_recs.read.strategies import RANKERS
-from stream_recs.read.strategies.similar import MEASURES
+from stream_recs.read.strategies import SIMILARITIES, STRATEGIES
 from tests.support.logs import START, dataset, rate, simulated
 from tests.support.processes import RedisServer, Server, run
 
@@ -17,7 +16,7 @@ def names(listed):
 
 
 @pytest.mark.parametrize(
-    "how", [*({"strategy": name} for name in RANKERS), *({"by": name} for name in MEASURES)], ids=str
+    "how", [*({"strategy": name} for name in STRATEGIES), *({"by": name} for name in SIMILARITIES)], ids=str
 )
 def test_rules_apply_to_every_list_before_the_cut_and_on_every_server(store, recs, how):
     def ask(**options):

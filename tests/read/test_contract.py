@@ -1,16 +1,17 @@
 """What every strategy must do."""
 
+import inspect
 import math
 
 import pytest
 
-from stream_recs import InputError
+from stream_recs import InputError, Recommender
 from stream_recs.api.events.times import SECOND, now
 from stream_recs.api.replies import Prediction
-from stream_recs.read.strategies import PREDICTORS, RANKERS, REPEATING
+from stream_recs.read.strategies import PREDICTORS, STRATEGIES
 from tests.support.logs import rate, simulated
 
-every_strategy = pytest.mark.parametrize("strategy", RANKERS)
+every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
 
 
 def names(listed):
@@ -29,10 +30,14 @@ def test_an_empty_store_lists_nothing(recs, strategy):
 
 
 @every_strategy
-@pytest.mark.parametrize("user", ["u1", "nobody"])
-def test_lists_are_best_first_with_ties_by_id(shop, strategy, user):
-    listed = shop.recommend(user, strategy=strategy, n=1000)
-    assert listed.strategy == strategy
+def test_a_stranger_gets_a_list_only_if_it_needs_no_user(shop, strategy):
+    assert len(shop.recommend("nobody", strategy=strategy)) == (0 if STRATEGIES[strategy].needs_user else 10)
+
+
+@every_strategy
+def test_lists_are_best_first_with_ties_by_id(shop, strategy):
+    listed = shop.recommend("u1", strategy=strategy, n=1000)
+    assert listed.strategy == strategy and len(listed) > 7
     assert all(math.isfinite(entry.score) for entry in listed)
     assert listed.items == sorted(listed, key=lambda entry: (-entry.score, entry.item))
     assert len(set(names(listed))) == len(listed)
@@ -50,13 +55,15 @@ def test_pages_agree(shop, strategy):
 @every_strategy
 def test_exclusions_apply_before_the_cut(shop, strategy):
     whole = names(shop.recommend("u1", strategy=strategy, n=7))
+    assert len(whole) == 7
     assert names(shop.recommend("u1", strategy=strategy, n=5, exclude=[*whole[:2], "unknown"])) == whole[2:]
 
 
-@pytest.mark.parametrize("strategy", sorted(set(RANKERS) - REPEATING))
+@pytest.mark.parametrize("strategy", [name for name, strategy in STRATEGIES.items() if not strategy.lists_seen])
 def test_seen_items_are_left_out(shop, strategy):
     seen = {entry.item for entry in shop.user("u1").items}
-    assert not seen & set(names(shop.recommend("u1", strategy=strategy, n=1000)))
+    unseen = set(names(shop.recommend("u1", strategy=strategy, n=1000)))
+    assert unseen and not seen & unseen
     assert seen & set(names(shop.recommend("u1", strategy=strategy, n=1000, include_seen=True)))
 
 
@@ -136,8 +143,25 @@ def test_popular_counts_each_fan_once(recs):
         ({"seen_within": "a while"}, "seen_within: 'a while' is not a span"),
         ({"seen_types": ["buy"]}, "seen_types: 'buy' is unknown"),
         ({"strategy": "slope-one"}, "user: is missing"),
+        ({"min_support": 5}, "min_support: has no meaning for the strategy auto"),
+        ({"k": 5, "strategy": "popular"}, "k: has no meaning for the strategy popular"),
+        ({"negative": True, "strategy": "item-item"}, "negative: has no meaning for the strategy item-item"),
     ],
 )
 def test_bad_options_are_refused_by_name(recs, options, message):
     with pytest.raises(InputError, match=message):
         recs.recommend(**options)
+
+
+def test_a_default_serves_the_strategies_that_use_it(store, shop):
+    with Recommender.open(**store, recommend={"min_support": 10**6}) as strict:
+        assert (len(strict.recommend("u1")), len(strict.recommend("u1", strategy="slope-one"))) == (10, 0)
+    with pytest.raises(InputError, match="shrinkage: has no meaning for the strategy slope-one"):
+        shop.predict("u1", "i1", shrinkage=5)
+
+
+def test_pythons_signatures_are_the_queries(recs):
+    assert list(inspect.signature(recs.predict).parameters)[:4] == ["user", "item", "strategy", "k"]
+    assert recs.predict(item=1, user=2) == recs.predict(2, 1)
+    with pytest.raises(TypeError, match="takes only user by position"):
+        recs.recommend("amy", 5)

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from stream_recs.read.strategies.similar import MEASURES
+from stream_recs.read.strategies import SIMILARITIES
 from tests.support.logs import dataset, simulated
 
 ALSO = {"also-viewed": "click", "also-bought": "purchase"}
@@ -12,7 +12,7 @@ def names(listed):
     return [entry.item for entry in listed]
 
 
-@pytest.mark.parametrize("by", MEASURES)
+@pytest.mark.parametrize("by", SIMILARITIES)
 def test_lists_are_ordered_filtered_and_never_hold_the_item(recs, by):
     assert names(recs.similar("i1", by=by)) == []
     recs.ingest(simulated(1500, users=40, items=30))

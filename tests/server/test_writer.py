@@ -8,7 +8,8 @@ from contextlib import closing
 
 from stream_recs.model.profiles import key_of_user
 from stream_recs.server import writer
-from stream_recs.server.posts import Unreadable, answers
+from stream_recs.server.posts import Post, Unreadable
+from stream_recs.server.writer import answers
 from tests.support.logs import rate
 from tests.support.processes import Server, is_running, run, wait_until
 
@@ -20,7 +21,8 @@ def writer_of(server):
 
 def test_each_body_of_a_batch_has_its_own_answer(recs):
     good, bad = b'{"user": 1, "item": 2, "type": "click"}', b'{"user": 1, "type": "click"}'
-    first, broken, empty, last = answers([good, b"[1,", b"", b"[%s, %s]" % (good, bad)], recs.writer().ingest)
+    posts = list(map(Post, [good, b"[1,", b"", b"[%s, %s]" % (good, bad)]))
+    first, broken, empty, last = answers(posts, recs.writer().ingest)
     assert (first.accepted, first.rejected, empty.accepted, last.accepted) == (1, [], 0, 1)
     assert [(one.index, one.error) for one in last.rejected] == [(1, "item: is missing")]
     assert isinstance(broken, Unreadable) and broken.status == 400
@@ -91,6 +93,6 @@ def test_one_that_sticks_is_replaced(recs, monkeypatch, tmp_path):
         process.open()
         process._child._line._end.settimeout(0.2)
         os.kill(pid := process.pid, signal.SIGSTOP)
-        body = json.dumps(rate("amy", "x", 3)).encode()
-        assert process.store([body])[0].retry == [0] and not is_running(pid)
-        assert process.store([body])[0].accepted == 1
+        post = Post(json.dumps(rate("amy", "x", 3)).encode())
+        assert process.store([post])[0].retry == [0] and not is_running(pid)
+        assert process.store([post])[0].accepted == 1

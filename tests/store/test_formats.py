@@ -10,6 +10,7 @@ import pytest
 from stream_recs import LogError, Recommender, StoreError
 from stream_recs.api.events import times
 from stream_recs.api.outcomes import Tally
+from stream_recs.store.schema.blends import unpack_blend
 from tests.support.logs import FIXTURES, START, rate, simulated, write_csv
 from tests.support.processes import RedisServer
 from tests.support.sinks import publisher_to
@@ -81,6 +82,15 @@ def test_the_files_that_format_1_applied_still_count_once(released, tmp_path):
         tmp_path / "later.csv", [event | {"time": times.now() + times.HOUR} for event in simulated(50, 7)]
     )
     assert (recs.replay(later).accepted, recs.replay(later).accepted) == (50, 0)
+
+
+def test_the_learned_weights_get_their_names(released):
+    recs, expected = released(EMBEDDED)
+    (view := recs.reader().view).refresh()
+    ((weights, examples),) = view.learned_weights()
+    assert (weights.values.tolist(), examples) == (expected["weights"], 62)
+    assert weights.signals[:3] + weights.signals[-2:] == ("together", "taste", "near", "fans", "new")
+    assert unpack_blend(view.state.weights, view.home.packed_precision()).precision.trace() > 8 * weights.values.size
 
 
 def test_a_migration_that_is_cut_short_loses_nothing(released, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from stream_recs import Recommender, StoreError
 from stream_recs.model.erasures import Erasure
-from stream_recs.read.strategies import RANKERS
+from stream_recs.read.strategies import STRATEGIES
 from stream_recs.store.connection.client import Connection
 from stream_recs.store.upkeep import replacing
 from stream_recs.store.upkeep.compaction import compact
@@ -56,7 +56,7 @@ def use_everything(recs, folder):
     recs.put_items([{"item": "i1", "title": "One", "categories": ["odd"]}, {"item": "i1", "title": None}])
     for shard in recs.namespace().shards:
         compact(shard)
-    for strategy in RANKERS:
+    for strategy in STRATEGIES:
         recs.recommend("u1", strategy=strategy, max_age="1000y")
     assert recs.similar("i1")
     recs.put_items({"item": "i2", "categories": ["odd"]})
@@ -123,7 +123,7 @@ def test_no_call_has_more_arguments_than_managed_services_take(redis_server, sto
         recs.replay(write_csv(tmp_path / "log.csv", [event | {"type": "click", "value": None} for event in log]))
         recs.put_items({"item": item, "title": item, "categories": ["all"]} for item in items)
         compact(recs.namespace().home)
-        for strategy in RANKERS:
+        for strategy in STRATEGIES:
             recs.recommend("u1", strategy=strategy, n=MANY_ITEMS, category="all")
         recs.rebuild()
         assert recs.verify().ok

@@ -40,9 +40,14 @@ def _row(field):
 
 
 def _signature(name):
-    parameters = list(inspect.signature(getattr(Recommender, name)).parameters.values())[1:]
-    plain = [one.replace(annotation=one.empty, default=one.empty) for one in parameters if one.name != "progress"]
-    return f"`{name}{inspect.Signature(plain)}`", inspect.getdoc(getattr(Recommender, name)) or ""
+    """A query's options have a table of their own."""
+    method = getattr(Recommender, name)
+    parameters = [one for one in inspect.signature(method).parameters.values() if one.name not in ("self", "progress")]
+    if name in _QUERIES:
+        parameters = [one for one in parameters if one.name in ("user", "item")]
+        parameters.append(inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD))
+    plain = [one.replace(annotation=one.empty, default=one.empty) for one in parameters]
+    return f"`{name}{inspect.Signature(plain)}`", inspect.getdoc(method) or ""
 
 
 def _tables():

@@ -77,7 +77,7 @@ def _write(namespace: Namespace, archive: Archive, progress: Progress) -> Manife
         counters = {name: getattr(state, name) for name in COUNTERS}
         first = shard.first_times.read()
         items = list(shard.items.names)
-        certainty = shard.certainty().tobytes()
+        certainty = shard.packed_precision()
         copies.append(
             ShardCopy(
                 items,

@@ -1,17 +1,18 @@
-"""Valid events, held as columns."""
+"""Events, held as columns. Each field that users send is declared here, and nowhere else."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Annotated, Self
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 from msgspec import Meta, Struct
 
+from stream_recs.api.events import readers
 from stream_recs.api.events.precision import Precision
-from stream_recs.arrays import Array
+from stream_recs.api.fields import AMOUNT, ID, TIME, TRUTH, Field
+from stream_recs.arrays import Array, Counts, Digests, Floats, Indexes, Integers, Mask, Texts, Times
 
 TYPES = ("click", "play", "skip", "purchase", "refund", "save", "share", "like", "dislike", "rate", "clear")
-FIELDS = ("user", "item", "type", "time", "id", "seconds", "duration", "quantity", "value", "gift")
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,32}\Z")]
 
 
@@ -28,45 +29,97 @@ class LogFile(Struct, frozen=True, cache_hash=True):
     first_event: Digest  # the user, item, type and time that the mapping made of that row, if any
 
 
-@dataclass(frozen=True, slots=True)
-class Events:
-    """One array per field, one place per event. An absent number is NaN, an absent id None."""
+def _sent(*arguments: Any, **options: Any) -> Any:
+    """Declares a `Field` that users send."""
+    return field(metadata={"declared": Field(*arguments, **options)})
 
-    user: Array
-    item: Array
-    type: Array
-    time: Array  # microseconds since 1970; 0 until `timed` has given a time to those that came without
-    id: Array
-    seconds: Array
-    duration: Array
-    quantity: Array
-    value: Array
-    gift: Array
-    precision: Array
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Events:
+    """One array for each field, with a value for each event. An absent number is NaN, and an absent id None."""
+
+    user: Texts = _sent(
+        "Who did it.",
+        ID,
+        readers.read_user,
+        column_names="userid visitorid personid customerid memberid",
+        is_required=True,
+        needs="placeholders",
+    )
+    item: Texts = _sent(
+        "What it was done to.",
+        ID,
+        readers.read_id,
+        column_names="itemid movieid productid contentid stockcode sku articleid trackid songid videoid artistid",
+        is_required=True,
+    )
+    type: Texts = _sent(
+        f"One of {', '.join(TYPES)}, or a type that the settings declare.",
+        {"type": "string"},
+        readers.read_type,
+        column_names="event eventtype eventname",
+        is_required=True,
+        needs="types",
+    )
+    time: Times = _sent(  # 0 until `timed` has given a time to those that came without
+        "ISO 8601 or a Unix time. By default, that of arrival.",
+        TIME,
+        readers.read_event_time,
+        np.int64,
+        "timestamp invoicedate eventtime datetime orderdate",
+        needs="now",
+    )
+    id: Texts = _sent(
+        "Makes a retry safe: the same user, item, type and id count once.",
+        ID,
+        readers.read_optional_id,
+        column_names="eventid",
+    )
+    seconds: Floats = _sent("The time spent on the page, or played.", AMOUNT, readers.read_amount, float)
+    duration: Floats = _sent("The item's full length, in seconds.", AMOUNT, readers.read_duration, float)
+    quantity: Floats = _sent(
+        "Plays, visits or units. By default 1.",
+        {"type": "number", "exclusiveMinimum": 0},
+        readers.read_quantity,
+        float,
+        "qty",
+    )
+    value: Floats = _sent(
+        "The rating of a rate event, from 0 to 5.",
+        {"type": "number"},
+        readers.read_rating,
+        float,
+        "rating eventvalue stars",
+        only_of_type="rate",
+    )
+    gift: Mask = _sent("Whether a purchase is for someone else.", TRUTH, readers.read_flag, bool, "isgift")
+
+    # The write path's own columns.
+    precision: Integers
     file: Array  # a row's `LogFile`; None for a live event
-    ordinal: Array  # 1 for a row, 2 for a second one like it in the same file, and so on; 0 for a live event
-    sender: Array  # a digest of the merged guest who sent it; 0 for the user's own
+    ordinal: Counts  # 1 for a row, 2 for a second one like it in the same file, and so on; 0 for a live event
+    sender: Digests  # of the merged guest who sent it; 0 for the user's own
 
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, which: Array | slice) -> Self:
-        return type(self)(*(getattr(self, column)[which] for column in _COLUMNS))
+    def __getitem__(self, which: Mask | Indexes | slice) -> Self:
+        return type(self)(**{column: getattr(self, column)[which] for column in _COLUMNS})
 
-    def only(self, indexes: Array) -> Self:
-        """The events at some distinct, rising places. Nothing is copied if those are all."""
+    def only(self, indexes: Indexes) -> Self:
+        """The events at some distinct, rising indexes. Nothing is copied if those are all."""
         return self if len(indexes) == len(self) else self[indexes]
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(batch, column) for batch in batches]) for column in _COLUMNS))
+        return cls(**{column: np.concatenate([getattr(batch, column) for batch in batches]) for column in _COLUMNS})
 
     @property
-    def undated(self) -> Array:
-        marks: Array = self.precision == Precision.UNDATED.value
+    def undated(self) -> Mask:
+        marks: Mask = self.precision == Precision.UNDATED.value
         return marks
 
-    def timed(self, time: int | Array, *, undated: bool = False) -> Self:
+    def timed(self, time: int | Times, *, undated: bool = False) -> Self:
         """Gives `time` to the live events that have none. With `undated`, they count as rows with no time."""
         absent = (self.time == 0) & (self.ordinal == 0)
         precision = Precision.UNDATED if undated else Precision.ARRIVAL
@@ -76,10 +129,11 @@ class Events:
             precision=np.where(absent, np.int8(precision), self.precision),
         )
 
-    def of_file(self, file: LogFile, ordinal: Array) -> Self:
+    def of_file(self, file: LogFile, ordinal: Counts) -> Self:
         """These events as rows of a file."""
         precision = np.where(self.time == 0, np.int8(Precision.UNDATED), np.int8(file.precision))
         return replace(self, file=np.broadcast_to(np.array(file), len(self)), ordinal=ordinal, precision=precision)
 
 
-_COLUMNS = [field.name for field in fields(Events)]
+_COLUMNS = [column.name for column in fields(Events)]
+FIELDS: dict[str, Field] = {column.name: column.metadata["declared"] for column in fields(Events) if column.metadata}

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from stream_recs.api.events.times import DAY, HOUR, MINUTE, SECOND
-from stream_recs.arrays import Array
+from stream_recs.arrays import Times
 
 _ENOUGH_TIMES = 4
 _ENOUGH_ROWS = 20  # fewer than both may all be whole minutes by chance
@@ -39,7 +39,7 @@ EARLY = np.array([0, 500, SECOND // 2, 0, 0, 0, MINUTE, _EVER, _EVER])
 LATE = np.array([1, 1000, SECOND, MINUTE, HOUR, DAY, MINUTE, 1, SECOND])
 
 
-def precision_of(times: Array) -> Precision:
+def precision_of(times: Times) -> Precision:
     """The largest unit of which all the times are whole numbers. An absent time is 0, and is left out."""
     times = times[times != 0]
     common_unit = int(np.gcd.reduce(times))

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Collection
 
 from stream_recs.api.events.times import DAY, read_time
+from stream_recs.api.fields import MAX_ID_LENGTH
 
-MAX_ID_LENGTH = 256
 PLACEHOLDER_USERS = ("undefined", "null", "None", "NaN", "[object Object]", "(not set)")
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
+_TRUE = ("true", "t", "yes", "y", "1")
+_FALSE = ("false", "f", "no", "n", "0")
 
 
 def is_absent(value: object) -> bool:
@@ -58,7 +59,8 @@ def read_optional_id(value: object) -> str | None:
 def read_type(known: Collection[str], value: object) -> str:
     if is_absent(value):
         raise ValueError("is missing")
-    if not isinstance(value, str) or (name := value.strip().lower()) not in known:
+    name = value.strip().lower() if isinstance(value, str) else ""
+    if name not in known:
         raise ValueError(f"is unknown; the types are {', '.join(known)}")
     return name
 
@@ -113,12 +115,12 @@ def read_rating(value: object) -> float:
     return rating
 
 
-def read_gift(value: object) -> bool:
+def read_flag(value: object) -> bool:
     return not is_absent(value) and read_truth(value)
 
 
 def read_truth(value: object) -> bool:
-    truth = _TRUTHS.get(str(value).strip().lower().removesuffix(".0"))
-    if truth is None:
+    word = str(value).strip().lower().removesuffix(".0")
+    if word not in _TRUE + _FALSE:
         raise ValueError("must be true or false")
-    return truth
+    return word in _TRUE

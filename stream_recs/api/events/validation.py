@@ -14,28 +14,28 @@ import numpy as np
 from stream_recs.api.events import readers, times
 from stream_recs.api.events.batch import FIELDS, Events
 from stream_recs.api.events.precision import precision_of
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, Indexes, Mask
 from stream_recs.arrays.grouping import numbered
 
 _PLAIN = {str, int, float, type(None)}
 
 
 class Column(NamedTuple):
-    """Logs repeat themselves, so a column is its distinct values and each row's place among them."""
+    """Logs repeat themselves, so a column is its distinct values and each row's index among them."""
 
     values: Sequence[object]
-    codes: Array
+    codes: Indexes
 
 
 @dataclass(frozen=True, slots=True)
 class Checked:
     events: Events
-    indexes: Array  # where each of `events` stood in the input
-    rejected: dict[int, str]  # the cause, by place in the input
+    indexes: Indexes  # where each of `events` stood in the input
+    rejected: dict[int, str]  # the cause, by index in the input
 
     @classmethod
     def join(cls, parts: Sequence[tuple["Checked", Sequence[int]]], rejected: Mapping[int, str]) -> "Checked":
-        """Puts together the parts of an input, each with the places that it was taken from."""
+        """Puts together the parts of an input, each with the indexes that it was taken from."""
         causes = {at[index]: cause for part, at in parts for index, cause in part.rejected.items()} | dict(rejected)
         parts = parts or [(check_records([], ()), [])]
         indexes = np.concatenate([np.asarray(at, np.int64)[part.indexes] for part, at in parts])
@@ -71,28 +71,26 @@ def check_columns(
     types: Collection[str],
     placeholders: Collection[str],
     rejected: Mapping[int, str],
-    skipped: Array | None = None,
+    skipped: Mask | None = None,
 ) -> Checked:
     """Checks `size` events given field by field. An array has been read already, and some may be `rejected` already."""
     causes = dict(rejected)
     absent = Column([None], np.zeros(size, np.int64))
-
-    def read(field: str, reader: Callable[[object], object], dtype: type, only: Array | None = None) -> Array:
-        column = columns.get(field, absent)
-        return read_column(field, column, reader, dtype, causes, only) if isinstance(column, Column) else column
-
+    needed = {"placeholders": placeholders, "types": types, "now": times.now()}
+    read: dict[str, Array] = {}
+    for name, field in FIELDS.items():
+        column = columns.get(name, absent)
+        reader = partial(field.read, needed[field.needs]) if field.needs else field.read
+        if not isinstance(column, Column):
+            read[name] = column
+        elif field.only_of_type:
+            is_of_type = read["type"] == field.only_of_type
+            read[name] = np.where(is_of_type, read_column(name, column, reader, float, causes, is_of_type), math.nan)
+        else:
+            read[name] = read_column(name, column, reader, field.dtype, causes)
     events = Events(
-        user=read("user", partial(readers.read_user, placeholders), object),
-        item=read("item", readers.read_id, object),
-        type=(kind := read("type", partial(readers.read_type, types), object)),
-        time=(time := read("time", partial(readers.read_event_time, times.now()), np.int64)),
-        id=read("id", readers.read_optional_id, object),
-        seconds=read("seconds", readers.read_amount, float),
-        duration=read("duration", readers.read_duration, float),
-        quantity=read("quantity", readers.read_quantity, float),
-        value=np.where(rates := kind == "rate", read("value", readers.read_rating, float, only=rates), math.nan),
-        gift=read("gift", readers.read_gift, bool),
-        precision=np.full(size, precision_of(time), np.int8),
+        **read,
+        precision=np.full(size, precision_of(read["time"]), np.int8),
         file=np.full(size, None),
         ordinal=np.zeros(size, np.int32),
         sender=np.zeros(size, np.uint16),
@@ -111,7 +109,7 @@ def read_column(
     reader: Callable[[object], object],
     dtype: type,
     causes: dict[int, str],
-    only: Array | None = None,
+    only: Mask | None = None,
 ) -> Array:
     """Reads each distinct value once, and adds to `causes`. A ValueError among the values is its rows' cause."""
     clean = []

@@ -13,8 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from stream_recs.api.errors import InputError
 from stream_recs.api.events import FIELDS, PLACEHOLDER_USERS, Checked, Events
 from stream_recs.api.events.readers import complaint
-from stream_recs.api.keywords import ReadingKeywords
-from stream_recs.api.mapping import FormatOptions, MappingOptions, read_options
+from stream_recs.api.mapping import FormatOptions, MappingOptions, ReadingKeywords, read_options
 from stream_recs.api.settings import Settings
 from stream_recs.arrays import Array
 from stream_recs.files.formats.blocks import Block, RecordBlock
@@ -188,4 +187,4 @@ class _Gathered:
                 return np.broadcast_to(parts[0][:1], sum(map(len, parts)))
             return np.concatenate(parts)
 
-        return Events(*(join(self._parts.pop(name)) for name in list(self._parts))), np.concatenate(self._lines)
+        return Events(**{name: join(self._parts.pop(name)) for name in list(self._parts)}), np.concatenate(self._lines)

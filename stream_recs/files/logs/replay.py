@@ -19,10 +19,11 @@ from stream_recs.files.logs.watcher import Watcher
 from stream_recs.store.shard import Move, SourceConflict
 from stream_recs.store.sources import REPORTED, FilePosition, files_of_format_1, undated_time
 from stream_recs.store.upkeep.compaction import compact, compact_unless_busy
+from stream_recs.write.batches import Origin
 from stream_recs.write.screening import AMBIGUITIES
 from stream_recs.write.training import Training
 from stream_recs.write.transaction import BULK_JOURNAL_BYTES, JOURNAL_BYTES
-from stream_recs.write.writer import Origin, Writer
+from stream_recs.write.writer import Writer
 
 
 class _Reported(msgspec.Struct, frozen=True):

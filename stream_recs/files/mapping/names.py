@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
+from stream_recs.api.events import FIELDS
+
 
 def plain(name: str) -> str:
     """A name without its letter case, spaces and punctuation."""
@@ -14,18 +16,7 @@ def _table(**meanings: str) -> dict[str, str]:
     return {name: meaning for meaning, names in meanings.items() for name in names.split()}
 
 
-COLUMNS = _table(
-    user="user userid visitorid personid customerid memberid",
-    item="item itemid movieid productid contentid stockcode sku articleid trackid songid videoid artistid",
-    type="type event eventtype eventname",
-    time="time timestamp invoicedate eventtime datetime orderdate",
-    id="id eventid",
-    seconds="seconds",
-    duration="duration",
-    quantity="quantity qty",
-    value="value rating eventvalue stars",
-    gift="gift isgift",
-)
+COLUMNS = _table(**{name: f"{plain(name)} {field.column_names}" for name, field in FIELDS.items()})
 # These count only where a field has none of the above.
 SECOND_CHOICES = _table(
     user="session sessionid usersession anonymousid username customer visitor",

@@ -1,16 +1,39 @@
-"""The ways to rank and to predict, by name. `base.py` holds their contract."""
+"""The ways to rank and to predict, by name. The examples in their docstrings use the store of `docs/strategies.md`."""
 
-from stream_recs.read.strategies import again, auto, baselines, item_item, popular, slope_one, trending, user_user
-from stream_recs.read.strategies.base import Predictor, Ranker
+from collections.abc import Callable
 
-RANKERS: dict[str, Ranker] = {
-    "auto": auto.rank,
-    "slope-one": slope_one.rank,
-    "item-item": item_item.rank,
-    "user-user": user_user.rank,
-    "popular": popular.rank,
-    "trending": trending.rank,
-    "again": again.rank,
+from stream_recs.api.queries import NeighbourOptions
+from stream_recs.read.context import Context
+from stream_recs.read.definitions import Strategy
+from stream_recs.read.strategies import (
+    again,
+    auto,
+    baselines,
+    item_item,
+    popular,
+    similar,
+    slope_one,
+    trending,
+    user_user,
+)
+
+# Gives a rating and its support for an item number, or None where it has no evidence.
+Predictor = Callable[[Context, int, NeighbourOptions], tuple[float, int] | None]
+
+STRATEGIES: dict[str, Strategy] = {
+    "auto": auto.STRATEGY,
+    "slope-one": slope_one.STRATEGY,
+    "item-item": item_item.STRATEGY,
+    "user-user": user_user.STRATEGY,
+    "popular": popular.STRATEGY,
+    "trending": trending.STRATEGY,
+    "again": again.STRATEGY,
+}
+SIMILARITIES: dict[str, Strategy] = {
+    "auto": similar.AUTO,
+    "adjusted-cosine": similar.ADJUSTED_COSINE,
+    "also-viewed": similar.ALSO_VIEWED,
+    "also-bought": similar.ALSO_BOUGHT,
 }
 PREDICTORS: dict[str, Predictor] = {
     "slope-one": slope_one.predict,
@@ -19,5 +42,3 @@ PREDICTORS: dict[str, Predictor] = {
     "item-mean": baselines.item_mean,
     "bias-from-mean": baselines.bias_from_mean,
 }
-IMPERSONAL = {"auto", "popular", "trending"}  # these also answer with no user
-REPEATING = {"again"}  # these list what the user has seen

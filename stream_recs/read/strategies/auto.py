@@ -1,135 +1,117 @@
-"""Auto: a learned blend ranks the items that are related to the user's, or hot. The rest follow by popularity.
+"""Auto: a learned blend of the signals in `signals/`. It ranks the items that are related to the user's, or hot.
 
-`signals.py` says what the signals are, `model/blend.py` how their weights are learned, and `learning.py` when.
+    score(j) = Σ weight(signal) · signal(j),  where  weight(signal) = Σ feature(user) · learned(feature, signal)
+
+All other items follow by popularity. `model/blend.py` says how the weights are learned, and `write/training.py` when.
+
+>>> recs.recommend("Ben", explain=True)[0].explanation[0].text
+'because you rated Dr. Dog'
 """
 
-import time
-from collections.abc import Iterator
+import math
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_recs.api.queries import RecommendQuery
-from stream_recs.arrays import Array
-from stream_recs.arrays.grouping import among, weighted_sum
-from stream_recs.model.ratings import Ratings
-from stream_recs.model.tables.totals import Total
-from stream_recs.read.strategies.base import Cause, Context, Ranking, largest_causes, totals
-from stream_recs.read.strategies.signals import PERSONAL, STATE_SIZE, Signal, Signals
-from stream_recs.read.strategies.trending import heat_of
+from stream_recs.api.events.times import MINUTE
+from stream_recs.arrays import Floats, ItemNumbers, Scores
+from stream_recs.arrays.grouping import weighted_sum
+from stream_recs.model.blend import Weights
+from stream_recs.read.context import Candidates, Context
+from stream_recs.read.definitions import Signal, Strategy
+from stream_recs.read.related import Related, hot_items
+from stream_recs.read.signals import SIGNALS, disliked
+from stream_recs.read.statistics import clock_of, heat_of, totals_of
 from stream_recs.store.views.catalogue import catalogue_of
 from stream_recs.store.views.view import View
 
-_HOT_ITEMS = 200
-_LARGE_CATALOGUE = 10_000
-_DISLIKED = -0.7  # not learned: skips and dislikes always push similar items down
-_STARTING = {
-    Signal.TOGETHER: 1.0,
-    Signal.TASTE: 0.2,
-    Signal.NEAR: 1.1,
-    Signal.NEXT: 0.5,
-    Signal.BEFORE: 0.4,
-    Signal.NEXT_TO_LAST: 0.3,
-    Signal.BEFORE_LAST: 0.2,
-    Signal.PREDICTED: 0.4,
-    Signal.MINUTES: 0.2,
-    Signal.HOURS: 0.1,
-    Signal.DAY: 0.2,
-    Signal.WEEKS: 0.2,
-    Signal.SHOWN: 0.0,
-    Signal.FANS: -0.3,  # the trends and the personal signals already favour what is popular
-    Signal.NEW: 0.0,
-}
-_WORDS = {
-    Signal.PREDICTED: "rated highly by people like you",
-    Signal.FANS: "popular",
-    Signal.WEEKS: "popular",
-    Signal.NEW: "new",
-}
+_LONGEST_ABSENCE = 16  # as ln(minutes)
 
 
-def rank(context: Context, query: RecommendQuery) -> Ranking:
-    view = context.view
-    blended = Blended(view, context.ratings, weights_of(view))
-    chosen = blended.chosen.nonzero()[0]
-    items = blended.items[chosen]
-    scores = blended.scores[chosen].astype(float)
-
-    def tiers() -> Iterator[tuple[Array, Array]]:
-        yield items, scores
-        standing = view.derived(_standing).copy()
-        others = view.derived(_has_events) | catalogue_of(view).listed
-        standing[blended.items] += _DISLIKED * blended.signals.disliked * standing.max(initial=0)
-        if len(scores):
-            standing += min(scores.min() - standing.max() - 1, 0)
-        others[items] = False
-        yield np.flatnonzero(others), standing[others]
-
-    def causes(listed: Array) -> list[list[Cause]]:
-        is_chosen = among(listed, items)
-        of_chosen = iter(blended.causes(blended.items.searchsorted(listed[is_chosen])))
-        standings = view.derived(_standing)[listed].tolist()
-        return [
-            next(of_chosen) if was_chosen else [Cause(standing, "popular")]
-            for was_chosen, standing in zip(is_chosen.tolist(), standings, strict=True)
-        ]
-
-    return Ranking(tiers(), causes)
+class UserFeatures(NamedTuple):
+    base: float
+    time_away: float
+    inexperience: float
+    last_item_rarity: float
 
 
-def weights_of(view: View) -> Array:
-    if view.state.weights:
-        return np.frombuffer(view.state.weights, "<f8").reshape(STATE_SIZE, len(Signal))
-    weights = np.zeros((STATE_SIZE, len(Signal)))
-    weights[0, list(_STARTING)] = list(_STARTING.values())
-    return weights
+LEARNED = [signal for signal in SIGNALS if signal.is_learned]
+_FIXED = [signal for signal in SIGNALS if not signal.is_learned]
+STARTING_WEIGHTS = Weights(
+    UserFeatures._fields,
+    tuple(signal.name for signal in LEARNED),
+    np.outer(UserFeatures(1, 0, 0, 0), [signal.starting_weight for signal in LEARNED]),
+)
 
 
-class Blended:
-    """One user's scores for some sorted `items`, their own among them. Only the `chosen` ones are listed by `auto`."""
-
-    def __init__(self, view: View, ratings: Ratings, weights: Array) -> None:
-        self.signals = signals = Signals(view, ratings, view.derived(_hot))
-        self._weights = (signals.state @ weights).astype(signals.values.dtype)
-        self.scores = weighted_sum(signals.values, self._weights) + _DISLIKED * signals.disliked
-        self.items = signals.items
-        self.chosen = signals.related & signals.likes_something & view.derived(_has_events).take(self.items)
-
-    def causes(self, indexes: Array) -> list[list[Cause]]:
-        """The largest causes of the scores at some places: items that the user liked, and words for other signals."""
-        parts = (self.signals.values[:, indexes].T * self._weights).astype(float)
-        by_item = sum(parts[:, [signal]] * self.signals.shares(signal, indexes) for signal in range(PERSONAL))
-        by_words: dict[str, Array] = {}
-        for signal in list(Signal)[PERSONAL:]:
-            words = _WORDS.get(signal, "trending")
-            by_words[words] = by_words.get(words, 0) + parts[:, signal]
-        amounts = np.column_stack([by_item, *by_words.values()])
-        return largest_causes(amounts, [*self.signals.liked.tolist(), *by_words])
+def features_of(context: Context) -> Floats:
+    related = context.shared(Related)
+    minutes_away = max(context.view.derived(clock_of) - related.last_seen, 0) / MINUTE
+    features = UserFeatures(
+        base=1,
+        time_away=math.log1p(minutes_away) / _LONGEST_ABSENCE,
+        inexperience=0.5 / math.sqrt(len(context.ratings) or 1),
+        last_item_rarity=0.5 / float(related.liked_roots[0]) if len(related.liked) else 0.5,
+    )
+    return np.array(features)
 
 
-def _has_events(view: View) -> Array:
-    return totals(view, Total.SEEN)[0] > 0
+def learned_weights(view: View) -> Floats:
+    """By feature and signal. Each shard learns from its own users, and this is their mean."""
+    shards = view.learned_weights()
+    if not shards:
+        return STARTING_WEIGHTS.values
+    total = sum((examples + 1) * _completed(weights) for weights, examples in shards)
+    return np.asarray(total / sum(examples + 1 for _, examples in shards))
 
 
-def _standing(view: View) -> Array:
-    """For anyone: what is popular, with what is trending counting for more."""
-    _, fans = totals(view, Total.SEEN)
-    standing: Array = np.log1p(fans) / 2 + np.log1p(view.derived(heat_of) * 10)
-    return standing
+@lru_cache(maxsize=256)
+def _completed(learned: Weights) -> Floats:
+    return STARTING_WEIGHTS.updated_from(learned).values
 
 
-class _LastHot:
-    names: list[str] | None = None
-    items: Array
-    until = 0.0
+def signal_weights(features: Floats, learned: Floats) -> Floats:
+    """One for each of the strategy's signals."""
+    return np.append(features @ learned, [signal.starting_weight for signal in _FIXED])
 
 
-def _hot(view: View) -> Array:
-    """Finding them takes every item's trend, so in a large catalogue the same ones serve for a second."""
-    last = view.kept(_LastHot)
-    if len(view.items) <= _LARGE_CATALOGUE or last.names is not view.items.names or time.monotonic() > last.until:
-        heat = view.derived(heat_of)
-        edge = np.partition(heat, -_HOT_ITEMS)[-_HOT_ITEMS] if len(heat) > _HOT_ITEMS else 0
-        last.items = np.flatnonzero(heat > edge)
-        last.names = view.items.names
-        last.until = time.monotonic() + 1
-    return last.items
+def scores_of(candidates: Candidates) -> Scores:
+    values = np.array([signal.values(candidates) for signal in STRATEGY.signals])
+    return weighted_sum(values, _weights(candidates.context))
+
+
+def _weights(context: Context) -> Floats:
+    return signal_weights(features_of(context), context.view.derived(learned_weights))
+
+
+def _related_or_hot(context: Context) -> ItemNumbers:
+    related = context.shared(Related)
+    liked = len(related.liked)
+    if not liked:
+        return related.items[:0]
+    is_chosen = related.counts[:liked].sum(axis=0) > 0
+    is_chosen[related.items.searchsorted(context.view.nearly_fresh(hot_items))] = True
+    is_chosen &= totals_of(context.view).users.take(related.items) > 0
+    chosen: ItemNumbers = related.items[is_chosen]
+    return chosen
+
+
+def _known_items(context: Context) -> ItemNumbers:
+    return np.flatnonzero((totals_of(context.view).users > 0) | catalogue_of(context.view).listed)
+
+
+def _standings(view: View) -> Scores:
+    """What is popular, with what is trending counting for more."""
+    standings: Scores = np.log1p(totals_of(view).fans) / 2 + np.log1p(view.derived(heat_of) * 10)
+    return standings
+
+
+def _standing(candidates: Candidates) -> Scores:
+    standings = candidates.view.derived(_standings)
+    pushes = disliked.SIGNAL.starting_weight * disliked.SIGNAL.values(candidates)
+    return standings.take(candidates.items) + pushes * float(standings.max())
+
+
+_FOR_ANYONE = Strategy([Signal("standing", _standing, words="popular")], _known_items)
+STRATEGY = Strategy([*LEARNED, *_FIXED], _related_or_hot, _weights, fallback=_FOR_ANYONE, needs_user=False)

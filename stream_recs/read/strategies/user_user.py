@@ -4,21 +4,25 @@
 
 over the k best neighbours v who rated j. A weight is the similarity times n / (n + shrinkage) for n common items.
 The support is the number of those neighbours.
+
+>>> round(recs.predict("Ben", "Phoenix", strategy="user-user").rating, 2)
+3.8
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_recs.api.queries import NeighbourOptions, RecommendQuery
-from stream_recs.arrays import Array
+from stream_recs.api.queries import NeighbourOptions
+from stream_recs.arrays import Counts, Floats, Indexes, UserNumbers
 from stream_recs.arrays.grouping import ranges, sorted_order
 from stream_recs.model.ratings import NEUTRAL, SCALE
 from stream_recs.model.similarity import cosines, shrunk, weighted_means
 from stream_recs.model.tables import Table
-from stream_recs.model.tables.totals import Total
-from stream_recs.read.other_users import group_of, raters_of, sampled
-from stream_recs.read.strategies.base import Cause, Context, Ranking, remembered, totals
+from stream_recs.read.context import Candidates, Context
+from stream_recs.read.definitions import Estimates, Parts, estimating
+from stream_recs.read.other_users import group_of, raters_of, remembered, sampled
+from stream_recs.read.statistics import totals_of
 
 K = 40
 MOST_CANDIDATES = 1000
@@ -28,47 +32,52 @@ _MOST_RATERS_READ = 300_000
 class Neighbours(NamedTuple):
     """Best first, ties by user id."""
 
-    users: Array
-    similarity: Array
-    weight: Array
-    overlap: Array
+    users: UserNumbers
+    similarity: Floats
+    weight: Floats
+    overlap: Counts
 
 
-def rank(context: Context, query: RecommendQuery) -> Ranking:
-    """Unary data has no deviations to predict from, so with cosine the score is the weight of those who like j."""
+def _predictions(context: Context) -> Estimates:
+    return remembered(context, context.query, _predict_all)
 
-    def predictions() -> tuple[Array, Array]:
-        near = neighbourhood(context, query)
-        width = len(context.view.items)
-        group = group_of(context.view, near.users)
-        raters = group.deviations.tocsc()  # each item's raters stay in the neighbours' order, best first
-        counts = np.minimum(np.diff(raters.indptr), query.k or K)
-        chosen = ranges(raters.indptr[:-1], counts)
-        item = np.arange(width).repeat(counts)
-        index = raters.indices.take(chosen).astype(np.intp)
-        deviation = raters.data.take(chosen)
-        offset, support = weighted_means(item, near.weight[index], deviation, width)
-        if query.similarity == "cosine":
-            likes = np.rint(deviation + group.means[index]) >= NEUTRAL
-            votes = np.bincount(item, near.weight[index] * likes, width)
-            return np.where(votes > 0, votes, np.nan), support
-        return (context.mean + offset) / SCALE, support
 
-    def causes(item: int) -> list[Cause]:
-        people = "1 person" if support[item] == 1 else f"{support[item]} people"
-        return [Cause(float(scores[item]), f"from {people} with a taste like yours")]
+def _predict_all(context: Context, options: NeighbourOptions) -> Estimates:
+    """With cosine, the score is the weight of those who like j, since unary data has no deviations to predict from."""
+    near = neighbourhood(context, options)
+    width = len(context.view.items)
+    group = group_of(context.view, near.users)
+    raters = group.deviations.tocsc()  # each item's raters stay in the neighbours' order, best first
+    counts = np.minimum(np.diff(raters.indptr), options.k or K)
+    chosen = ranges(raters.indptr[:-1], counts)
+    item = np.arange(width).repeat(counts)
+    neighbour = raters.indices.take(chosen).astype(np.intp)
+    deviation = raters.data.take(chosen)
+    offset, support = weighted_means(item, near.weight[neighbour], deviation, width)
+    if options.similarity == "cosine":
+        likes = np.rint(deviation + group.means[neighbour]) >= NEUTRAL
+        votes = np.bincount(item, near.weight[neighbour] * likes, width)
+        return Estimates(np.where(votes > 0, votes, np.nan), support)
+    return Estimates((context.mean + offset) / SCALE, support)
 
-    scores, support = remembered(context, query, "user-user", predictions)
-    return Ranking.of(scores, (support >= query.min_support) & ~np.isnan(scores), causes)
+
+def _parts(candidates: Candidates, indexes: Indexes) -> Parts:
+    items = candidates.items[indexes]
+    scores, support = candidates.context.shared(_predictions)
+    counts = np.unique(support[items])
+    people = ["1 person" if count == 1 else f"{count} people" for count in counts.tolist()]
+    amounts = scores[items, None] * (support[items, None] == counts)
+    return Parts([f"from {who} with a taste like yours" for who in people], amounts)
 
 
 def predict(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:
-    near = _weighed(context, sampled(raters_of(context.view, item)), options)
+    near = _neighbours_among(context, sampled(raters_of(context.view, item)), options)
     k = options.k or K
     return from_raters(context, item, near.users[:k], near.weight[:k])
 
 
-def from_raters(context: Context, item: int, users: Array, weights: Array) -> tuple[float, int] | None:
+def from_raters(context: Context, item: int, users: UserNumbers, weights: Floats) -> tuple[float, int] | None:
+    """The prediction from these users with these weights, and how many of them rated the item."""
     rows = group_of(context.view, users).deviations
     cells = np.flatnonzero(rows.indices == item)
     if not len(cells) or np.isnan(context.mean):
@@ -78,30 +87,29 @@ def from_raters(context: Context, item: int, users: Array, weights: Array) -> tu
 
 
 def neighbourhood(context: Context, options: NeighbourOptions) -> Neighbours:
-    return remembered(context, options, "neighbours", lambda: _weighed(context, _candidates(context), options))
+    return remembered(context, options, _find_neighbours)
 
 
-def _candidates(context: Context) -> Array:
-    """The users who share the most items. The rarest items are read first, and the most popular perhaps not at all."""
+def _find_neighbours(context: Context, options: NeighbourOptions) -> Neighbours:
+    """Looks among the users who share the most items. The rarest items are read first, the most popular maybe not."""
     items = context.ratings.item[context.ratings.in_window]
-    raters = totals(context.view, Total.RATED)[0][items]
+    raters = totals_of(context.view).raters[items]
     order = np.argsort(raters, kind="stable")
     read = int(raters[order].cumsum().searchsorted(_MOST_RATERS_READ)) + 1
     rows = context.view.each_row(Table.RATERS, items[order[:read]])
     found = [users if len(users) <= _MOST_RATERS_READ else sampled(users) for users, _ in rows]
     shared = np.bincount(np.concatenate([np.empty(0, np.intp), *found]))
     users = np.flatnonzero(shared > 0)
-    return users.take(sorted_order(shared.take(users))[-MOST_CANDIDATES - 1 :])
+    nearest = users.take(sorted_order(shared.take(users))[-MOST_CANDIDATES - 1 :])
+    return _neighbours_among(context, nearest, options)
 
 
-def _weighed(context: Context, users: Array, options: NeighbourOptions) -> Neighbours:
-    """Those of the users who are neighbours."""
+def _neighbours_among(context: Context, users: UserNumbers, options: NeighbourOptions) -> Neighbours:
     users = users[users != context.user_number]
     group = group_of(context.view, users)
     own = context.ratings[context.ratings.in_window]
     rows = group.deviations
-    ones = np.ones(len(own))
-    similarity, overlap = cosines(rows[:, own.item], own.rating - context.mean, ones)
+    similarity, overlap = cosines(rows[:, own.item], own.rating - context.mean, np.ones(len(own)))
     if options.similarity == "cosine":  # of the ratings themselves, with 0 for an item that a user lacks
         rows.data += np.repeat(group.means, np.diff(rows.indptr))
         norms = np.sqrt((rows * rows).sum(axis=1) * (own.rating @ own.rating))
@@ -112,3 +120,6 @@ def _weighed(context: Context, users: Array, options: NeighbourOptions) -> Neigh
     kept = kept[np.argsort(group.names[kept])]
     kept = kept[np.argsort(-np.abs(weight[kept]), kind="stable")]
     return Neighbours(users[kept], similarity[kept], weight[kept], overlap[kept])
+
+
+STRATEGY = estimating(_predictions, _parts, options=NeighbourOptions.__struct_fields__)

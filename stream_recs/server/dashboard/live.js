@@ -2,23 +2,6 @@ import { ask } from "./api.js";
 import { bars, byId, element, nameOf, note, number } from "./elements.js";
 import { SECONDS_SHOWN, linePlot, sharePlot } from "./plots.js";
 
-const SIGNALS = {
-  together: "Shared with latest items",
-  taste: "Shared with recent items",
-  near: "Close by in visits",
-  next: "Comes next",
-  before: "Comes before",
-  next_to_last: "Follows the last item",
-  before_last: "Precedes the last item",
-  predicted: "Slope One's prediction",
-  minutes: "Trend, minutes",
-  hours: "Trend, hours",
-  day: "Trend, a day",
-  weeks: "Trend, weeks",
-  shown: "Seen lately",
-  fans: "Popularity",
-  new: "Newness",
-};
 const history = { accepted: [], rejected: [], lag: [], median: [], p99: [] };
 let previous = null;
 
@@ -46,8 +29,8 @@ export async function showLive() {
   const hot = trending.items.map((entry) => [nameOf(entry), entry.score]);
   byId("trending").replaceChildren(hot.length ? bars(hot, 1, "roomy") : note("Nothing yet."));
   byId("weights").replaceChildren(
-    bars(Object.entries(now.weights).map(([name, weight]) => [SIGNALS[name] ?? name, weight]), 2),
-    element("small", {}, `Each signal's weight for a typical user, after ${number(stats.lessons)} lessons.`),
+    bars(Object.entries(now.weights).map(([name, weight]) => [name.replaceAll("_", " "), weight]), 2),
+    element("small", {}, `Each signal's weight for a typical user, after ${number(stats.lessons)} training examples.`),
   );
   const pairs = (stats.items * Math.max(stats.items - 1, 0)) / 2;
   const share = (100 * now.pair_density).toLocaleString("en", { maximumSignificantDigits: 2 });

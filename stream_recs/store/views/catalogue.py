@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, Times
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.first_times import NEVER
 from stream_recs.store import catalogue
@@ -90,10 +90,10 @@ class LiveCatalogue:
             member[self._member_arrays[name]] = True
         return member.take(items)
 
-    def births(self, items: Array, first_times: Array) -> Array:
-        """When each was published, or else had its first event; `NEVER` if neither."""
-        published = self._published.array[items]
-        return np.where(published != _LONG_AGO, published, first_times[items])
+    def births(self, first_times: Times) -> Times:
+        """By item number: when each was published, or else the given time."""
+        published = self._published.array
+        return np.where(published != _LONG_AGO, published, first_times)
 
 
 def details(view: View, items: Sequence[str]) -> list[dict[str, Any]]:

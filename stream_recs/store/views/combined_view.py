@@ -11,6 +11,7 @@ import numpy as np
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Array
 from stream_recs.arrays.buffers import Growing
+from stream_recs.model.blend import Weights
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.first_times import combined, never
 from stream_recs.model.profiles import UNNUMBERED, Person, Profiles, key_of_user
@@ -128,6 +129,9 @@ class CombinedView(View):
         """A shard's numbers for the rows, or -1."""
         return self._items.in_shard[index].array[rows] if table.has_a_row_per_item else rows
 
+    def learned_weights(self) -> list[tuple[Weights, int]]:
+        return [learned for view in self._views for learned in view.learned_weights()]
+
     def first_times(self) -> Array:
         times = never(len(self.items))
         for view, numbers in zip(self._views, self._items.of_shard, strict=True):
@@ -144,10 +148,6 @@ class CombinedView(View):
 
 
 def _summed(states: list[State]) -> State:
-    """Each shard learns the blend from its own users, and the answers use the mean of their weights."""
-    taught = [state for state in states if state.weights]
-    learned = [np.frombuffer(one.weights, "<f8") for one in taught]
-    weights = np.average(learned, 0, [one.lessons + 1 for one in taught]) if taught else np.empty(0)
     latest = sorted((time for state in states for time in state.latest.split()), key=float, reverse=True)
     sums: dict[str, Any] = {
         name: sum(getattr(state, name) for state in states)
@@ -160,6 +160,5 @@ def _summed(states: list[State]) -> State:
         catalogue=states[0].catalogue,
         numbered=len(states) * max(state.numbered for state in states),
         latest=" ".join(latest[:WITNESSES]),
-        weights=weights.tobytes(),
         **sums,
     )

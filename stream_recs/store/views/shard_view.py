@@ -7,10 +7,12 @@ import numpy as np
 
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Array
+from stream_recs.model.blend import Weights
 from stream_recs.model.profiles import Profiles, key_of_user
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.shortlists import LONG, SHORTLISTED, shortlist
 from stream_recs.model.tables.sparse import Rows
+from stream_recs.store.schema.blends import unpack_weights
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.shard import Shard
 from stream_recs.store.tables import journal
@@ -48,6 +50,9 @@ class ShardView(View):
         if self._first_times[0] != (version := (self.state.first_events, self.state.numbering, len(self.items))):
             self._first_times = version, self.shard.first_times.read()
         return self._first_times[1]
+
+    def learned_weights(self) -> list[tuple[Weights, int]]:
+        return [(unpack_weights(self.state.weights), self.state.lessons)] if self.state.weights else []
 
     def move_to(self, state: State) -> None:
         """`state` is the one that the shard last loaded."""

@@ -1,13 +1,17 @@
 """What a query sees: the tables as of one commit of each shard."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, Protocol, TypeVar, cast
 
+import numpy as np
+
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import Cells, Indexes, Integers, ItemNumbers, Records, Texts, UserNumbers
+from stream_recs.model.blend import Weights
 from stream_recs.model.profiles import Profiles
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.shortlists import LONG
@@ -16,12 +20,15 @@ from stream_recs.store.schema.state import State
 from stream_recs.store.shard import Shard
 
 LAG_SECONDS = 30
+_LARGE_CATALOGUE = 10_000
 _ALWAYS_FRESH_EVENTS = 10_000  # past this many, a lagging cache may also miss up to 1% of the events
 _basis = attrgetter("generation", "rule", "removals")  # no cache may lag behind these
 T = TypeVar("T")
 
 
-class ItemNumbers(Protocol):
+class ItemList(Protocol):
+    """Items' ids by number, and their numbers by id."""
+
     names: list[str]  # it only grows; if the store turns back, another list takes its place
     numbers: dict[str, int]
 
@@ -31,12 +38,14 @@ class ItemNumbers(Protocol):
 class View(ABC):
     """For one thread at a time. Any read may raise `StaleRead`: refresh, and start the query again."""
 
-    def __init__(self, home: Shard, items: ItemNumbers, first_rule: Rule) -> None:
+    def __init__(self, home: Shard, items: ItemList, first_rule: Rule) -> None:
         """`first_rule` serves until one is stored."""
         self.home = home
         self.items = items
         self._first_rule = first_rule
         self.state = State()
+        self.most_facts = math.inf  # of a profile that a query may be about
+        self._reused: dict[object, tuple[Any, float, list[str]]] = {}
         self._derived: dict[object, Any] = {}
         self._kept: dict[object, Any] = {}
         self._lagging: dict[object, tuple[Any, State, float, list[str]]] = {}
@@ -46,29 +55,37 @@ class View(ABC):
         """Moves to the last commit, and returns the user's profile as of it."""
 
     @abstractmethod
-    def other_profiles(self, user_numbers: Array) -> Profiles:
+    def other_profiles(self, user_numbers: UserNumbers) -> Profiles:
         """These may be newer than the view, and then lack the items that it does not know yet."""
 
     @abstractmethod
-    def each_row(self, table: Table, rows: Array, *, short: bool = False) -> list[tuple[Array, Array]]:
+    def each_row(self, table: Table, rows: Integers, *, short: bool = False) -> list[tuple[Indexes, Cells]]:
         """The columns and cells of each of the distinct `rows`, exact as of the last refresh.
 
         With `short`, a long row gives its shortlist, which is not exact and may hold negative counts.
         """
 
     @abstractmethod
-    def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
+    def dense(self, table: Table, rows: Sequence[int]) -> list[Cells]:
         """Rows of totals or trends, with a cell for every item. They must not be changed."""
 
     @abstractmethod
-    def matrix(self, table: Table, rows: Array) -> Array:
+    def matrix(self, table: Table, rows: Integers) -> Cells:
         """A copy of up to `DENSE_ROWS_AT_ONCE` such rows, or of items' own rows where the view `is_narrow`."""
 
     @abstractmethod
-    def first_times(self) -> Array:
+    def first_times(self) -> Records:
         """The `FIRST_TIMES` of each item."""
 
-    def rows(self, table: Table, rows: Array, *, short: bool = False) -> Rows:
+    @abstractmethod
+    def learned_weights(self) -> list[tuple[Weights, int]]:
+        """What each shard has learned for `auto`, if anything, and from how many examples."""
+
+    def numbers_of(self, names: Sequence[str] | Texts) -> ItemNumbers:
+        """-1 for an item that the store does not know."""
+        return np.array([self.items.numbers.get(name, -1) for name in names], np.int64)
+
+    def rows(self, table: Table, rows: Integers, *, short: bool = False) -> Rows:
         return Rows.stack(self.each_row(table, rows, short=short))
 
     @property
@@ -86,6 +103,16 @@ class View(ABC):
             self._derived[derive] = derive(self)
         found: T = self._derived[derive]
         return found
+
+    def nearly_fresh(self, derive: Callable[["View"], T]) -> T:
+        """The same as `derived`, but in a large catalogue the result is reused for a second."""
+        if len(self.items) <= _LARGE_CATALOGUE:
+            return self.derived(derive)
+        result, until, names = self._reused.get(derive, (None, 0, None))
+        if names is not self.items.names or time.monotonic() > until:
+            result = self.derived(derive)
+            self._reused[derive] = result, time.monotonic() + 1, self.items.names
+        return cast(T, result)
 
     def kept(self, make: Callable[[], T]) -> T:
         """Something that keeps itself up to date, made once for this view."""

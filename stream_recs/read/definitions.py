@@ -1,0 +1,75 @@
+"""What a signal and a strategy are. Every list is ranked by a weighted sum of signals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_recs.arrays import Counts, Floats, Indexes, ItemNumbers, Scores
+from stream_recs.read.context import Candidates, Context
+
+Source = int | str  # an entry in the user's ratings, or words such as "trending"
+
+
+class Parts(NamedTuple):
+    """Where a signal's values come from."""
+
+    sources: Sequence[Source]
+    amounts: Floats  # a row for each item, a column for each source
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    """One reason to list an item. An explanation gives its `parts` if it has them, and else its `words`."""
+
+    name: str  # its learned weights are stored under this
+    values: Callable[[Candidates], Scores]  # a finite number for each candidate
+    words: str = ""
+    parts: Callable[[Candidates, Indexes], Parts] | None = None  # for the candidates at these indexes
+    starting_weight: float = 1
+    is_learned: bool = True  # in `auto`
+
+
+def every_item(context: Context) -> ItemNumbers:
+    return np.arange(len(context.view.items))
+
+
+@dataclass(frozen=True, slots=True)
+class Strategy:
+    """A way to rank items. The pipeline adds the filters, ties, pages and explanations."""
+
+    signals: Sequence[Signal]
+    candidates: Callable[[Context], ItemNumbers] = every_item  # in rising order
+    weights: Callable[[Context], Floats] | None = None  # by default, the signals' starting weights
+    fallback: "Strategy | None" = None  # ranks the items that follow, if this one leaves the page short
+    support: Callable[[Context], Counts] | None = None  # by item number: the evidence that `min_support` asks for
+    options: Sequence[str] = ()  # those that it reads of `k`, `shrinkage` and the other neighbour options
+    needs_user: bool = True
+    lists_seen: bool = False
+
+
+class Estimates(NamedTuple):
+    """By item number: a score, or NaN where there is none, and the amount of evidence behind it."""
+
+    scores: Scores
+    support: Counts
+
+
+def estimating(
+    estimate: Callable[[Context], Estimates],
+    parts: Callable[[Candidates, Indexes], Parts] | None = None,
+    options: Sequence[str] = (),
+) -> Strategy:
+    """The strategy for a method that scores all items at once."""
+
+    def scored_items(context: Context) -> ItemNumbers:
+        return np.flatnonzero(~np.isnan(context.shared(estimate).scores))
+
+    def values(candidates: Candidates) -> Scores:
+        return candidates.context.shared(estimate).scores.take(candidates.items)
+
+    def support(context: Context) -> Counts:
+        return context.shared(estimate).support
+
+    return Strategy([Signal("estimate", values, parts=parts)], scored_items, support=support, options=options)

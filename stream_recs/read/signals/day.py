@@ -1,0 +1,6 @@
+"""Users who liked it in the last day or so."""
+
+from stream_recs.model.tables.trends import Trend
+from stream_recs.read.statistics import trend_signal
+
+SIGNAL = trend_signal("day", Trend.DAY, words="trending", starting_weight=0.2)

@@ -1,0 +1,1 @@
+"""The stages of `pipeline.py`, one to a file."""

@@ -1,0 +1,50 @@
+"""Loads the user's profile, and adds any visit or cart that came with the query. Those are stored nowhere."""
+
+import numpy as np
+
+from stream_recs.api.errors import InputError
+from stream_recs.api.events import check_records, times
+from stream_recs.api.queries import GuestQuery
+from stream_recs.model.facts import Facts, learn
+from stream_recs.model.profiles import UNNUMBERED, Profiles
+from stream_recs.read.context import Context
+from stream_recs.store.views.view import View
+
+
+class LargeProfile(Exception):
+    """The user has more facts than the view's `most_facts`."""
+
+
+def load_context(view: View, query: GuestQuery, source: str | None = None) -> Context:
+    profile = load_profile(view, query.user)
+    facts = profile.facts
+    if query.events or query.items:
+        facts = _with_visit(facts, query, view)
+    user_number = profile.people[0].number if profile.people else UNNUMBERED
+    return Context(view, query, facts, user_number, source)
+
+
+def load_profile(view: View, user: str | None) -> Profiles:
+    """Moves the view to the last commit, and gives the user's profile. A merged guest stands for their account."""
+    profile = view.refresh(user)
+    visited = {user, ""}
+    while profile.people and profile.people[0].into not in visited:
+        account = profile.people[0].into
+        visited.add(account)
+        profile = view.refresh(account)
+    if len(profile.facts) > view.most_facts:
+        raise LargeProfile
+    return profile
+
+
+def _with_visit(facts: Facts, query: GuestQuery, view: View) -> Facts:
+    """A cart's items count as saved, in their order. Items that the store has never seen are related to nothing."""
+    visit = [{**event, "user": "guest"} for event in query.events]
+    visit += [{"user": "guest", "item": item, "type": "save"} for item in query.items]
+    checked = check_records(visit, view.rule.event_types)
+    for index, cause in checked.rejected.items():
+        raise InputError(f"events[{index}]: {cause}")
+    item = view.numbers_of(checked.events.item)
+    is_known = item >= 0
+    events = checked.events.timed(times.now())[is_known]
+    return learn(facts, events, np.zeros(len(events), np.int64), item[is_known], view.rule)

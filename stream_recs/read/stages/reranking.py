@@ -1,0 +1,35 @@
+"""Adjusts the ranking once it has been filtered. A re-ranker may change scores, and add or drop items.
+
+To add one, write a function like `add_unscored_candidates` and name it in `RERANKERS`.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from stream_recs.read.context import Context
+from stream_recs.read.ranking import Ranking
+from stream_recs.read.stages.candidates import given_candidates
+from stream_recs.read.stages.filters import allowed
+
+Reranker = Callable[[Context, Ranking], Ranking]
+
+
+def rerank(context: Context, ranking: Ranking) -> Ranking:
+    for reranker in RERANKERS:
+        ranking = reranker(context, ranking)
+    return ranking
+
+
+def add_unscored_candidates(context: Context, ranking: Ranking) -> Ranking:
+    """Puts the query's candidates that could not be scored below zero, and below all the others."""
+    if context.query.candidates is None:
+        return ranking
+    unscored = np.setdiff1d(context.shared(given_candidates), ranking.items)
+    unscored = unscored[allowed(context, unscored)]
+    scores = np.full(len(unscored), ranking.scores.min(initial=0) - 1)
+    return replace(ranking, items=np.append(ranking.items, unscored), scores=np.append(ranking.scores, scores))
+
+
+RERANKERS: list[Reranker] = [add_unscored_candidates]  # in the order in which they run

@@ -1,0 +1,18 @@
+"""Adds the signals up, each times its weight."""
+
+import numpy as np
+
+from stream_recs.arrays import Floats
+from stream_recs.arrays.grouping import weighted_sum
+from stream_recs.read.context import Candidates
+from stream_recs.read.definitions import Strategy
+from stream_recs.read.ranking import Ranking, Workings
+
+
+def score(strategy: Strategy, candidates: Candidates, values: Floats) -> Ranking:
+    if strategy.weights:
+        weights = strategy.weights(candidates.context)
+    else:
+        weights = np.array([signal.starting_weight for signal in strategy.signals])
+    scores = weighted_sum(values, weights).astype(float)
+    return Ranking(candidates.items, scores, (Workings(strategy, candidates, values, weights),))

@@ -1,0 +1,87 @@
+"""What the tables say of each item, for anyone. Pass these to `view.derived`, which works each out once per commit."""
+
+import numpy as np
+
+from stream_recs.api.events import times
+from stream_recs.arrays import Counts, Floats, Hundredths, ItemNumbers, Scores, Times
+from stream_recs.arrays.grouping import weighted_sum
+from stream_recs.model.first_times import first_met
+from stream_recs.model.tables import Table, trends
+from stream_recs.model.tables.sparse import unpack
+from stream_recs.model.tables.totals import Total
+from stream_recs.model.tables.trends import HALF_LIVES, Trend
+from stream_recs.read.context import Candidates
+from stream_recs.read.definitions import Signal
+from stream_recs.store.views.catalogue import catalogue_of
+from stream_recs.store.views.view import View
+
+_IN_HEAT = [Trend.HOURS, Trend.DAY, Trend.WEEKS]
+
+
+class Totals:
+    """Columns by item number."""
+
+    def __init__(self, view: View) -> None:
+        rows = dict(zip(Total, view.dense(Table.TOTALS, list(Total)), strict=True))
+        self.raters: Counts
+        self.rating_sums: Hundredths
+        self.raters, self.rating_sums = unpack(rows[Total.RATED])
+        self.users: Counts  # with any evidence on the item
+        self.fans: Counts  # who rate it 3 or more
+        self.users, self.fans = unpack(rows[Total.SEEN])
+        self.doers = unpack(rows[Total.DEEDS])  # for each `Deed`, the users who did it to the item
+        self.all_doers = [int(half.sum()) for half in unpack(rows[Total.DOERS])]  # and who did it to any
+
+
+def totals_of(view: View) -> Totals:
+    return view.derived(Totals)
+
+
+def births_of(view: View) -> Times:
+    """When each item was published, or else first met; `NEVER` if neither."""
+    return catalogue_of(view).births(first_met(view.first_times(), totals_of(view).users))
+
+
+def clock_of(view: View) -> int:
+    """The stream's own time."""
+    return trends.clock(_latest(view), times.now())
+
+
+def trends_of(view: View, items: ItemNumbers | None = None) -> Floats:
+    """A row for each `Trend`: the recent users of these items, or of all."""
+    numbers = view.derived(_trend_rows)
+    rows = view.dense(Table.TRENDS, numbers)
+    if items is not None:
+        rows = [row.take(items) for row in rows]
+    return trends.faded(numbers, rows, view.derived(clock_of))
+
+
+def heat_of(view: View) -> Floats:
+    """Each item's users in the last two hours or so, plus those of the last day and weeks at the same rate per hour."""
+    return weighted_sum(view.derived(trends_of)[_IN_HEAT], np.divide(HALF_LIVES[Trend.HOURS], HALF_LIVES[_IN_HEAT]))
+
+
+def _trend_rows(view: View) -> tuple[int, ...]:
+    return trends.rows_around(view.derived(clock_of), _latest(view))
+
+
+def _latest(view: View) -> list[int]:
+    return [int(float(time)) for time in view.state.latest.split()]
+
+
+def trend_signal(name: str, trend: Trend, words: str, starting_weight: float) -> Signal:
+    """Its values are ln(1 + 10 · the item's recent users)."""
+
+    def values(candidates: Candidates) -> Scores:
+        row: Scores = candidates.shared(_log_trends)[trend]
+        return row
+
+    return Signal(name, values, words, starting_weight=starting_weight)
+
+
+def _log_trends(candidates: Candidates) -> Floats:
+    view = candidates.view
+    users = (
+        view.derived(trends_of).take(candidates.items, axis=1) if view.is_narrow else trends_of(view, candidates.items)
+    )
+    return np.log1p(10 * users, dtype=np.float32)
