@@ -34,9 +34,10 @@ def describe(evidence: Evidence, rule: Rule) -> list[dict[str, float | str]]:
         described[entry]["longest_stay"] = float(stays[entry])
     for entry in np.flatnonzero(~np.isnan(words)).tolist():
         word = int(words[entry])
-        described[entry].update(
-            {"word": "rate", "value": word / SCALE} if word >= 0 else {"word": Word(word).name.lower()}
-        )
+        if word >= 0:
+            described[entry].update(word="rate", value=word / SCALE)
+        else:
+            described[entry]["word"] = Word(word).name.lower()
     for description, time in zip(described, evidence.time.tolist(), strict=True):
         description["last"] = write_time(time)
     return described
@@ -53,4 +54,5 @@ def list_facts(facts: Facts, rule: Rule) -> list[tuple[int, str, str, float]]:
             return item, "rate", write_time(time), amount / SCALE
         return item, Word(int(amount)).name.lower(), write_time(time), 1
 
-    return list(map(listed, facts.item.tolist(), facts.kind.tolist(), facts.time.tolist(), facts.amount.tolist()))
+    columns = (facts.item.tolist(), facts.kind.tolist(), facts.time.tolist(), facts.amount.tolist())
+    return [listed(*fact) for fact in zip(*columns, strict=True)]

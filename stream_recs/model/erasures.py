@@ -12,11 +12,11 @@ from stream_recs.model.profiles import Person, Profiles
 
 
 class Erasure(Struct, frozen=True):
-    """Events up to its time are ignored. The other two fields catch the erased events that would seem later."""
+    """Says which of a user's events to ignore: those up to its time, and the erased ones that would seem later."""
 
     time: int
-    later_times: tuple[int, ...] = ()
-    ids: tuple[int, ...] = ()
+    later_times: tuple[int, ...] = ()  # of erased events that a fast clock had dated after the erasure
+    ids: tuple[int, ...] = ()  # the marks of erased events that had no time, and so get a new one on a retry
 
     @classmethod
     def of_person(cls, person: Person) -> "Erasure":
@@ -24,7 +24,7 @@ class Erasure(Struct, frozen=True):
 
     @classmethod
     def of_ledger(cls, ledger: Ledger, now: int) -> "Erasure":
-        """For the events in this ledger."""
+        """The erasure, made at `now`, of the events in this ledger."""
         may_be_retried = ledger.has_id & (ledger.precision == Precision.ARRIVAL) & (ledger.time > now - REMEMBERED_FOR)
         later_times = np.unique(ledger.time[ledger.time > now])
         return cls(now, tuple(later_times.tolist()), tuple(np.unique(ledger.mark[may_be_retried]).tolist()))
@@ -32,7 +32,9 @@ class Erasure(Struct, frozen=True):
     def after(self, earlier: "Erasure") -> "Erasure":
         """This one, with what still matters of an earlier one of the same user."""
         later_times = {time for time in earlier.later_times if time > self.time}.union(self.later_times)
-        ids = {*self.ids, *(earlier.ids if self.time < earlier.time + REMEMBERED_FOR else ())}
+        ids = set(self.ids)
+        if self.time < earlier.time + REMEMBERED_FOR:
+            ids.update(earlier.ids)
         return Erasure(self.time, tuple(sorted(later_times)), tuple(sorted(ids)))
 
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Floats, Mask, Times
 from stream_recs.arrays.grouping import run_heads
 from stream_recs.model.facts import OCCASIONS_KEPT, UNIT, Facts, Kind
 
@@ -33,52 +33,55 @@ class Evidence:
         """Whether any entry has a fact of these kinds. Most logs use few kinds, so the rest cost nothing."""
         return not self._present.isdisjoint(kinds)
 
-    def has(self, kind: int) -> Array:
+    def has(self, kind: int) -> Mask:
         return self._sum(self._of(kind), 1) > 0
 
-    def total(self, kind: int) -> Array:
+    def total(self, kind: int) -> Floats:
         return self._sum(self._of(kind), self._facts.amount) / UNIT
 
-    def latest(self, kind: int) -> Array:
+    def latest(self, kind: int) -> Times:
         return np.maximum.reduceat(np.where(self._of(kind), self._facts.time, NEVER), self._heads)
 
     @property
-    def visits(self) -> Array:
+    def visits(self) -> Floats:
         return np.minimum(self.total(Kind.VISIT), OCCASIONS_KEPT)
 
     @property
-    def skips(self) -> Array:
-        skips: Array = self.total(Kind.SKIP) + self.total(Kind.ABANDONED)
+    def skips(self) -> Floats:
+        skips: Floats = self.total(Kind.SKIP) + self.total(Kind.ABANDONED)
         return skips
 
     @property
-    def purchases(self) -> Array:
+    def purchases(self) -> Floats:
         """The occasions of purchase that no refund has cancelled."""
         return np.minimum(self._sum(self._of(Kind.PURCHASE) & ~self._cancelled, 1), OCCASIONS_KEPT)
 
     @property
-    def gifts(self) -> Array:
+    def gifts(self) -> Floats:
         return np.minimum(self._sum(self._of(Kind.GIFT) & ~self._cancelled, 1), OCCASIONS_KEPT)
 
     def spans(self, span: int) -> bool:
+        """Whether the earliest and the latest fact are further apart than this."""
         return bool(np.ptp(self._facts.time) > span)
 
-    def shelved(self, span: int) -> Array:
+    def shelved(self, span: int) -> Mask:
         """Marks what was saved or bought this long before its owner's latest event, and hardly played since.
 
-        Only for owners who play things at all: nobody plays a kettle.
+        It marks nothing of an owner who has no plays at all, since their items may not be of a kind that is played.
         """
         heads = run_heads(self.owner)
         owners = np.cumsum(heads) - 1
         played = self.latest(Kind.PLAY)
-        latest, last_play = (np.maximum.reduceat(one, np.flatnonzero(heads))[owners] for one in (self.time, played))
+        starts = np.flatnonzero(heads)
+        latest = np.maximum.reduceat(self.time, starts)[owners]
+        last_play = np.maximum.reduceat(played, starts)[owners]
         acquired = np.maximum(self.latest(Kind.SAVE), self.latest(Kind.PURCHASE))
         hardly_played = (self.total(Kind.PLAY) < 2) | (played < acquired)
-        shelved: Array = (last_play != NEVER) & (acquired < latest - span) & hardly_played
+        shelved: Mask = (last_play != NEVER) & (acquired < latest - span) & hardly_played
         return shelved
 
     @property
-    def word(self) -> Array:
+    def word(self) -> Floats:
         """The latest explicit word, or NaN where there is none or a refund has cancelled it."""
         stands = self._of(Kind.WORD) & ~self._cancelled
         word = np.full(len(self), np.nan)
@@ -86,7 +89,7 @@ class Evidence:
         return word
 
     @cached_property
-    def _cancelled(self) -> Array:
+    def _cancelled(self) -> Mask:
         """Marks the facts from before a refund that brought the refunded units up to all those bought by then."""
         if not self.any(Kind.REFUND):
             return np.zeros(len(self._facts), bool)
@@ -95,12 +98,13 @@ class Evidence:
         last_refund = self.latest(Kind.REFUND)[self.entry_of_fact]
         bought = (self._of(Kind.PURCHASE) | self._of(Kind.GIFT)) & (time <= last_refund)
         all_returned = self._sum(self._of(Kind.REFUND), amount) >= self._sum(bought, amount)
-        cancelled: Array = all_returned[self.entry_of_fact] & (bought | (time < last_refund))
+        cancelled: Mask = all_returned[self.entry_of_fact] & (bought | (time < last_refund))
         return cancelled
 
-    def _of(self, kind: int) -> Array:
-        marks: Array = self._kind == int(kind)  # NumPy is slow to take an enum
+    def _of(self, kind: int) -> Mask:
+        marks: Mask = self._kind == int(kind)  # NumPy is slow to take an enum
         return marks
 
-    def _sum(self, chosen: Array, amounts: Array | int) -> Array:
-        return np.bincount(self.entry_of_fact, chosen * amounts, len(self))
+    def _sum(self, chosen: Mask, amounts: Floats | int) -> Floats:
+        sums = np.bincount(self.entry_of_fact, chosen * amounts, len(self))
+        return sums.astype(np.float64, copy=False)

@@ -10,7 +10,7 @@ import numpy as np
 from stream_recs.api.events import Events
 from stream_recs.api.events.times import HOUR
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import Floats, Indexes, Integers, ItemNumbers, Mask, Owners, Times
 from stream_recs.arrays.grouping import among, indexes_in_runs, numbered, run_heads
 
 OCCASION = HOUR // 2
@@ -25,7 +25,7 @@ class Kind(IntEnum):
 
     VISIT = 0  # one fact per occasion
     PURCHASE = 1  # units, one fact per occasion
-    GIFT = 2  # the same
+    GIFT = 2  # units, one fact per occasion
     STAY = 3  # the longest, in seconds
     PLAY = 4  # a partial play adds its fraction
     ABANDONED = 5  # plays given up in their first tenth
@@ -53,49 +53,50 @@ _KINDS = {
     "save": Kind.SAVE,
     "share": Kind.SHARE,
 } | dict.fromkeys(("like", "dislike", "rate", "clear"), Kind.WORD)
+# A type that gives facts of the first kind of a pair is also matched with those of the second.
 _ALSO = ((Kind.PURCHASE, Kind.GIFT), (Kind.PLAY, Kind.ABANDONED), (Kind.SKIP, Kind.ABANDONED))
 
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """The facts of some users, sorted by key and newest first. An `owner` is a user's place in the batch."""
+    """The facts of some users, sorted by key and newest first. An `owner` is a user's index in the batch."""
 
-    key: Array  # owner, item and kind, in that order of significance
-    time: Array
-    turn: Array  # the owner's nth event, which orders equal times
-    amount: Array
+    key: Integers  # owner, item and kind, in that order of significance
+    time: Times
+    turn: Integers  # the owner's nth event, which orders equal times
+    amount: Floats
 
     def __len__(self) -> int:
         return len(self.key)
 
-    def __getitem__(self, which: Array) -> Self:
+    def __getitem__(self, which: Mask | Indexes) -> Self:
         return type(self)(self.key[which], self.time[which], self.turn[which], self.amount[which])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, column) for part in parts]) for column in cls.__slots__))
 
-    def renumbered(self, item: Array) -> Self:
+    def renumbered(self, item: ItemNumbers) -> Self:
         """With this number for each fact's item."""
         key = key_of(self.owner, item, self.key & 0xFF)
         return type(self)(key, self.time, self.turn, self.amount)[np.argsort(key, kind="stable")]
 
     @property
-    def owner(self) -> Array:
+    def owner(self) -> Owners:
         return self.key >> 40
 
     @property
-    def item(self) -> Array:
+    def item(self) -> ItemNumbers:
         return (self.key >> 8) & 0xFFFF_FFFF
 
     @property
-    def kind(self) -> Array:
-        """Dated or not."""
+    def kind(self) -> Integers:
+        """Each fact's `Kind`, without the `UNDATED` bit."""
         return self.key & (Kind.UNDATED - 1)
 
 
-def key_of(owner: Array, item: Array, kind: Array) -> Array:
-    key: Array = (owner << 40) | (item.astype(np.int64) << 8) | kind
+def key_of(owner: Owners, item: ItemNumbers, kind: Integers) -> Integers:
+    key: Integers = (owner << 40) | (item.astype(np.int64) << 8) | kind
     return key
 
 
@@ -108,16 +109,17 @@ def word_of(event_type: str) -> int:
     return Word.__members__.get(event_type.upper(), 0)
 
 
-def of_types(facts: Facts, event_types: Sequence[str], rule: Rule) -> Array:
+def of_types(facts: Facts, event_types: Sequence[str], rule: Rule) -> Mask:
     """Marks the facts that come from events of these types. Of explicit words, only the latest is known."""
     kinds = [kind_of(name, rule) for name in event_types]
     kinds += [also for kind, also in _ALSO if kind in kinds]
     words = [word_of(name) for name in event_types if kind_of(name, rule) == Kind.WORD]
-    chosen: Array = np.isin(facts.kind, kinds) & ((facts.kind != Kind.WORD) | np.isin(facts.amount.clip(max=0), words))
+    is_wanted_word = np.isin(facts.amount.clip(max=0), words)
+    chosen: Mask = np.isin(facts.kind, kinds) & ((facts.kind != Kind.WORD) | is_wanted_word)
     return chosen
 
 
-def learn(known: Facts, events: Events, owner: Array, item: Array, rule: Rule) -> Facts:
+def learn(known: Facts, events: Events, owner: Owners, item: ItemNumbers, rule: Rule) -> Facts:
     """The facts that hold once `events`, by `owner` on `item`, are added to the `known` ones."""
     new = _facts_of(events, owner, item, _turns(known, owner), rule)
     touched = among(known.key, np.sort(new.key))
@@ -127,12 +129,12 @@ def learn(known: Facts, events: Events, owner: Array, item: Array, rule: Rule) -
 
 def merged(own: Facts, other: Facts) -> Facts:
     """Two sets of one user's facts as one, as if the `other` events had arrived later."""
-    return _added_up(
-        Facts.join([own, Facts(other.key, other.time, other.turn + own.turn.max(initial=0), other.amount)])
-    )
+    later = Facts(other.key, other.time, other.turn + own.turn.max(initial=0), other.amount)
+    return _added_up(Facts.join([own, later]))
 
 
-def _turns(known: Facts, owner: Array) -> Array:
+def _turns(known: Facts, owner: Owners) -> Integers:
+    """Numbers each owner's new events in order, going on from the last turn in their `known` facts."""
     taken = np.zeros(max(owner.max(initial=0), known.owner.max(initial=0)) + 1, np.int64)
     np.maximum.at(taken, known.owner, known.turn)
     order = np.argsort(owner, kind="stable")
@@ -141,7 +143,7 @@ def _turns(known: Facts, owner: Array) -> Array:
     return turns
 
 
-def _facts_of(events: Events, owner: Array, item: Array, turn: Array, rule: Rule) -> Facts:
+def _facts_of(events: Events, owner: Owners, item: ItemNumbers, turn: Integers, rule: Rule) -> Facts:
     types, codes = numbered(events.type)
     kind = np.array([kind_of(name, rule) for name in types], np.int64)[codes]
     word = np.array([word_of(name) for name in types], np.float64)[codes]
@@ -159,13 +161,15 @@ def _facts_of(events: Events, owner: Array, item: Array, turn: Array, rule: Rule
     kind[(kind <= Kind.GIFT) & events.undated] += Kind.UNDATED
     facts = Facts(key_of(owner, item, kind), events.time, turn, amount)
 
-    timed = facts[stayed := visit & ~np.isnan(events.seconds)]
+    stayed = visit & ~np.isnan(events.seconds)
+    timed = facts[stayed]
     stays = Facts(timed.key & ~0xFF | Kind.STAY, timed.time, timed.turn, _whole(events.seconds[stayed]))
     return Facts.join([facts, stays])
 
 
-def _whole(amounts: Array) -> Array:
-    whole: Array = np.rint(np.minimum(amounts, MAX_AMOUNT / UNIT) * UNIT)
+def _whole(amounts: Floats) -> Floats:
+    """In whole millionths."""
+    whole: Floats = np.rint(np.minimum(amounts, MAX_AMOUNT / UNIT) * UNIT)
     return whole
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Counts, Digests, Floats, ItemNumbers, Records, Times
 from stream_recs.arrays.grouping import run_heads
 
 NEVER = np.iinfo(np.int64).max
@@ -11,11 +11,12 @@ FEW_USERS = 3  # from this many on, an item's age goes by its second user
 FIRST_TIMES = np.dtype([("first", "<i8"), ("user", "<i8"), ("second", "<i8")])
 
 
-def never(size: int) -> Array:
+def never(size: int) -> Records:
+    """The `FIRST_TIMES` of this many items that have had no event."""
     return np.full(size, np.array((NEVER, 0, NEVER), FIRST_TIMES))
 
 
-def earliest(item: Array, time: Array, user: Array) -> tuple[Array, Array]:
+def earliest(item: ItemNumbers, time: Times, user: Digests) -> tuple[ItemNumbers, Records]:
     """The distinct items of some events, and the `FIRST_TIMES` of each among those events."""
     order = np.lexsort((time, item))
     item = item[order]
@@ -30,7 +31,7 @@ def earliest(item: Array, time: Array, user: Array) -> tuple[Array, Array]:
     return item[heads], found
 
 
-def combined(one: Array, other: Array) -> Array:
+def combined(one: Records, other: Records) -> Records:
     """The `FIRST_TIMES` of two sets of events together, item by item."""
     both = np.where(one["first"] <= other["first"], one, other)
     runner_up = np.where(one["user"] == other["user"], NEVER, np.maximum(one["first"], other["first"]))
@@ -38,6 +39,6 @@ def combined(one: Array, other: Array) -> Array:
     return both
 
 
-def first_met(times: Array, users: Array) -> Array:
+def first_met(times: Records, users: Counts | Floats) -> Times:
     """The time that each item's age goes by, given its number of users; `NEVER` for one that has had no event."""
     return np.where((users >= FEW_USERS) & (times["second"] != NEVER), times["second"], times["first"])

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 from stream_recs.api.events import Events
 from stream_recs.api.events.precision import Precision
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import Digests, Hundredths, Indexes, Integers, Mask, Owners, Texts, Times
 from stream_recs.arrays.digests import digests_of, mixed
 from stream_recs.arrays.grouping import numbered
 from stream_recs.model.facts import Facts, Kind, kind_of, word_of
@@ -24,18 +24,18 @@ _WORDS = 256  # an explicit word's action is this plus its amount, so that a cor
 class Ledger:
     """Columns with an entry for each event, in no particular order."""
 
-    owner: Array
-    subject: Array  # a digest of the item, and in the low bits what was done with it
-    time: Array
-    precision: Array
-    live: Array  # whether the event has come live, and not only in a file
-    mark: Array  # odd: a digest of its id; even: a digest of an undated row's amounts; 0: neither
-    sender: Array
+    owner: Owners
+    subject: Digests  # a digest of the item, and in the low bits what was done with it
+    time: Times
+    precision: Integers
+    live: Mask  # whether the event has come live, and not only in a file
+    mark: Digests  # odd: a digest of its id; even: a digest of an undated row's amounts; 0: neither
+    sender: Digests  # of the guest that the event came from; 0 for the user's own
 
     def __len__(self) -> int:
         return len(self.owner)
 
-    def __getitem__(self, which: Array) -> Self:
+    def __getitem__(self, which: Mask | Indexes) -> Self:
         return type(self)(*(getattr(self, column)[which] for column in self.__slots__))
 
     @classmethod
@@ -43,29 +43,29 @@ class Ledger:
         return cls(*(np.concatenate([getattr(part, column) for part in parts]) for column in cls.__slots__))
 
     @classmethod
-    def up_to(cls, owner: Array, subject: Array, time: Array) -> Self:
+    def up_to(cls, owner: Owners, subject: Digests, time: Times) -> Self:
         """Entries that each stand for any number of events up to a time."""
         size = len(owner)
         precision = np.full(size, Precision.UP_TO, np.int8)
         return cls(owner, subject, time, precision, np.ones(size, bool), np.zeros(size, "u4"), np.zeros(size, "u2"))
 
     @property
-    def has_id(self) -> Array:
-        marks: Array = self.mark & 1 > 0
+    def has_id(self) -> Mask:
+        marks: Mask = self.mark & 1 > 0
         return marks
 
     @property
-    def awaits_live(self) -> Array:
+    def awaits_live(self) -> Mask:
         """Marks the dated rows of files that have not come live, and still may."""
-        marks: Array = ~self.live & (self.precision != Precision.UNDATED.value)
+        marks: Mask = ~self.live & (self.precision != Precision.UNDATED.value)
         return marks
 
     def sent_by(self, guest: str) -> Self:
         """A guest's entries, as their account keeps them."""
         return replace(self, sender=np.where(self.sender, self.sender, senders_of([guest])))
 
-    def without_items(self, owner: Array, item_names: Sequence[str]) -> Self:
-        """Less the entries of these pairs of an owner and an item."""
+    def without_items(self, owner: Owners, item_names: Sequence[str]) -> Self:
+        """Without the entries of these pairs of an owner and an item."""
         gone = mixed(owner, digests_of(item_names) >> _ACTION_BITS)
         return self[~np.isin(mixed(self.owner, self.subject >> _ACTION_BITS), gone)]
 
@@ -73,7 +73,7 @@ class Ledger:
 NO_ENTRIES = Ledger.up_to(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-def entries_of(events: Events, owner: Array, rule: Rule) -> Ledger:
+def entries_of(events: Events, owner: Owners, rule: Rule) -> Ledger:
     """The entry that each of some timed events would have."""
     types, codes = numbered(events.type)
     kind = np.array([kind_of(name, rule) for name in types], np.int64)[codes]
@@ -93,24 +93,26 @@ def entries_of_facts(facts: Facts, item_names: Sequence[str]) -> Ledger:
     return Ledger.up_to(facts.owner, _subjects(items, kind, facts.amount.astype(np.int64)), facts.time)
 
 
-def hundredths(events: Events) -> Array:
+def hundredths(events: Events) -> Hundredths:
     """Each `rate` event's rating; 0 for other events."""
-    ratings: Array = np.rint(np.fmax(events.value, 0) * 100).astype(np.int64)
+    ratings: Hundredths = np.rint(np.fmax(events.value, 0) * 100).astype(np.int64)
     return ratings
 
 
-def senders_of(guests: Sequence[str] | Array) -> Array:
-    senders: Array = (digests_of(guests) % 0xFFFF + 1).astype(np.uint16)
+def senders_of(guests: Sequence[str] | Texts) -> Digests:
+    """A digest of 16 bits, never 0, for each guest."""
+    senders: Digests = (digests_of(guests) % 0xFFFF + 1).astype(np.uint16)
     return senders
 
 
-def _subjects(item_digests: Array, kind: Array, word: Array) -> Array:
+def _subjects(item_digests: Digests, kind: Integers, word: Integers) -> Digests:
     action = np.where(kind == Kind.WORD.value, _WORDS + word, kind)
-    subjects: Array = (item_digests >> _ACTION_BITS << _ACTION_BITS) | action
+    subjects: Digests = (item_digests >> _ACTION_BITS << _ACTION_BITS) | action
     return subjects
 
 
-def _marks(events: Events) -> Array:
+def _marks(events: Events) -> Digests:
+    """Each event's `Ledger.mark`."""
     marks = np.zeros(len(events), np.uint32)
     if events.undated.any():
         amounts = (events.seconds, events.duration, np.where(events.quantity == 1, np.nan, events.quantity))

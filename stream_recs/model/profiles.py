@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Mask
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.ledger import Ledger
@@ -21,19 +21,17 @@ class Person(Struct, frozen=True, array_like=True, gc=False):
 
     name: str = ""
     number: int = UNNUMBERED  # stands for the user in the raters table, for as long as the profile has facts
-    erased: int = 0  # when; events up to then are ignored. An erased profile is this and the last two.
+    erased: int = 0  # when; events up to then are ignored. An erased profile has only the `erased` fields.
     into: str = ""  # the account that this guest was merged into
     guests: tuple[str, ...] = ()  # those merged into this account
     awaited: tuple[str, ...] = ()  # those among them whose evidence has not been added yet
     erased_times: tuple[int, ...] = ()  # sorted: those of erased events that a fast clock had dated after the erasure
-    erased_ids: tuple[
-        int, ...
-    ] = ()  # sorted: the marks of erased events that had no time, and so get a new one on a retry
+    erased_ids: tuple[int, ...] = ()  # sorted: the marks of erased events that came without a time
 
 
 @dataclass(frozen=True, slots=True)
 class Profiles:
-    """A user's place among them is the `owner` in the columns."""
+    """The profiles of some users. A user's index in `keys` and `people` is the `owner` in the columns."""
 
     keys: list[str]
     people: list[Person]
@@ -41,7 +39,7 @@ class Profiles:
     event_ids: EventIds
     ledger: Ledger  # empty unless they were loaded for a write
 
-    def emptied(self, owners: Array) -> Self:
+    def emptied(self, owners: Mask) -> Self:
         """Without the facts, event ids and ledgers of the marked users."""
         return replace(
             self,
@@ -50,18 +48,18 @@ class Profiles:
             ledger=self.ledger[~owners[self.ledger.owner]],
         )
 
-    def __getitem__(self, owners: Array) -> Self:
+    def __getitem__(self, owners: Mask) -> Self:
         """Only the marked users."""
         kept = self.emptied(~owners)
-        index = np.cumsum(owners) - 1
-        facts = replace(kept.facts, key=key_of(index[kept.facts.owner], kept.facts.item, kept.facts.key & 0xFF))
-        event_ids = replace(kept.event_ids, owner=index[kept.event_ids.owner])
-        ledger = replace(kept.ledger, owner=index[kept.ledger.owner])
-        return type(self)(
-            list(compress(self.keys, owners)), list(compress(self.people, owners)), facts, event_ids, ledger
-        )
+        new_owner = np.cumsum(owners) - 1
+        facts = replace(kept.facts, key=key_of(new_owner[kept.facts.owner], kept.facts.item, kept.facts.key & 0xFF))
+        event_ids = replace(kept.event_ids, owner=new_owner[kept.event_ids.owner])
+        ledger = replace(kept.ledger, owner=new_owner[kept.ledger.owner])
+        keys = list(compress(self.keys, owners))
+        people = list(compress(self.people, owners))
+        return type(self)(keys, people, facts, event_ids, ledger)
 
 
 def key_of_user(name: str) -> str:
-    """A profile is filed under a digest, so that no key of Redis holds a user's id."""
+    """The digest that a user's profile is filed under, so that no key of Redis holds a user's id."""
     return blake2b(name.encode(), digest_size=16).hexdigest()

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from stream_recs.api.events.times import DAY
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import Floats, Hundredths, Indexes, Integers, ItemNumbers, Mask, Owners, Times
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Kind, Word
 
@@ -30,28 +31,28 @@ class Deed(IntEnum):
 class Ratings:
     """Columns with one entry per (owner, item), in that order."""
 
-    owner: Array
-    item: Array
-    rating: Array
-    time: Array
-    turn: Array
-    in_window: Array
-    deeds: Array  # 0 outside the window
+    owner: Owners
+    item: ItemNumbers
+    rating: Hundredths
+    time: Times
+    turn: Integers
+    in_window: Mask
+    deeds: Integers  # 0 outside the window
 
     def __len__(self) -> int:
         return len(self.item)
 
-    def __getitem__(self, which: Array | slice) -> Self:
+    def __getitem__(self, which: Mask | Indexes | slice) -> Self:
         return type(self)(*(getattr(self, column)[which] for column in self.__slots__))
 
     @property
-    def key(self) -> Array:
+    def key(self) -> Integers:
         """Sorted, and the same for one entry in the old and the new ratings of a batch."""
-        key: Array = (self.owner << 32) | self.item
+        key: Integers = (self.owner << 32) | self.item
         return key
 
-    def in_time_order(self) -> Array:
-        """The places of the entries in the window, owner by owner, from the least recently touched."""
+    def in_time_order(self) -> Indexes:
+        """The indexes of the entries in the window, owner by owner, from the least recently touched."""
         indexes = np.flatnonzero(self.in_window)
         owner = self.owner[indexes]
         indexes = indexes[np.argsort((owner << 32) | self.turn[indexes])]
@@ -61,7 +62,7 @@ class Ratings:
         return indexes
 
 
-def differences(old: Ratings, new: Ratings, value: Callable[[Ratings], Array]) -> tuple[Array, Array]:
+def differences(old: Ratings, new: Ratings, value: Callable[[Ratings], Integers]) -> tuple[Mask, Mask]:
     """Marks the entries of `old` and of `new` that the other lacks, or holds with another `value`."""
     gone = np.ones(len(old), bool)
     come = np.ones(len(new), bool)
@@ -75,6 +76,7 @@ def differences(old: Ratings, new: Ratings, value: Callable[[Ratings], Array]) -
 
 
 def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:
+    """Each entry's rating: the user's latest explicit word if there is one, and otherwise from their behaviour."""
     rating = _from_behaviour(evidence, rule)
     if evidence.any(Kind.WORD):
         word = evidence.word
@@ -91,46 +93,57 @@ def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:
     return Ratings(evidence.owner, evidence.item, rating, evidence.time, evidence.turn, in_window, deeds)
 
 
-def _from_behaviour(evidence: Evidence, rule: Rule) -> Array:
-    """rating = 3 + 2·s / (1 + |s|), where s = Σ weight·√amount.
+class _Behaviour(NamedTuple):
+    kinds: tuple[int, ...]  # of the facts that it is measured from
+    weight: float
+    measure: Callable[[], Floats]  # each entry's amount; a function, since most logs have few of the behaviours
+    goes_stale: bool = False
+
+
+def _behaviours(evidence: Evidence, rule: Rule) -> list[_Behaviour]:
+    behaviours = [
+        _Behaviour((Kind.VISIT,), rule.click, lambda: evidence.visits),
+        _Behaviour((Kind.PLAY,), rule.play, lambda: evidence.total(Kind.PLAY)),
+        _Behaviour((Kind.SKIP, Kind.ABANDONED), rule.skip, lambda: evidence.skips),
+        _Behaviour((Kind.SAVE,), rule.save, lambda: np.minimum(evidence.total(Kind.SAVE), 1), goes_stale=True),
+        _Behaviour((Kind.SHARE,), rule.share, lambda: evidence.total(Kind.SHARE)),
+        _Behaviour((Kind.PURCHASE,), rule.purchase, lambda: evidence.purchases, goes_stale=True),
+        _Behaviour((Kind.GIFT,), rule.gift, lambda: np.maximum(evidence.gifts - 1, 0)),
+    ]
+    for kind, weight in enumerate(rule.types.values(), Kind.DECLARED):
+        behaviours.append(_Behaviour((kind,), weight, partial(evidence.total, kind)))
+    return behaviours
+
+
+def _from_behaviour(evidence: Evidence, rule: Rule) -> Floats | Hundredths:
+    """Each entry's implicit rating in hundredths, or `UNRATED`: 3 + 2·s / (1 + |s|), where s = Σ weight·√amount.
 
     Only + - * / and √ appear, which IEEE 754 rounds alike everywhere: a writer takes out of the
     tables exactly the rating that a writer on another machine put in.
     """
-    behaviours: list[tuple[tuple[int, ...], float, Callable[[], Array]]] = [
-        ((Kind.VISIT,), rule.click, lambda: evidence.visits),
-        ((Kind.PLAY,), rule.play, lambda: evidence.total(Kind.PLAY)),
-        ((Kind.SKIP, Kind.ABANDONED), rule.skip, lambda: evidence.skips),
-        ((Kind.SAVE,), rule.save, lambda: np.minimum(evidence.total(Kind.SAVE), 1)),
-        ((Kind.SHARE,), rule.share, lambda: evidence.total(Kind.SHARE)),
-        ((Kind.PURCHASE,), rule.purchase, lambda: evidence.purchases),
-        ((Kind.GIFT,), rule.gift, lambda: np.maximum(evidence.gifts - 1, 0)),
-    ]
-    for kind, weight in enumerate(rule.types.values(), Kind.DECLARED):
-        behaviours.append(((kind,), weight, lambda kind=kind: evidence.total(kind)))  # type: ignore[misc]
-    behaviours = [one for one in behaviours if one[1] and evidence.any(*one[0])]
+    behaviours = [one for one in _behaviours(evidence, rule) if one.weight and evidence.any(*one.kinds)]
     if not behaviours and not evidence.any(Kind.STAY):
         return np.full(len(evidence), UNRATED)
 
     score = np.zeros(len(evidence))
-    speaks = np.zeros(len(evidence), bool)
+    is_rated = np.zeros(len(evidence), bool)
     can_go_stale = (
         evidence.any(Kind.PLAY) and evidence.any(Kind.SAVE, Kind.PURCHASE) and evidence.spans(rule.stale_days * DAY)
     )
     freshness = np.where(evidence.shelved(rule.stale_days * DAY), rule.stale, 1) if can_go_stale else 1
-    for kinds, weight, measure in behaviours:
-        amount = measure()
-        score += weight * np.sqrt(amount) * (freshness if kinds[0] in (Kind.SAVE, Kind.PURCHASE) else 1)
-        speaks |= amount > 0
+    for behaviour in behaviours:
+        amount = behaviour.measure()
+        score += behaviour.weight * np.sqrt(amount) * (freshness if behaviour.goes_stale else 1)
+        is_rated |= amount > 0
     if rule.stay and evidence.any(Kind.STAY):
         stay = evidence.total(Kind.STAY)
         timed = evidence.has(Kind.STAY)
         score += timed * rule.stay * (stay - ORDINARY_STAY_SECONDS) / (stay + ORDINARY_STAY_SECONDS)
-        speaks |= timed
-    return np.where(speaks, np.rint(NEUTRAL + 2 * SCALE * score / (1 + np.abs(score))), UNRATED)
+        is_rated |= timed
+    return np.where(is_rated, np.rint(NEUTRAL + 2 * SCALE * score / (1 + np.abs(score))), UNRATED)
 
 
-def _window(evidence: Evidence, rated: Array, size: int, item_names: Sequence[str]) -> Array:
+def _window(evidence: Evidence, rated: Mask, size: int, item_names: Sequence[str]) -> Mask:
     """Marks each owner's `size` most recently touched rated items, ties by item id."""
     if len(rated) <= size:
         return rated
@@ -144,5 +157,6 @@ def _window(evidence: Evidence, rated: Array, size: int, item_names: Sequence[st
         names = [item_names[item] for item in evidence.item[tied].tolist()]
         room = size - np.count_nonzero(times > edge)
         in_window[entries[times < edge]] = False
-        in_window[tied[sorted(range(len(names)), key=names.__getitem__)[room:]]] = False
+        by_name = sorted(range(len(names)), key=names.__getitem__)
+        in_window[tied[by_name[room:]]] = False
     return in_window

@@ -8,14 +8,16 @@ events may come in either order, or overtake each other.
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_recs.api.events import Events, LogFile
 from stream_recs.api.events.precision import EARLY, LATE, Precision
 from stream_recs.api.events.times import MINUTE
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import Counts, Digests, Indexes, Integers, Mask, Owners, Times
 from stream_recs.arrays.digests import mixed
 from stream_recs.arrays.grouping import among, numbered
 from stream_recs.model.ledger import Ledger, entries_of
@@ -31,7 +33,7 @@ class Verdict(IntEnum):
     FORMAT_1 = 4
 
 
-def find_repeats(ledger: Ledger, events: Events, owner: Array, rule: Rule, now: int) -> tuple[Array, Ledger]:
+def find_repeats(ledger: Ledger, events: Events, owner: Owners, rule: Rule, now: int) -> tuple[Integers, Ledger]:
     """Each timed event's `Verdict`, and the ledger once the new ones are in it."""
     entries = entries_of(events, owner, rule)
     verdicts = np.full(len(events), Verdict.NEW)
@@ -49,27 +51,33 @@ def find_repeats(ledger: Ledger, events: Events, owner: Array, rule: Rule, now: 
     return verdicts, ledger
 
 
-def _judge_live_events(ledger: Ledger, events: Ledger, now: int) -> Array:
-    """A live event repeats a file's row that no other live event has repeated. That entry is marked as live."""
+def _judge_live_events(ledger: Ledger, events: Ledger, now: int) -> Integers:
+    """Each live event's `Verdict`. It is a repeat of a file's row that no other live event has repeated.
+
+    That row's entry in the ledger is marked as live.
+    """
     verdicts = np.full(len(events), Verdict.NEW)
     index = _Index(ledger, ledger.awaits_live, events)
     is_fresh = events.time > now - MINUTE  # so it is later than a row of the same minute or day
-    for place, exact, near in index.neighbours(np.ones(len(events), bool)):
-        if is_fresh[place]:
-            near = near[np.maximum(ledger.precision[near], events.precision[place]) <= Precision.SECOND]
+    for event, exact, near in index.neighbours(np.ones(len(events), bool)):
+        if is_fresh[event]:
+            near = near[np.maximum(ledger.precision[near], events.precision[event]) <= Precision.SECOND]
         found = np.concatenate([exact, near])
         found = found[~ledger.live[found]]
-        if events.mark[place]:
+        if events.mark[event]:
             marks = ledger.mark[found]
-            found = np.concatenate([found[marks == events.mark[place]], found[marks == 0]])
+            found = np.concatenate([found[marks == events.mark[event]], found[marks == 0]])
         if len(found):
             ledger.live[found[0]] = True
-            verdicts[place] = Verdict.REPEAT
+            verdicts[event] = Verdict.REPEAT
     return verdicts
 
 
-def _judge_rows(ledger: Ledger, rows: Ledger, ordinal: Array, file: LogFile) -> Array:
-    """A file's nth row of a kind is a repeat if the ledger has n such entries. One without an id takes the row's."""
+def _judge_rows(ledger: Ledger, rows: Ledger, ordinal: Integers, file: LogFile) -> Integers:
+    """Each row's `Verdict`. A file's nth row of a kind is a repeat if the ledger has n such entries.
+
+    An entry without an id takes that of the row that repeats it.
+    """
     index = _Index(ledger, np.ones(len(ledger), bool), rows)
     is_undated = rows.precision == Precision.UNDATED
     is_counted = ordinal <= index.exact_counts()
@@ -78,27 +86,27 @@ def _judge_rows(ledger: Ledger, rows: Ledger, ordinal: Array, file: LogFile) -> 
     verdicts = np.where(is_repeat, Verdict.REPEAT, Verdict.NEW)
     is_taken = index.entries_at_times_of(is_repeat)
 
-    for place, exact, near in index.neighbours(~is_repeat & (is_counted | index.has_near())):
-        mark = rows.mark[place]
-        if mark & 1:
+    for row, exact, near in index.neighbours(~is_repeat & (is_counted | index.has_near())):
+        mark = rows.mark[row]
+        if mark & 1:  # the row has an id
             if (ledger.mark[near] == mark).any():
-                verdicts[place] = Verdict.REPEAT
+                verdicts[row] = Verdict.REPEAT
                 continue
             without_id = exact[ledger.mark[exact] & 1 == 0]
-            if is_counted[place] and len(without_id):
+            if is_counted[row] and len(without_id):
                 ledger.mark[without_id[0]] = mark
-                verdicts[place] = Verdict.REPEAT
+                verdicts[row] = Verdict.REPEAT
                 continue
             near = near[ledger.mark[near] & 1 == 0]
-        elif is_counted[place]:
+        elif is_counted[row]:
             near = np.concatenate([near, exact])  # the row was edited: it has other amounts
-        if not is_undated[place]:
+        if not is_undated[row]:
             near = near[~is_taken[near]]
         if file.partly_dated:  # or its dated and its undated rows would be taken for each other
-            is_of_same_sort = (ledger.precision[near] == Precision.UNDATED) == is_undated[place]
+            is_of_same_sort = (ledger.precision[near] == Precision.UNDATED) == is_undated[row]
             near = near[is_of_same_sort | (ledger.precision[near] == Precision.UP_TO)]
         if len(near) and not file.as_new:
-            verdicts[place] = _ambiguity(max(ledger.precision[near].max(), rows.precision[place]))
+            verdicts[row] = _ambiguity(max(ledger.precision[near].max(), rows.precision[row]))
     return verdicts
 
 
@@ -108,8 +116,20 @@ def _ambiguity(precision: int) -> Verdict:
     return Verdict.UNDATED if precision == Precision.UNDATED else Verdict.OTHER_PRECISION
 
 
-def _groups(entries: Ledger) -> Array:
+def _groups(entries: Ledger) -> Digests:
     return mixed(entries.owner, entries.subject, entries.sender)
+
+
+class _Ranges(NamedTuple):
+    """Event e has the ledger's entries `entries[starts[e]:ends[e]]`."""
+
+    entries: Indexes
+    starts: Indexes
+    ends: Indexes
+
+    @property
+    def counts(self) -> Counts:
+        return self.ends - self.starts
 
 
 class _Index:
@@ -118,7 +138,7 @@ class _Index:
     The exact ones have the event's time. The near ones have a time of another precision that could be the same moment.
     """
 
-    def __init__(self, ledger: Ledger, chosen: Array, events: Ledger) -> None:
+    def __init__(self, ledger: Ledger, chosen: Mask, events: Ledger) -> None:
         self._ledger = ledger
         self._events = events
         self.groups = _groups(events)
@@ -145,28 +165,29 @@ class _Index:
                 until = np.where(events.precision == precision, since, until)
             self._near.append(self._ranges(keys, precisions == precision, since, until))
 
-    def _ranges(self, keys: Array, chosen: Array, since: Array, until: Array) -> tuple[Array, Array, Array]:
-        """The chosen entries; and for each event, where those of its group and these times start and end."""
-        starts, ends = (keys[chosen].searchsorted(self._rank + 1j * time) for time in (since, until))
-        return self._entries[chosen], starts, ends
+    def _ranges(self, keys: NDArray[np.complex128], chosen: Mask, since: Times, until: Times) -> _Ranges:
+        """For each event, the chosen entries of its group whose times are from `since` to before `until`."""
+        keys = keys[chosen]
+        starts = keys.searchsorted(self._rank + 1j * since)
+        ends = keys.searchsorted(self._rank + 1j * until)
+        return _Ranges(self._entries[chosen], starts, ends)
 
-    def exact_counts(self) -> Array:
-        _, starts, ends = self._exact
-        counts: Array = ends - starts
-        return counts
+    def exact_counts(self) -> Counts:
+        return self._exact.counts
 
-    def has_near(self) -> Array:
+    def has_near(self) -> Mask:
         """Marks the events that have more entries than their exact ones."""
-        counts = sum((ends - starts for _, starts, ends in self._near), np.zeros(len(self._events), np.int64))
+        counts = sum((near.counts for near in self._near), np.zeros(len(self._events), np.int64))
         is_undated = self._events.precision == Precision.UNDATED  # whose exact entries are in a range of near ones
-        marks: Array = counts > is_undated * self.exact_counts()
+        marks: Mask = counts > is_undated * self.exact_counts()
         return marks
 
-    def marked_entries(self) -> Array:
-        entries = self._exact[0]
+    def marked_entries(self) -> Digests:
+        """A digest of the group, time and mark of each entry that has an exact time."""
+        entries = self._exact.entries
         return mixed(self._entry_groups[entries], self._ledger.time[entries], self._ledger.mark[entries])
 
-    def entries_at_times_of(self, events: Array) -> Array:
+    def entries_at_times_of(self, events: Mask) -> Mask:
         """Marks the ledger's entries that are exact for one of the marked events."""
         entries, starts, ends = self._exact
         edges = np.bincount(starts[events], minlength=len(entries) + 1)
@@ -175,8 +196,8 @@ class _Index:
         marks[entries[edges.cumsum()[:-1] > 0]] = True
         return marks
 
-    def neighbours(self, events: Array) -> Iterator[tuple[int, Array, Array]]:
-        """For each marked event that has any: its place, its exact entries and its near ones."""
+    def neighbours(self, events: Mask) -> Iterator[tuple[int, Indexes, Indexes]]:
+        """For each marked event that has any: its index, its exact entries and its near ones."""
         entries, starts, ends = self._exact
         for index in np.flatnonzero(events & ((ends > starts) | self.has_near())).tolist():
             near = np.concatenate([found[first[index] : last[index]] for found, first, last in self._near])

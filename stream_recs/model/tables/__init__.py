@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import UserNumbers
 from stream_recs.model.ratings import Ratings
 from stream_recs.model.tables.pairs import pair_change
 from stream_recs.model.tables.raters import rater_change
@@ -13,7 +13,7 @@ from stream_recs.model.tables.trends import trend_change
 
 
 class Table(StrEnum):
-    """The columns of each are items, but for `RATERS`, whose columns are users."""
+    """The tables' names. Their columns are items, except in `RATERS`, whose columns are users."""
 
     PAIRS = "pairs"
     TOTALS = "totals"
@@ -26,8 +26,8 @@ class Table(StrEnum):
         return self not in (Table.TOTALS, Table.TRENDS)
 
 
-def deltas(old: Ratings, new: Ratings, user_numbers: Array) -> dict[Table, Delta]:
-    """What takes the tables from some users' `old` ratings to their `new` ones."""
+def deltas(old: Ratings, new: Ratings, user_numbers: UserNumbers) -> dict[Table, Delta]:
+    """The change to each table that takes it from some users' `old` ratings to their `new` ones."""
     return {
         Table.PAIRS: pair_change(old, new),
         Table.TOTALS: total_change(old, new),

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import UserNumbers
 from stream_recs.model.ratings import Ratings, differences
 from stream_recs.model.tables.sparse import Delta, pack
 
 
-def rater_change(old: Ratings, new: Ratings, user_numbers: Array) -> Delta:
+def rater_change(old: Ratings, new: Ratings, user_numbers: UserNumbers) -> Delta:
     gone, come = differences(old, new, lambda ratings: np.where(ratings.in_window, ratings.deeds, -1))
     gone = gone & old.in_window
     come = come & new.in_window

@@ -3,23 +3,34 @@
 A user's sequence is their window in the order of last touch. Each step within reach adds 1/distance, in sixtieths.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Counts, Indexes, Integers, ItemNumbers
 from stream_recs.arrays.grouping import indexes_in_runs, offsets, run_heads
 from stream_recs.model.ratings import Ratings
 from stream_recs.model.tables.sparse import Delta, Rows, pack
 
 REACH = 6
-WHOLE = 60
+WHOLE = 60  # the weight of a step to the very next item
+_FIRST = -1
+_OUTSIDE_WINDOW = -2
 
 
 def sequence_change(old: Ratings, new: Ratings) -> Delta:
-    """Only an entry whose predecessors within reach have changed takes its steps out and puts them in again."""
+    """The change to the sequence table when some users' ratings go from `old` to `new`.
+
+    Only an entry whose predecessors within reach have changed takes its steps out and puts them in again.
+    """
     before = _Sequence(old)
     after = _Sequence(new)
-    parts = [before.steps(before.differs_from(after), -1), after.steps(after.differs_from(before), 1)]
-    item, count, earlier, weight = (np.concatenate(column) for column in zip(*parts, strict=True))
+    removed = before.steps(before.differs_from(after), sign=-1)
+    added = after.steps(after.differs_from(before), sign=1)
+    item = np.concatenate([removed.item, added.item])
+    count = np.concatenate([removed.predecessors, added.predecessors])
+    earlier = np.concatenate([removed.earlier_item, added.earlier_item])
+    weight = np.concatenate([removed.weight, added.weight])
     # For each entry, one term for its own row and one for the rows of its predecessors.
     one = np.ones(len(item), np.int64)
     ones = np.ones(len(item), np.uint64)
@@ -28,18 +39,29 @@ def sequence_change(old: Ratings, new: Ratings) -> Delta:
     return Delta(left, right)
 
 
+class _Steps(NamedTuple):
+    """The steps that lead to some entries. The first two columns are by entry, and the others by step."""
+
+    item: ItemNumbers
+    predecessors: Counts
+    earlier_item: ItemNumbers
+    weight: Integers
+
+
 class _Sequence:
+    """The entries in some users' windows, user by user, in the order of last touch."""
+
     def __init__(self, ratings: Ratings) -> None:
         order = ratings.in_time_order()
         self._key = ratings.key
         self._item = ratings.item[order]
         self._order = order
         self._depth = np.minimum(indexes_in_runs(run_heads(ratings.owner[order])), REACH)
-        self._previous = np.full(len(ratings), -2)  # by entry: the item before it; -1 if first, -2 if not in the window
-        self._previous[order] = np.where(self._depth, np.roll(self._item, 1), -1)
+        self._previous = np.full(len(ratings), _OUTSIDE_WINDOW)  # by entry: the item before it
+        self._previous[order] = np.where(self._depth, np.roll(self._item, 1), _FIRST)
 
-    def differs_from(self, other: "_Sequence") -> Array:
-        """The places in this sequence whose predecessors within reach are not the same in the other."""
+    def differs_from(self, other: "_Sequence") -> Indexes:
+        """The positions in this sequence whose predecessors within reach are not the same in the other."""
         relinked = np.ones(len(self._order), bool)
         if len(other._key):
             index = np.minimum(other._key.searchsorted(self._key), len(other._key) - 1)
@@ -48,8 +70,10 @@ class _Sequence:
         since_relinked = indexes - np.maximum.accumulate(np.where(relinked, indexes, -REACH))
         return np.flatnonzero((since_relinked <= np.minimum(self._depth, REACH - 1)) & (self._depth > 0))
 
-    def steps(self, indexes: Array, sign: int) -> tuple[Array, Array, Array, Array]:
-        """The items there and how many predecessors each has, then those predecessors and their weights."""
-        count = self._depth[indexes]
-        which, nearer = np.nonzero(np.arange(REACH) < count[:, None])
-        return self._item[indexes], count, self._item[indexes[which] - nearer - 1], sign * (WHOLE // (nearer + 1))
+    def steps(self, positions: Indexes, sign: int) -> _Steps:
+        """The steps to the entries at these positions, from each of their predecessors within reach."""
+        count = self._depth[positions]
+        entry, skipped = np.nonzero(np.arange(REACH) < count[:, None])
+        distance = skipped + 1
+        earlier = self._item[positions[entry] - distance]
+        return _Steps(self._item[positions], count, earlier, sign * (WHOLE // distance))

@@ -1,7 +1,7 @@
 """Sparse rows of cells, and changes to them in factored form.
 
-A cell is one uint64 with two lanes: a count in the low 32 bits and a sum in the high 32. Arithmetic wraps
-around, so cells can be added and subtracted in any order, both lanes at once.
+A cell is one uint64 with two halves: a count in the low 32 bits and a sum in the high 32. Arithmetic wraps
+around, so cells can be added and subtracted in any order, both halves at once.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Cells, Counts, Indexes, Integers, Mask
 from stream_recs.arrays.grouping import offsets, ranges, run_heads, sorted_order
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 _WORTH_SCIPY = 100_000  # cells; it is quicker for each, but slow to import and to set up
 
 
-def pack(count: Array | int, total: Array | int) -> Array:
+def pack(count: Integers | int, total: Integers | int) -> Cells:
     return np.asarray(count + (np.asarray(total, np.int64) << 32), np.int64).view(np.uint64)
 
 
-def unpack(cells: Array) -> tuple[Array, Array]:
+def unpack(cells: Cells) -> tuple[Counts, Integers]:
     """The counts and sums of finished cells, whose counts are never negative."""
     halves = cells.view(np.int32)
     return halves[0::2], halves[1::2]
@@ -33,24 +33,25 @@ def unpack(cells: Array) -> tuple[Array, Array]:
 class Rows:
     """Row r holds `cells[starts[r]:starts[r + 1]]` in the matching `columns`, which are in no particular order."""
 
-    starts: Array
-    columns: Array
-    cells: Array
+    starts: Indexes
+    columns: Indexes
+    cells: Cells
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     @property
-    def lengths(self) -> Array:
-        lengths: Array = self.starts[1:] - self.starts[:-1]
+    def lengths(self) -> Counts:
+        lengths: Counts = self.starts[1:] - self.starts[:-1]
         return lengths
 
     @property
-    def row_of_cell(self) -> Array:
+    def row_of_cell(self) -> Indexes:
         return np.arange(len(self)).repeat(self.lengths)
 
     @classmethod
-    def of(cls, row: Array, columns: Array, cells: Array, size: int) -> Self:
+    def of(cls, row: Indexes, columns: Indexes, cells: Cells, size: int) -> Self:
+        """`size` rows, from the row and column of each cell."""
         order = np.argsort(row, kind="stable")  # which is quick on a few sorted runs
         return cls(offsets(np.bincount(row, minlength=size)), columns[order].astype(np.int32), cells[order])
 
@@ -59,14 +60,14 @@ class Rows:
         return cls(np.zeros(size + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.uint64))
 
     @classmethod
-    def stack(cls, rows: Sequence[tuple[Array, Array]]) -> Self:
+    def stack(cls, rows: Sequence[tuple[Indexes, Cells]]) -> Self:
         """Joins rows given as (columns, cells)."""
         if not rows:
             return cls.empty(0)
         columns, cells = zip(*rows, strict=True)
-        return cls(offsets(list(map(len, columns))), np.concatenate(columns), np.concatenate(cells))
+        return cls(offsets([len(part) for part in columns]), np.concatenate(columns), np.concatenate(cells))
 
-    def row(self, index: int) -> tuple[Array, Array]:
+    def row(self, index: int) -> tuple[Indexes, Cells]:
         start = self.starts[index]
         end = self.starts[index + 1]
         return self.columns[start:end], self.cells[start:end]
@@ -76,14 +77,14 @@ class Rows:
         last = self.starts[end]
         return type(self)(self.starts[start : end + 1] - first, self.columns[first:last], self.cells[first:last])
 
-    def spread(self, indexes: Array, size: int) -> Self:
-        """With these rows at some rising places, or at the marked ones, and empty rows between."""
+    def spread(self, indexes: Indexes | Mask, size: int) -> Self:
+        """`size` rows: these at some rising indexes, or at the marked ones, and empty rows between."""
         lengths = np.zeros(size, np.int64)
         lengths[indexes] = self.lengths
         return type(self)(offsets(lengths), self.columns, self.cells)
 
-    def only(self, indexes: Array) -> Self:
-        """The reverse: without the other rows, which must be empty."""
+    def only(self, indexes: Indexes) -> Self:
+        """The rows at some rising indexes. All other rows must be empty."""
         return type(self)(np.append(self.starts[indexes], len(self.cells)), self.columns, self.cells)
 
     def times(self, right: Self, width: int) -> Self:
@@ -92,7 +93,7 @@ class Rows:
         return type(self)(product.indptr, product.indices, product.data)
 
     def products(self, right: Self, width: int) -> Self:
-        """The same, but while they are few, the products are left side by side and not added up."""
+        """The matrix product, in which a column may stand in a row more than once: few cells are not added up."""
         firsts = right.starts[self.columns]
         lengths = right.starts[self.columns + 1] - firsts
         edges = offsets(lengths)
@@ -135,25 +136,26 @@ class Delta:
     right: Rows
 
     @classmethod
-    def of_cells(cls, row: Array, columns: Array, cells: Array) -> Self:
+    def of_cells(cls, row: Indexes, columns: Indexes, cells: Cells) -> Self:
         """The change that adds the given cells: one term for each row."""
         row, columns, cells = _added_up(row, columns, cells)
         heads = run_heads(row).nonzero()[0]
         left = Rows(np.arange(len(heads) + 1), row[heads], np.ones(len(heads), np.uint64))
         return cls(left, Rows(np.append(heads, len(row)), columns, cells))
 
-    def where(self, kept: Array) -> Self:
+    def where(self, kept: Mask) -> Self:
         """With only the marked cells of `left`, and the terms that still have any."""
         starts = offsets(kept)[self.left.starts]
         right = self.right
         terms = np.flatnonzero(starts[1:] > starts[:-1])
         left = Rows(starts, self.left.columns[kept], self.left.cells[kept]).only(terms)
-        taken = ranges(right.starts[terms], lengths := right.lengths[terms])
+        lengths = right.lengths[terms]
+        taken = ranges(right.starts[terms], lengths)
         return type(self)(left, Rows(offsets(lengths), right.columns.take(taken), right.cells.take(taken)))
 
 
-def _added_up(row: Array, columns: Array, cells: Array) -> tuple[Array, Array, Array]:
-    """In the order of row and column, with one cell for each and none that comes to zero."""
+def _added_up(row: Indexes, columns: Indexes, cells: Cells) -> tuple[Indexes, Indexes, Cells]:
+    """The rows, columns and sums of these cells, sorted by row and column, without sums that come to zero."""
     bits = int(columns.max(initial=0)).bit_length()
     key = np.left_shift(row, bits, dtype=np.int64) | columns
     order = sorted_order(key)
@@ -169,7 +171,7 @@ def _added_up(row: Array, columns: Array, cells: Array) -> tuple[Array, Array, A
 class Expansion:
     """A delta made ready to be multiplied out, a few table rows at a time."""
 
-    def __init__(self, delta: Delta, width: int, also: Array | Sequence[int] = ()) -> None:
+    def __init__(self, delta: Delta, width: int, also: Indexes | Sequence[int] = ()) -> None:
         """`rows` are those that it changes, and any that are `also` wanted."""
         also = np.asarray(also, np.int64)
         weights = delta.left.transposed(max(delta.left.columns.max(initial=0), also.max(initial=0)) + 1)

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Counts
 from stream_recs.arrays.grouping import run_heads
 from stream_recs.model.ratings import NEUTRAL, UNRATED, Deed, Ratings, differences
 from stream_recs.model.tables.sparse import Delta, pack
@@ -24,18 +24,23 @@ def total_change(old: Ratings, new: Ratings) -> Delta:
     deeds = np.append(old.deeds[gone], new.deeds[come])
     sign = np.repeat([-1, 1], [np.count_nonzero(gone), np.count_nonzero(come)])
     rated = sign * (rating != UNRATED)
+    viewed = deeds & Deed.VIEWED.value > 0
+    bought = deeds & Deed.BOUGHT.value > 0
+    new_viewers = _doers(new, Deed.VIEWED) - _doers(old, Deed.VIEWED)
+    new_buyers = _doers(new, Deed.BOUGHT) - _doers(old, Deed.BOUGHT)
     cells = np.concatenate(
         [
             pack(rated, rated * rating),
             pack(sign, sign * (rating >= NEUTRAL)),
-            pack(*(sign * (deeds & deed.value > 0) for deed in Deed)),
-            pack(*(_doers(new, deed) - _doers(old, deed) for deed in Deed)),
+            pack(sign * viewed, sign * bought),
+            pack(new_viewers, new_buyers),
         ]
     )
-    rows = np.repeat(list(Total), [len(item)] * 3 + [1])
+    rows = np.repeat(list(Total), [len(item), len(item), len(item), 1])
     columns = np.concatenate([item, item, item, [0]])
     return Delta.of_cells(rows[cells != 0], columns[cells != 0], cells[cells != 0])
 
 
-def _doers(ratings: Ratings, deed: Deed) -> Array:
+def _doers(ratings: Ratings, deed: Deed) -> Counts:
+    """How many users did this to any item, as an array of one."""
     return np.array([np.count_nonzero(run_heads(ratings.owner[ratings.deeds & deed.value > 0]))])

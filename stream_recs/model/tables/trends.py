@@ -11,7 +11,7 @@ from enum import IntEnum
 import numpy as np
 
 from stream_recs.api.events.times import DAY, HOUR, SECOND
-from stream_recs.arrays import Array
+from stream_recs.arrays import Cells, Floats
 from stream_recs.arrays.grouping import run_heads
 from stream_recs.model.ratings import NEUTRAL, Ratings, differences
 from stream_recs.model.tables.sparse import Delta, pack
@@ -50,35 +50,40 @@ def trend_change(old: Ratings, new: Ratings) -> Delta:
 
 
 def latest_users(users: Sequence[str], ratings: Ratings) -> dict[str, int]:
-    """The witnesses among these users, with the time of each one's last event in seconds."""
+    """The `WITNESSES` users whose last events are the latest, with the time of each one's in seconds."""
     heads = np.flatnonzero(run_heads(ratings.owner))
     last = np.maximum.reduceat(ratings.time, heads) // SECOND
     return {users[ratings.owner[heads[at]]]: int(last[at]) for at in np.argsort(last)[-WITNESSES:]}
 
 
 def clock(latest: Sequence[int], now: int) -> int:
-    """The stream's own time, from the witnesses' times in seconds, latest first. Among fewer, a majority sets it."""
+    """The stream's own time: the one that `WITNESSES` users have reached or, if there are fewer, most of them.
+
+    `latest` holds the times of the latest users in seconds, latest first.
+    """
     if not latest:
         return 0
-    return min(latest[-1 if len(latest) >= WITNESSES else len(latest) // 2] * SECOND, now)
+    seconds = latest[-1] if len(latest) >= WITNESSES else latest[len(latest) // 2]
+    return min(seconds * SECOND, now)
 
 
 def rows_around(time: int, latest: Sequence[int]) -> tuple[int, ...]:
-    """The rows that matter at this time."""
+    """The numbers of each trend's rows for this time, for the periods just before it, and for the `latest` users."""
     times = np.array(latest, np.int64)[:, None] * SECOND
     periods = np.vstack([time // _SPANS + np.arange(-_ROWS_BACK, 1)[:, None], times // _SPANS])
     return tuple(sorted(set((np.maximum(periods, 0) * len(Trend) + _TRENDS).ravel().tolist())))
 
 
-def faded(numbers: Sequence[int], cells: Sequence[Array], time: int) -> Array:
-    """From some columns of those rows: for each trend, its users as of `time`.
+def faded(numbers: Sequence[int], cells: Sequence[Cells], time: int) -> Floats:
+    """By trend and column, the faded number of users as of `time`, from the numbers and cells of some rows.
 
-    One whose clock is ahead of it counts no more than one.
+    A user whose clock is ahead of `time` counts no more than one.
     """
     users = np.zeros((len(Trend), len(cells[0])))
     for number, row in zip(numbers, cells, strict=True):
         period, trend = divmod(number, len(Trend))
         factor = 2 ** min((period * int(_SPANS[trend]) - time) / int(HALF_LIVES[trend]), 0) / _STEPS
         halves = row.view(np.uint32)
-        users[trend] += np.minimum(halves[1::2] * factor, halves[0::2])
+        counts, weights = halves[0::2], halves[1::2]
+        users[trend] += np.minimum(weights * factor, counts)
     return users
