@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, Indexes, Integers
 from stream_recs.arrays.grouping import offsets
 
 
@@ -12,11 +12,12 @@ class Growing:
     """An array that can be extended in time proportional to what is added."""
 
     def __init__(self, first: Array) -> None:
-        self._room = self.array = first
+        self.array = first
+        self._room = first  # `array` is the start of this
 
     def extend(self, more: Array) -> None:
         used = len(self.array)
-        needed = len(self.array) + len(more)
+        needed = used + len(more)
         if needed > len(self._room):
             self._room = np.empty(needed + needed // 2, self.array.dtype)
             self._room[:used] = self.array
@@ -30,12 +31,14 @@ class Renumberer:
     def __init__(self) -> None:
         self._index = np.empty(0, np.intp)
 
-    def renumber(self, arrays: Sequence[Array], limit: int) -> tuple[Array, list[Array]]:
-        """The distinct values, all below `limit`, in rising order; and each array as places among them."""
+    def renumber(self, arrays: Sequence[Integers], limit: int) -> tuple[Integers, list[Indexes]]:
+        """The distinct values, all below `limit`, in rising order; and each array as indexes among them."""
         values = np.concatenate(arrays, dtype=np.intp)
         if len(self._index) < limit:
             self._index = np.empty(2 * limit, np.intp)
-        self._index[values] = order = np.arange(len(values))
+        order = np.arange(len(values))
+        self._index[values] = order  # of equal values, one writes last
         distinct = np.sort(values[self._index[values] == order])
         self._index[distinct] = np.arange(len(distinct))
-        return distinct, np.split(self._index[values], offsets(list(map(len, arrays)))[1:-1])
+        edges = offsets([len(array) for array in arrays])
+        return distinct, np.split(self._index[values], edges[1:-1])

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Digests, Integers, Texts
 from stream_recs.arrays.grouping import numbered
 
 
-def digests_of(texts: Sequence[str] | Array) -> Array:
+def digests_of(texts: Sequence[str] | Texts) -> Digests:
     """64 bits for each text. Stored data holds them, so they must stay as they are."""
     distinct, codes = numbered(texts)
     digests = (xxh3_64_intdigest(text.encode()) for text in distinct)
     return np.fromiter(digests, np.uint64, len(distinct)).view(np.int64).take(codes)
 
 
-def mixed(first: Array, *others: Array | int) -> Array:
+def mixed(first: Integers, *others: Integers | int) -> Digests:
     """One digest of 64 bits for each row of some columns of whole numbers. It is 0 for a row of zeros."""
     digest = np.zeros(len(first), np.uint64)
     for column in (first, *others):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, Counts, Floats, Indexes, Integers, Mask
 
 
-def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Array]:
-    """The distinct values in order of appearance, and each value's place among them."""
+def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Indexes]:
+    """The distinct values in order of appearance, and each value's index among them."""
     if isinstance(values, np.ndarray) and len(values) and not values.strides[0]:  # one value, broadcast
         return [values[0]], np.zeros(len(values), np.int64)
     indexes: defaultdict[object, int] = defaultdict(count().__next__)
@@ -19,8 +19,8 @@ def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Array]:
     return list(indexes), codes
 
 
-def sorted_order(keys: Array) -> Array:
-    """The places of keys that are not negative, in a stable order. Sorting numbers is far quicker than `argsort`."""
+def sorted_order(keys: Integers) -> Indexes:
+    """A stable `argsort` of keys that are not negative. It sorts them with their indexes packed, which is quicker."""
     bits = len(keys).bit_length()
     if int(keys.max(initial=0)) >> (63 - bits):
         return keys.argsort(kind="stable")
@@ -31,7 +31,7 @@ def sorted_order(keys: Array) -> Array:
     return both
 
 
-def run_heads(keys: Array) -> Array:
+def run_heads(keys: Array) -> Mask:
     """Marks the first of each run of equal keys."""
     heads = np.empty(len(keys), bool)
     heads[:1] = True
@@ -39,36 +39,36 @@ def run_heads(keys: Array) -> Array:
     return heads
 
 
-def indexes_in_runs(heads: Array) -> Array:
+def indexes_in_runs(heads: Mask) -> Indexes:
     """0 at each head, then 1, 2, ... until the next."""
     indexes = np.arange(len(heads))
     return indexes - np.maximum.accumulate(indexes * heads)
 
 
-def among(keys: Array, sorted_keys: Array) -> Array:
+def among(keys: Array, sorted_keys: Array) -> Mask:
     """Marks the keys that are in `sorted_keys`."""
     if not len(sorted_keys):
         return np.zeros(len(keys), bool)
-    found: Array = sorted_keys.take(sorted_keys.searchsorted(keys), mode="clip") == keys
+    found: Mask = sorted_keys.take(sorted_keys.searchsorted(keys), mode="clip") == keys
     return found
 
 
-def offsets(lengths: Array | Sequence[int]) -> Array:
+def offsets(lengths: Counts | Mask | Sequence[int]) -> Indexes:
     """Where each run starts, then where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
     return starts
 
 
-def ranges(starts: Array, lengths: Array) -> Array:
+def ranges(starts: Indexes, lengths: Counts) -> Indexes:
     """start, start + 1, ... for each start and length in turn."""
     edges = offsets(lengths)
-    indexes: Array = (starts - edges[:-1]).repeat(lengths)
+    indexes: Indexes = (starts - edges[:-1]).repeat(lengths)
     indexes += np.arange(edges[-1])
     return indexes
 
 
-def weighted_sum(rows: Array, weights: Array) -> Array:
-    """Unlike a matrix product, this gives equal columns exactly equal sums."""
-    total: Array = np.einsum("i,ij->j", weights.astype(rows.dtype, copy=False), rows)
+def weighted_sum(rows: Floats, weights: Floats) -> Floats:
+    """The sum of each row times its weight. Unlike a matrix product, it gives equal columns exactly equal sums."""
+    total: Floats = np.einsum("i,ij->j", weights.astype(rows.dtype, copy=False), rows)
     return total

@@ -23,7 +23,7 @@ class Seen(NamedTuple):
 
 
 class Guard:
-    """Shared by the threads of one process. A copy can be sent to another process."""
+    """Remembers what each shard has held. Threads may share it, and a copy can be sent to another process."""
 
     def __init__(self) -> None:
         self._seen: dict[str, Seen] = {}

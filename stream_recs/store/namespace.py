@@ -9,7 +9,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Indexes, Texts
 from stream_recs.arrays.grouping import numbered
 from stream_recs.model.profiles import key_of_user
 from stream_recs.store.connection.client import Connection
@@ -21,7 +21,7 @@ _TAGS_TRIED = 2000
 
 
 class Namespace:
-    """For one thread at a time. It calls Redis when first used, not when made."""
+    """The shards of one name, for one thread at a time. It calls Redis when first used, not when made."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Namespace:
 
     @property
     def shards(self) -> list[Shard]:
-        """Until the namespace exists, these are the shards that it would have, and a writer may give it others."""
+        """The shards in order. Until the namespace exists, those that it would have; a writer may give it others."""
         if not self._is_laid_out:
             stored, position = self.connection.command("HMGET", Keys(self.name).meta, "layout", "position")
             self._is_laid_out = stored is not None or position is not None
@@ -71,12 +71,13 @@ class Namespace:
 
     @property
     def home(self) -> Shard:
-        """The first shard also holds what belongs to no user: the catalogue, and the count of rejected events."""
+        """The first shard, which also holds what is no user's: the catalogue and the count of rejected events."""
         return self.shards[0]
 
     def proposed_layout(self) -> str:
         """Hash tags that fall on each master in turn."""
-        if len(set(self.connection.master_names([f"{{{tag}}}" for tag in range(100)]))) == 1:
+        masters = set(self.connection.master_names([f"{{{tag}}}" for tag in range(100)]))
+        if len(masters) == 1:
             tags = list(range(self._new_shards or 1))
         else:
             by_master: dict[str, list[int]] = {}
@@ -90,7 +91,7 @@ class Namespace:
     def shard_index_of(self, key: str) -> int:
         return _shard_index_of(key, len(self.shards))
 
-    def shard_indexes(self, users: Sequence[str] | Array) -> Array:
+    def shard_indexes(self, users: Sequence[str] | Texts) -> Indexes:
         """Each user's shard."""
         shards = len(self.shards)
         if shards == 1:

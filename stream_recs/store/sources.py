@@ -8,7 +8,7 @@ from stream_recs.store.shard import Shard
 # Sources with these names are in the first shard alone. The last is from format 1.
 OF_THE_FIRST_SHARD = ("log:", "published:")
 REPORTED = "log:reported:"  # then the digest of a file's first row
-_FIRST_EVENT = "log:first-event:"  # the same
+_FIRST_EVENT = "log:first-event:"  # then the digest of a file's first row
 _UNDATED = "log:undated:"  # then a digest of a file's undated rows, or of the first of them
 
 
@@ -36,7 +36,8 @@ def undated_time(home: Shard, file: LogFile, proposed: int, *, dry_run: bool = F
     if not file.heads:
         return proposed
     names = [_UNDATED + digest for digest in (file.content, *reversed(file.heads))]
-    time = next(filter(None, home.positions(names)), str(proposed))
+    known_times = [time for time in home.positions(names) if time]
+    time = known_times[0] if known_times else str(proposed)
     if not dry_run:
         (time,) = home.first_positions(names[:1], time)
         home.first_positions(names[1:2], time)

@@ -8,7 +8,7 @@ from stream_recs.api.events import Events, times
 from stream_recs.api.events.precision import Precision
 from stream_recs.api.outcomes import Outcome
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import Integers, Mask, Owners
 from stream_recs.arrays.grouping import among
 from stream_recs.model.event_ids import REMEMBERED_FOR, EventIds
 from stream_recs.model.ledger import Ledger, entries_of
@@ -30,14 +30,17 @@ AMBIGUITIES = frozenset([*_CANNOT_TELL.values(), READ_OTHERWISE])  # the causes 
 
 @dataclass(frozen=True, slots=True)
 class Screened:
-    outcome: Array
-    causes: dict[int, str]  # of the rejected, by place
+    outcome: Integers  # each event's `Outcome`
+    causes: dict[int, str]  # of the rejected, by index in the batch
     event_ids: EventIds  # what the profiles remember once the accepted events are in
     ledger: Ledger
 
 
-def screen(old: Profiles, events: Events, owner: Array, rule: Rule, full_items: Array) -> Screened:
-    """`full_items` marks the events that would add a user to an item that can take no more."""
+def screen(old: Profiles, events: Events, owner: Owners, rule: Rule, full_items: Mask) -> Screened:
+    """Finds the events that were erased, are over a limit, or are repeats. The others are accepted.
+
+    `full_items` marks the events that would add a user to an item that can take no more.
+    """
     now = times.now()
     outcome = np.where(_are_erased(old, events, owner, rule, now), Outcome.IGNORED, Outcome.ACCEPTED)
     causes: dict[int, str] = {}
@@ -55,22 +58,23 @@ def screen(old: Profiles, events: Events, owner: Array, rule: Rule, full_items: 
         event_ids, repeats = known_ids.admit(events[with_ids], owner[with_ids], now)
         outcome[with_ids[repeats]] = Outcome.DUPLICATE
 
-    left = np.flatnonzero(outcome == Outcome.ACCEPTED)
-    verdicts, ledger = find_repeats(old.ledger, events.only(left), owner[left], rule, now)
-    outcome[left[verdicts == Verdict.REPEAT]] = Outcome.DUPLICATE
-    unsure = verdicts > Verdict.REPEAT
-    if unsure.any():
-        outcome[left[unsure]] = Outcome.REJECTED
-        causes |= zip(left[unsure].tolist(), map(_CANNOT_TELL.__getitem__, verdicts[unsure].tolist()), strict=True)
+    remaining = np.flatnonzero(outcome == Outcome.ACCEPTED)
+    verdicts, ledger = find_repeats(old.ledger, events.only(remaining), owner[remaining], rule, now)
+    outcome[remaining[verdicts == Verdict.REPEAT]] = Outcome.DUPLICATE
+    is_ambiguous = verdicts > Verdict.REPEAT
+    if is_ambiguous.any():
+        outcome[remaining[is_ambiguous]] = Outcome.REJECTED
+        for index, verdict in zip(remaining[is_ambiguous].tolist(), verdicts[is_ambiguous].tolist(), strict=True):
+            causes[index] = _CANNOT_TELL[verdict]
         with_ids = with_ids[outcome[with_ids] != Outcome.REJECTED]
         event_ids, _ = known_ids.admit(events[with_ids], owner[with_ids], now)
     return Screened(outcome, causes, event_ids, ledger)
 
 
-def _are_erased(old: Profiles, events: Events, owner: Array, rule: Rule, now: int) -> Array:
+def _are_erased(old: Profiles, events: Events, owner: Owners, rule: Rule, now: int) -> Mask:
     """Marks the events that are from before their user was erased."""
     erased_at = np.array([person.erased for person in old.people], np.int64)[owner]
-    are_erased: Array = (erased_at > 0) & (events.undated | (events.time <= erased_at))
+    are_erased: Mask = (erased_at > 0) & (events.undated | (events.time <= erased_at))
     for index, person in enumerate(old.people):
         if person.erased_times or person.erased_ids:
             own = np.flatnonzero(owner == index)

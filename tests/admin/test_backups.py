@@ -87,7 +87,7 @@ def test_a_backup_replaces_only_a_backup_and_only_when_it_is_whole(site, tmp_pat
     assert site.ingest(rate("amy", "x", 3)).accepted == 1
 
 
-@pytest.mark.parametrize("step", ["_people", "_put", "_put_state", "settle_so_far"])
+@pytest.mark.parametrize("step", ["_people", "_put", "_put_state", "compact_so_far"])
 def test_a_restore_that_died_is_refused_to_others_and_can_be_run_again(shards, store, site, monkeypatch, step):
     site.forget("u1")
     expected = pair_table(site)

@@ -2,7 +2,6 @@
 
 import zipfile
 import zlib
-from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -15,7 +14,7 @@ from msgspec import Struct, msgpack
 from stream_recs.api.errors import BackupError
 from stream_recs.api.items import Entry
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import Records
 from stream_recs.model.first_times import never
 from stream_recs.model.profiles import Profiles
 from stream_recs.store.schema.keys import FORMAT, READABLE_FORMATS
@@ -32,7 +31,7 @@ T = TypeVar("T")
 
 
 class ShardCopy(Struct):
-    items: list[str]  # the profiles name an item by its place here
+    items: list[str]  # the profiles name an item by its index here
     first_times: list[int]
     sources: dict[str, str]
     counters: dict[str, int]
@@ -43,7 +42,7 @@ class ShardCopy(Struct):
     second_times: list[int] = []
 
     @property
-    def times(self) -> Array:
+    def times(self) -> Records:
         """The `FIRST_TIMES` of the items."""
         times = never(len(self.items))
         times["first"] = self.first_times
@@ -96,6 +95,13 @@ class Archive:
         for part in range(manifest.catalogue_parts):
             yield msgspec.json.decode(self._file.read(f"catalogue/{part}"), type=list[Entry])
 
+    def check(self, manifest: Manifest) -> None:
+        """Reads every part, which raises if one is damaged."""
+        for _ in self.profiles(manifest):
+            pass
+        for _ in self.catalogue(manifest):
+            pass
+
     def _write(self, name: str, value: Any) -> None:
         self._file.writestr(name, msgpack.encode(value))
 
@@ -105,13 +111,12 @@ class Archive:
 
 @contextmanager
 def checked_archive(path: Path) -> Iterator[tuple[Archive, Manifest]]:
-    """It is read through once first, so that a damaged one is refused before anything is changed."""
+    """Opens a backup and reads it through, so that a damaged one is refused before anything is changed."""
     with ExitStack() as stack:
         try:
             archive = Archive(stack.enter_context(zipfile.ZipFile(path)))
             manifest = archive.manifest()
-            deque(archive.profiles(manifest), 0)
-            deque(archive.catalogue(manifest), 0)
+            archive.check(manifest)
         except (OSError, *_DAMAGE) as error:
             cause = getattr(error, "strerror", None) or f"is damaged, or is not a backup ({error})"
             raise BackupError(f"{path}: {cause}. Nothing was changed") from None

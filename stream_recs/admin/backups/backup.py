@@ -13,7 +13,8 @@ from stream_recs.api.errors import BackupError, StoreError
 from stream_recs.api.events import times
 from stream_recs.store import catalogue
 from stream_recs.store.namespace import Namespace
-from stream_recs.store.schema.state import COUNTERS
+from stream_recs.store.schema.state import COUNTERS, State
+from stream_recs.store.shard import Shard
 from stream_recs.store.sources import OF_THE_FIRST_SHARD
 from stream_recs.write.people import Progress
 
@@ -21,7 +22,7 @@ _LEVELLING_SECONDS = 3
 
 
 def backup(namespace: Namespace, path: Path, progress: Progress) -> Manifest:
-    """The file appears whole or not at all, and only its owner can read it."""
+    """Writes a backup of the namespace. The file appears whole or not at all, and only its owner can read it."""
     is_backup = zipfile.is_zipfile(path) and zipfile.Path(path, "manifest").exists()
     if path.exists() and not is_backup and (path.is_dir() or path.stat().st_size):
         raise BackupError(f"{path}: exists and is not a backup, so it is not replaced")
@@ -52,7 +53,10 @@ def are_level(sources: list[dict[str, str]]) -> bool:
 
 @contextmanager
 def _at_rest(namespace: Namespace) -> Iterator[None]:
-    """A batch goes to the first shard first, so once that is paused the others soon draw level with it."""
+    """Pauses all writers, if it can at a moment when the shards have come equally far in every source.
+
+    A batch goes to the first shard first, so once that is paused the others soon draw level with it.
+    """
     home = namespace.home
     deadline = time.monotonic() + _LEVELLING_SECONDS
     with home.lease(home.keys.identities, wait=True), home.pausing_other_writers():
@@ -65,38 +69,42 @@ def _at_rest(namespace: Namespace) -> Iterator[None]:
 def _write(namespace: Namespace, archive: Archive, progress: Progress) -> Manifest:
     states = [shard.state() for shard in namespace.shards]
     keys = [shard.profile_keys() for shard in namespace.shards]
+    total = sum(len(own) for own in keys)
     copies = []
     done = 0
     for shard, state, own in zip(namespace.shards, states, keys, strict=True):
         parts = 0
-        for parts, profiles in enumerate(shard.all_profiles(own, with_ledgers=True), 1):
-            archive.write_profiles(shard.index, parts - 1, profiles)
-            done = done + len(profiles.keys)
-            progress(done, sum(map(len, keys)))
-        shard.items.catch_up()
-        counters = {name: getattr(state, name) for name in COUNTERS}
-        first = shard.first_times.read()
-        items = list(shard.items.names)
-        certainty = shard.packed_precision()
-        copies.append(
-            ShardCopy(
-                items,
-                first["first"].tolist(),
-                shard.sources(""),
-                counters,
-                state.weights,
-                certainty,
-                parts,
-                first["user"].tolist(),
-                first["second"].tolist(),
-            )
-        )
-    parts = 0
-    for parts, entries in enumerate(catalogue.changed(namespace.home), 1):
-        archive.write_catalogue(parts - 1, entries)
+        for profiles in shard.all_profiles(own, with_ledgers=True):
+            archive.write_profiles(shard.index, parts, profiles)
+            parts += 1
+            done += len(profiles.keys)
+            progress(done, total)
+        copies.append(_copy_of(shard, state, parts))
+    catalogue_parts = 0
+    for entries in catalogue.changed(namespace.home):
+        archive.write_catalogue(catalogue_parts, entries)
+        catalogue_parts += 1
     if [shard.state().commit for shard in namespace.shards] != [state.commit for state in states]:
         raise StoreError("this process stalled and writers went on, so no backup was made: run it again")
     rule = next((state.stored_rule for state in states if state.rule), None)
-    manifest = Manifest(times.write_time(times.now()), rule, sum(state.users for state in states), copies, parts)
+    users = sum(state.users for state in states)
+    manifest = Manifest(times.write_time(times.now()), rule, users, copies, catalogue_parts)
     archive.write_manifest(manifest)
     return manifest
+
+
+def _copy_of(shard: Shard, state: State, profile_parts: int) -> ShardCopy:
+    """All that a backup keeps of a shard besides its profiles."""
+    shard.items.catch_up()
+    first_times = shard.first_times.read()
+    return ShardCopy(
+        items=list(shard.items.names),
+        first_times=first_times["first"].tolist(),
+        sources=shard.sources(""),
+        counters={name: getattr(state, name) for name in COUNTERS},
+        weights=state.weights,
+        certainty=shard.packed_precision(),
+        profile_parts=profile_parts,
+        first_users=first_times["user"].tolist(),
+        second_times=first_times["second"].tolist(),
+    )

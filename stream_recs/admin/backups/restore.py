@@ -35,7 +35,10 @@ def restore(
     shards: int | None,
     carry_from: Namespace | None,
 ) -> Manifest:
-    """Users who were erased here, or in `carry_from`, stay erased. That namespace's merges and catalogue come too."""
+    """Replaces the namespace with a backup.
+
+    Users who were erased here, or in `carry_from`, stay erased. That namespace's merges and catalogue come too.
+    """
     with checked_archive(path) as (archive, manifest):
         _check(namespace, manifest, overwrite, shards, carry_from)
         carried = list(_people(carry_from)) if carry_from else []
@@ -53,7 +56,8 @@ def restore(
             done = min(done + len(profiles.keys), manifest.users)
             progress(done, manifest.users)
         keys = list(absent)
-        for some in (keys[at : at + USERS_PER_READ] for at in range(0, len(keys), USERS_PER_READ)):
+        for at in range(0, len(keys), USERS_PER_READ):
+            some = keys[at : at + USERS_PER_READ]
             _put(writer, [], erased(unpack_profiles(some, [PackedProfile()] * len(some)), erasures))
         for entries in archive.catalogue(manifest):
             catalogue.put(own.home, entries)
@@ -91,17 +95,18 @@ def _check(
 
 
 def _people(namespace: Namespace) -> Iterator[tuple[str, Person]]:
-    """Those who were erased or merged."""
+    """The key and `Person` of each user who was erased or merged."""
     for shard in namespace.shards:
         for profiles in shard.all_profiles(shard.profile_keys()):
-            yield from (
-                (key, one) for key, one in zip(profiles.keys, profiles.people, strict=True) if one.erased or one.into
-            )
+            for key, person in zip(profiles.keys, profiles.people, strict=True):
+                if person.erased or person.into:
+                    yield key, person
 
 
 def _put(writer: Writer, items: list[str], profiles: Profiles) -> None:
+    """Commits profiles, whose facts number their items as in `items`, each to its user's shard."""
     people = [msgspec.structs.replace(person, number=UNNUMBERED) for person in profiles.people]
-    indexes = np.array(list(map(writer.namespace.shard_index_of, profiles.keys)))
+    indexes = np.array([writer.namespace.shard_index_of(key) for key in profiles.keys])
     for index, shard_writer in enumerate(writer.shard_writers):
         own = replace(profiles, people=people)[indexes == index]
         numbers = shard_writer.shard.items
@@ -114,12 +119,13 @@ def _put(writer: Writer, items: list[str], profiles: Profiles) -> None:
 
 
 def _put_state(shard_writer: ShardWriter, manifest: Manifest, shards: int) -> None:
+    """Gives one of this many shards its items' first times, its sources' positions, its counters and its weights."""
     shard = shard_writer.shard
     copies = manifest.shards
     for copy in copies:
         shard.first_times.note(shard.items.number(copy.items), copy.times)
-    same = shards == len(copies)
-    copy = copies[shard.index if same else 0]
+    is_same_layout = shards == len(copies)
+    copy = copies[shard.index if is_same_layout else 0]
     if manifest.rule:
         moves = [
             Move(source, "", position)
@@ -129,7 +135,12 @@ def _put_state(shard_writer: ShardWriter, manifest: Manifest, shards: int) -> No
         with shard_writer.transaction() as transaction:
             while not transaction.is_committed:
                 transaction.commit(transaction.load([]).profiles, moves=moves)
-    counted = [copy] if same else copies * (not shard.index)
+    if is_same_layout:
+        counted = [copy]
+    elif shard.index == 0:
+        counted = copies
+    else:
+        counted = []
     fields: dict[str, str | int] = {name: sum(one.counters[name] for one in counted) for name in COUNTERS}
-    taught = copy if same else max(copies, key=lambda one: one.counters["lessons"])
-    replacing.set_state(shard, fields | {"weights": b64encode(taught.weights).decode()}, taught.certainty)
+    trained = copy if is_same_layout else max(copies, key=lambda one: one.counters["lessons"])
+    replacing.set_state(shard, fields | {"weights": b64encode(trained.weights).decode()}, trained.certainty)

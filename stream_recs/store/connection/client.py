@@ -42,14 +42,14 @@ class Unreachable(StoreError):
 
 
 class Connection:
-    """To one server or a Cluster, for any threads. A call may run twice, so each must be safe to repeat."""
+    """A connection to one server or a Cluster, for any threads. A call may run twice, so must be safe to repeat."""
 
     def __init__(self, client: redis.Redis, name: str, server: EmbeddedServer | None = None, url: str = "") -> None:
         self.name = name
         self._server = server
         self._url = url
         self._client: Any = client
-        self._lines = threading.local()
+        self._of_thread = threading.local()
         self._checked = -_CHECK_EVERY_SECONDS
         self._version_is_checked = False
         self._named_master: tuple[str, int] | None = None  # by the Sentinels
@@ -57,11 +57,13 @@ class Connection:
         self._rewrites = Throttle(self._ask_for_rewrite, _SECONDS_BETWEEN_REWRITES)
         self._warnings: set[str] = set()
         self.has_replicas = False
-        self.used_memory = self.max_memory = 0  # in bytes, over all masters, as of the last second
+        # In bytes, over all masters, as of the last second.
+        self.used_memory = 0
+        self.max_memory = 0
 
     @classmethod
     def to_url(cls, url: str) -> Self:
-        """Refuses a server that is too old. One that is down is checked when it first answers."""
+        """Connects, and refuses a server that is too old. One that is down is checked when it first answers."""
         target = urls.from_url(url)
         connection = cls(target.client, target.name, url=url)
         connection._refuse_if_too_old()
@@ -76,7 +78,7 @@ class Connection:
     def close(self) -> None:
         self._rewrites.close()
         self._client.close()
-        self._lines = threading.local()  # each closes as it is freed
+        self._of_thread = threading.local()  # each thread's connection closes as it is freed
         if self._server:
             self._server.release()
 
@@ -119,7 +121,7 @@ class Connection:
         return values
 
     def fields(self, key: str, pattern: str | None = None) -> dict[str, str]:
-        """Those of a hash of any size, read in short calls."""
+        """The fields of a hash of any size, read in short calls."""
         found = self.call(lambda client: dict(client.hscan_iter(key, pattern, count=5000)))
         return {name.decode(): value.decode() for name, value in found.items()}
 
@@ -134,14 +136,14 @@ class Connection:
     ) -> Any:
         """Runs `lua/<name>.lua`."""
         text, digest = _lua(name, even_if_full)
+        return self.call(lambda _: self._evaluate(text, digest, keys, arguments), patience)
 
-        def run(_: Any) -> Any:
-            try:
-                return self._send("EVALSHA", digest, len(keys), *keys, *arguments)
-            except redis.exceptions.NoScriptError:
-                return self._send("EVAL", text, len(keys), *keys, *arguments)
-
-        return self.call(run, patience)
+    def _evaluate(self, text: str, digest: str, keys: Sequence[str], arguments: Sequence[str | bytes | int]) -> Any:
+        """Runs a script by its digest, and sends its text only to a server that does not have it yet."""
+        try:
+            return self._send("EVALSHA", digest, len(keys), *keys, *arguments)
+        except redis.exceptions.NoScriptError:
+            return self._send("EVAL", text, len(keys), *keys, *arguments)
 
     def scan(self, pattern: str, beside: str | None = None) -> set[str]:
         """The keys that match, on the master that holds the key `beside`, or else on all of them."""
@@ -169,7 +171,7 @@ class Connection:
             raise Unreachable(f"{self.name} has a replica that did not confirm the write within a second")
 
     def call(self, work: Callable[[Any], T], patience: int = 1) -> T:
-        """Tries again after a broken connection or a failover, and waits for `patience` replies that do not come."""
+        """Runs `work` on the client. Retries after a broken connection or a failover, until `patience` timeouts."""
         pauses = iter(_CLUSTER_PAUSES if self._is_cluster else _RETRY_PAUSES)
         failure = StoreError  # Unreachable once an attempt may have run
         while True:
@@ -181,7 +183,7 @@ class Connection:
             except redis.TimeoutError as error:
                 failure = Unreachable
                 self._find_masters()
-                patience = patience - 1
+                patience -= 1
                 if patience <= 0:
                     raise Unreachable(f"{self.name} is unreachable: no answer within seconds") from error
             except redis.ReadOnlyError as error:
@@ -218,7 +220,7 @@ class Connection:
         return bool(replicas >= 1 or not servers.describe(master).has_replicas)
 
     def _ask_for_rewrite(self) -> bool:
-        """False if it is worth asking again later."""
+        """Asks the masters to rewrite their append-only files. False if it is worth asking again later."""
 
         def ask(_: Any) -> bool:
             # With no append-only file, the command would write one.
@@ -232,20 +234,21 @@ class Connection:
             return False
 
     def _send(self, *words: str | bytes | int) -> Any:
-        """On this thread's own connection: borrowing one from the pool takes as long as a short call."""
+        """Sends a command on this thread's own connection, since borrowing from the pool costs as much as a call."""
         if self._is_cluster:
             return self._client.execute_command(*words)
-        line = getattr(self._lines, "line", None)
-        if not line:
-            line = self._lines.line = urls.new_line(self._client)
+        own = getattr(self._of_thread, "connection", None)
+        if not own:
+            own = urls.new_line(self._client)
+            self._of_thread.connection = own
         try:
-            if not line.is_connected:
-                line.connect()  # sending would connect too, but without asking the Sentinels where
-            line.send_command(*words)
-            return line.read_response()
+            if not own.is_connected:
+                own.connect()  # sending would connect too, but without asking the Sentinels where
+            own.send_command(*words)
+            return own.read_response()
         except BaseException as error:
             if not isinstance(error, redis.ResponseError):
-                line.disconnect()  # or its reply could be taken for the next call's
+                own.disconnect()  # or its reply could be taken for the next call's
             raise
 
     @property
@@ -269,7 +272,7 @@ class Connection:
 
     def _reconnect(self) -> None:
         """Drops the open connections, since after a failover the same address leads to another server."""
-        self._lines = threading.local()
+        self._of_thread = threading.local()
         if self._is_cluster:
             self._find_masters()
         else:
@@ -312,13 +315,13 @@ class Connection:
             return
         self._follow_sentinels()
         self._check_version()
-        found = list(map(servers.describe, self._masters()))
+        found = self._describe_masters()
         if found[0].in_cluster and not self._is_cluster:
             self._client = urls.cluster_client(self._url)
-            found = list(map(servers.describe, self._masters()))
+            found = self._describe_masters()
         elif any(server.is_replica for server in found):
             self._reconnect()
-            found = list(map(servers.describe, self._masters()))
+            found = self._describe_masters()
         for server in found:
             servers.check_eviction(server, self.name)
         durable = {server.durable for server in found}
@@ -328,6 +331,9 @@ class Connection:
         self.has_replicas = any(server.has_replicas for server in found)
         self._checked = time.monotonic()
 
+    def _describe_masters(self) -> list[servers.Server]:
+        return [servers.describe(master) for master in self._masters()]
+
     def _warn_once(self, message: str) -> None:
         if message not in self._warnings:
             self._warnings.add(message)
@@ -336,5 +342,8 @@ class Connection:
 
 @cache
 def _lua(name: str, even_if_full: bool) -> tuple[str, str]:
-    text = "#!lua flags=allow-oom\n" * even_if_full + (Path(__file__).parents[1] / "lua" / f"{name}.lua").read_text()
+    """A script's text and its digest."""
+    text = (Path(__file__).parents[1] / "lua" / f"{name}.lua").read_text()
+    if even_if_full:
+        text = "#!lua flags=allow-oom\n" + text
     return text, sha1(text.encode(), usedforsecurity=False).hexdigest()

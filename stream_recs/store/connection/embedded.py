@@ -1,7 +1,7 @@
 """A real, durable Redis in the data folder, shared by every process that opens the folder.
 
 File locks keep track of it, because the kernel frees them however a process ends: each user shares `users.lock`,
-the server holds `server.lock`, and the supervisor, which stops the server after its last user, holds `supervisor.lock`.
+the server holds `server.lock`, and the supervisor, which stops it after its last user, holds `supervisor.lock`.
 """
 
 import errno
@@ -73,20 +73,29 @@ class EmbeddedServer:
             if not supervisor.is_held(self.folder / supervisor.SUPERVISOR):
                 packages = str(Path(__file__).parent)
                 self._spawn([sys.executable, "-I", "-S", "-c", _SUPERVISOR_PROGRAM, packages], supervisor.SUPERVISOR)
-            deadline = time.monotonic() + _START_SECONDS
-            started = False
-            while not (reply := supervisor.ask(self._short_path, "PING")).startswith("+PONG"):
-                if reply.startswith("-LOADING"):
-                    deadline = time.monotonic() + _START_SECONDS
-                elif not (running := supervisor.is_held(self.folder / supervisor.SERVER)) and not started:
-                    self._check_files_are_whole()
-                    options = [word for name, value in _OPTIONS.items() for word in (f"--{name}", value)]
-                    self._spawn([self._program(), *options], supervisor.SERVER)
+            self._await_server()
+            self._tether.reconnect()
+
+    def _await_server(self) -> None:
+        """Returns once the server answers. It is started, once, if it is not running."""
+        deadline = time.monotonic() + _START_SECONDS
+        started = False
+        while not (reply := supervisor.ask(self._short_path, "PING")).startswith("+PONG"):
+            if reply.startswith("-LOADING"):
+                deadline = time.monotonic() + _START_SECONDS
+            else:
+                running = supervisor.is_held(self.folder / supervisor.SERVER)
+                if not running and not started:
+                    self._start_server()
                     started = True
                 elif not running or time.monotonic() > deadline:
                     raise StoreError(self.disk_trouble() or self._failure_to_start())
-                time.sleep(0.002)
-            self._tether.reconnect()
+            time.sleep(0.002)
+
+    def _start_server(self) -> None:
+        self._check_files_are_whole()
+        options = [word for name, value in _OPTIONS.items() for word in (f"--{name}", value)]
+        self._spawn([self._program(), *options], supervisor.SERVER)
 
     def check_folder(self) -> None:
         """Raises if the folder is gone. The server would not notice, and would write to files that nobody can open."""
@@ -129,7 +138,7 @@ class EmbeddedServer:
             yield
 
     def release(self) -> None:
-        """The last user stops the server itself, so that the folder is at rest when its command returns."""
+        """Stops using the store. The last user stops the server, so the folder is at rest when its command returns."""
         if self._user.closed:
             return
         with self._user:

@@ -20,13 +20,7 @@ class Leases:
 
     @contextmanager
     def hold(self, key: str, *, wait: bool) -> Iterator[bool]:
-        """Yields whether `key` is held."""
-
-        def renew() -> None:
-            while not finished.wait(_SECONDS / 4):
-                with suppress(StoreError):
-                    self._take(key, _SECONDS)
-
+        """Takes the lease `key` for the block, and yields whether it got it. With `wait`, it always does."""
         if key in self._held:
             yield True
             return
@@ -36,7 +30,7 @@ class Leases:
                 return
             time.sleep(0.005)
         finished = threading.Event()
-        renewing = threading.Thread(target=renew, daemon=True)
+        renewing = threading.Thread(target=self._renew, args=(key, finished), daemon=True)
         renewing.start()
         self._held.add(key)
         try:
@@ -47,6 +41,11 @@ class Leases:
             renewing.join()
             with suppress(StoreError):
                 self._take(key, 0)
+
+    def _renew(self, key: str, finished: threading.Event) -> None:
+        while not finished.wait(_SECONDS / 4):
+            with suppress(StoreError):
+                self._take(key, _SECONDS)
 
     def _take(self, key: str, seconds: int) -> bool:
         return bool(self._connection.script("hold", [key], [self.holder, seconds * 1000], even_if_full=True))

@@ -65,7 +65,7 @@ def _split_sentinel_url(url: str) -> SplitResult:
 
 
 def _through_sentinels(parts: SplitResult) -> Target:
-    """The URL's user and password are the master's. The Sentinels' own are in its query."""
+    """The master that the Sentinels name. The URL's user and password are its; theirs are in the query."""
     credentials, _, hosts = parts.netloc.rpartition("@")
     service, _, database = parts.path.removeprefix("/").partition("/")
     addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
@@ -79,7 +79,8 @@ def _through_sentinels(parts: SplitResult) -> Target:
     for_sentinels = _options() | tls
     for_sentinels["username"] = given.pop("sentinel_username", None)
     for_sentinels["password"] = given.pop("sentinel_password", None)
-    for_sentinels["socket_timeout"] = for_sentinels["socket_connect_timeout"] = _SENTINEL_SECONDS
+    for_sentinels["socket_timeout"] = _SENTINEL_SECONDS
+    for_sentinels["socket_connect_timeout"] = _SENTINEL_SECONDS
     sentinels = redis.Sentinel(
         [(str(address.hostname), address.port or _SENTINEL_PORT) for address in addresses],
         sentinel_kwargs=for_sentinels,

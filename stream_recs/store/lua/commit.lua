@@ -1,11 +1,13 @@
 -- Stores profiles, their table deltas and the sources' positions: all of them or none.
 -- ARGV: the commit as JSON, its journal entry, the versions that its profiles replace, the certainty of
 -- the learned weights, then its profiles and chunks of ledgers end to end. An empty one is deleted.
+-- Returns 'stored', or why not: 'paused' by another process, a 'source' is at another position, or 'moved',
+-- which means that what the writer read is stale.
 local meta, journal, items, commits, sources, pause, latest, certainty, users, ledgers = unpack(KEYS, 1, 10)
 local commit, entry, versions = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
 -- Calls a command on a long list, a part at a time, and returns how many of its keys or fields it found.
-local function each(list, command, ...)
+local function call_in_parts(list, command, ...)
   local found = 0
   for i = 1, #list, 2000 do
     local words = {...}
@@ -17,6 +19,7 @@ local function each(list, command, ...)
   return found
 end
 
+-- First the checks, which write nothing.
 if redis.call('ZSCORE', commits, commit.token) then return 'stored' end  -- only its reply was lost
 if (redis.call('GET', pause) or commit.writer) ~= commit.writer then return 'paused' end
 for _, move in ipairs(commit.moves) do
@@ -32,7 +35,7 @@ if commit.items > 0 and last_items ~= commit.items_token then
 end
 local taken = {}
 for i = 1, #commit.numbered, 2 do taken[#taken + 1] = commit.numbered[i] end
-if commit.highest_number >= tonumber(numbered or 0) or each(taken, 'HMGET', users) > 0 then return 'moved' end
+if commit.highest_number >= tonumber(numbered or 0) or call_in_parts(taken, 'HMGET', users) > 0 then return 'moved' end
 local values, start = {}, 1
 for i, size in ipairs(commit.sizes) do values[i], start = ARGV[5]:sub(start, start + size - 1), start + size end
 local absent, written, emptied, none = {}, {}, {}, string.rep('\0', 8)
@@ -45,19 +48,19 @@ for i = 1, #KEYS - 10 do
   end
   if profile == '' then emptied[#emptied + 1] = key else written[#written + 1], written[#written + 2] = key, profile end
 end
-if each(absent, 'EXISTS') > 0 then return 'moved' end
+if call_in_parts(absent, 'EXISTS') > 0 then return 'moved' end
 
 -- A full Redis refuses a script's first write and no later one, so this one must be of a kind that it refuses.
 local position = redis.call('HINCRBY', meta, 'position', 1)
 redis.call('XADD', journal, string.format('%d-0', position), 'parent', parent or '', 'deltas', entry)
 redis.call('HSET', meta, 'format', commit.format, 'layout', commit.layout, 'rule', commit.rule, 'commit', commit.token)
-each(written, 'MSET')
-each(emptied, 'DEL')
+call_in_parts(written, 'MSET')
+call_in_parts(emptied, 'DEL')
 for i, name in ipairs(commit.chunks) do
   local chunk = values[#KEYS - 10 + i]
   if chunk == '' then redis.call('HDEL', ledgers, name) else redis.call('HSET', ledgers, name, chunk) end
 end
-each(commit.numbered, 'HSET', users)
+call_in_parts(commit.numbered, 'HSET', users)
 for number, user in pairs(commit.unnumbered) do
   redis.call('HDEL', users, number)
   redis.call('ZREM', latest, user)
@@ -66,6 +69,7 @@ for _, move in ipairs(commit.moves) do redis.call('HSET', sources, move.source, 
 for counter, amount in pairs(commit.counts) do redis.call('HINCRBY', meta, counter, amount) end
 if commit.counts.removals then redis.call('HSET', meta, 'last_removal', position) end
 
+-- The users with the latest events, whose times set the stream's clock.
 for user, time in pairs(commit.latest) do redis.call('ZADD', latest, 'GT', time, user) end
 redis.call('ZREMRANGEBYRANK', latest, 0, -1 - commit.latest_kept)
 local ranked, times = redis.call('ZRANGE', latest, 0, -1, 'REV', 'WITHSCORES'), {}
@@ -76,6 +80,7 @@ if commit.weights ~= '' then
   redis.call('SET', certainty, ARGV[4])
 end
 
+-- The token is kept for a week, so that a commit that is sent again is known.
 local now = tonumber(redis.call('TIME')[1])
 redis.call('ZADD', commits, now, commit.token)
 redis.call('ZREM', commits, commit.previous)

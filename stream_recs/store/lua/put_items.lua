@@ -1,6 +1,6 @@
 -- Sets fields of the catalogue, and numbers each item's change so that readers can catch up.
 -- KEYS: meta, the items by their last change, the latest calls' tokens, then a hash for each field.
--- ARGV: this call's token, then a JSON list of [item, [field's place, its JSON or '' to remove it]...].
+-- ARGV: this call's token, then a JSON list of [item, [field's index, its JSON or '' to remove it]...].
 local meta, changes, tokens = unpack(KEYS, 1, 3)
 local number = tonumber(string.match(redis.call('HGET', meta, 'catalogue') or '0', '%d+'))
 for _, entry in ipairs(cjson.decode(ARGV[2])) do

@@ -5,7 +5,7 @@ import secrets
 import numpy as np
 from msgspec import json
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Integers, ItemNumbers, Records, Texts, Times
 from stream_recs.arrays.buffers import Growing
 from stream_recs.arrays.digests import digests_of
 from stream_recs.model.first_times import NEVER, combined, earliest, never
@@ -25,8 +25,8 @@ class FirstTimes:
         self._sent = Growing(never(0))
         self._sent_names = items.names
 
-    def note_events(self, item: Array, time: Array, user_names: Array) -> None:
-        """Calls Redis only for events that are earlier than those that this process has told it of."""
+    def note_events(self, item: ItemNumbers, time: Times, user_names: Texts) -> None:
+        """Lowers the items' stored times to those of these events. It sends only what this process has not."""
         if self._sent_names is not self._items.names:
             self._sent = Growing(never(0))
             self._sent_names = self._items.names
@@ -41,7 +41,7 @@ class FirstTimes:
         self.note(items[changed], times[changed])
         sent[items] = lowered
 
-    def note(self, items: Array, times: Array) -> None:
+    def note(self, items: ItemNumbers, times: Records) -> None:
         """Lowers the stored `FIRST_TIMES` of these items."""
         entries = np.stack([items, _milliseconds(times["first"]), times["user"], _milliseconds(times["second"])], 1)
         entries = entries[times["first"] != NEVER]
@@ -50,9 +50,10 @@ class FirstTimes:
             some = json.encode(entries[at : at + _ITEMS_PER_CALL].tolist())
             self._connection.script("first_events", keys, [secrets.token_hex(8), self._items.numbering, some])
 
-    def read(self) -> Array:
+    def read(self) -> Records:
         """The `FIRST_TIMES` of every item."""
-        first, user_and_second = map(self._numbers, (self._keys.first_events, self._keys.second_events))
+        first = self._numbers(self._keys.first_events)
+        user_and_second = self._numbers(self._keys.second_events)
         times = never(len(self._items))
         times["first"] = _microseconds(first)
         times["user"] = (user_and_second >> _TIME_BITS) & 0xFFFF
@@ -60,20 +61,20 @@ class FirstTimes:
         times["second"] = np.where(times["user"], second, times["first"])  # format 1 kept one time, and no user
         return times
 
-    def _numbers(self, key: str) -> Array:
+    def _numbers(self, key: str) -> Integers:
         stored = self._connection.command("GET", key) or b""
         return np.frombuffer(stored.ljust(8 * len(self._items), b"\0"), ">i8", len(self._items))
 
 
-def packed(times: Array) -> list[bytes]:
+def packed(times: Records) -> list[bytes]:
     """The values of the two keys, for items that have these `FIRST_TIMES`."""
     user_and_second = (times["user"] << _TIME_BITS) | _milliseconds(times["second"])
     return [column.astype(">i8").tobytes() for column in (_milliseconds(times["first"]), user_and_second)]
 
 
-def _milliseconds(times: Array) -> Array:
+def _milliseconds(times: Times) -> Integers:
     return np.where(times == NEVER, 0, np.maximum(times // 1000, 1))
 
 
-def _microseconds(stored: Array) -> Array:
+def _microseconds(stored: Integers) -> Times:
     return np.where(stored, stored * 1000, NEVER)

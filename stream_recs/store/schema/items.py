@@ -1,4 +1,4 @@
-"""Item numbers: tables and profiles name an item by its place in one list, which only `rebuild` shortens."""
+"""Item numbers: tables and profiles name an item by its index in one list, which only `rebuild` shortens."""
 
 import secrets
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import msgpack
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import ItemNumbers
 from stream_recs.model.facts import Facts
 from stream_recs.store.connection.client import Connection
 from stream_recs.store.schema.keys import Keys
@@ -40,15 +40,17 @@ class Items:
         while token != self.token:
             first = max(self.entries - 1, 0)
             page = self._connection.command("LRANGE", self._keys.items, first, first + _ENTRIES_PER_CALL)
-            if self.entries and not (page and page.pop(0).startswith(self.token.encode())):
-                self._forget()  # the store was emptied or turned back
-                continue
+            if self.entries:  # the page starts with the last entry that we have
+                if not page or not page[0].startswith(self.token.encode()):
+                    self._forget()  # the store was emptied or turned back
+                    continue
+                page = page[1:]
             for entry in page:
                 self._take(entry)
             if len(page) < _ENTRIES_PER_CALL:
                 return
 
-    def number(self, names: Sequence[str]) -> Array:
+    def number(self, names: Sequence[str]) -> ItemNumbers:
         """The numbers of distinct `names`, adding those that are new."""
         while new := [name for name in names if name not in self.numbers]:
             entries = _entries(new)[:_ENTRIES_PER_CALL]
@@ -76,7 +78,7 @@ class Items:
 
 
 def renumbered_entries(names: Sequence[str]) -> list[bytes]:
-    """The entries of a list that takes the place of the stored one."""
+    """The entries of a list that replaces the stored one."""
     first_token = _RENUMBERED + secrets.token_hex(_TOKEN_LENGTH // 2)[1:]
     return [first_token.encode() + msgpack.encode([]), *_entries(names)]
 

@@ -9,7 +9,8 @@ class Keys:
         root = f"sr:{{{namespace}:{tag}}}:"
         self.meta = root + "meta"  # the same in every format, so that any version can tell which it has met
         self.erasures = root + "erasures"  # kept here while a restore replaces all else
-        self.prefix = prefix = root + "v1:"
+        prefix = root + "v1:"
+        self.prefix = prefix
         self.items = prefix + "items"
         self.first_events = prefix + "first-events"
         self.second_events = prefix + "second-events"

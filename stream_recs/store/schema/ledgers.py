@@ -12,7 +12,7 @@ from msgspec import Struct, msgpack
 
 from stream_recs.api.events import Events
 from stream_recs.api.events.precision import EARLY, LATE
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, Indexes, Integers, Owners, Times
 from stream_recs.arrays.grouping import offsets, sorted_order
 from stream_recs.model.ledger import Ledger
 
@@ -24,7 +24,7 @@ _FLAG_BITS = 5  # the precision, and whether the event has come live
 
 
 class PackedEntries(Struct, frozen=True, array_like=True, gc=False):
-    """A column that is all zeros is left empty."""
+    """The ledger entries of one user. A column that is all zeros is left empty."""
 
     entries: bytes = b""
     marks: bytes = b""
@@ -43,14 +43,15 @@ class Archive(Struct, frozen=True, array_like=True, gc=False):
 class Reach:
     """By user, how far back a write needs the ledger: for rows of files, and for live events."""
 
-    of_rows: Array
-    of_live_events: Array
+    of_rows: Times
+    of_live_events: Times
 
     @classmethod
-    def of_events(cls, events: Events, owner: Array, users: int) -> "Reach":
+    def of_events(cls, events: Events, owner: Owners, users: int) -> "Reach":
         since = np.full((2, users), -LONG_AGO)
-        np.minimum.at(since, ((events.ordinal == 0).astype(np.intp), owner), events.time - EARLY[events.precision])
-        return cls(*since)
+        is_live = events.ordinal == 0
+        np.minimum.at(since, (is_live.astype(np.intp), owner), events.time - EARLY[events.precision])
+        return cls(of_rows=since[0], of_live_events=since[1])
 
     @classmethod
     def whole(cls, users: int) -> "Reach":
@@ -80,13 +81,6 @@ def chunk_names(key: str, archive: Archive) -> list[str]:
 def unpack_entries(owners: Sequence[int], parts: Sequence[PackedEntries]) -> Ledger:
     counts = [len(part.entries) // _ENTRY.itemsize for part in parts]
     stored = np.frombuffer(b"".join([part.entries for part in parts]), _ENTRY)
-
-    def column(packed: list[bytes], dtype: str) -> Array:
-        if not any(packed):
-            return np.zeros(len(stored), dtype)
-        size = np.dtype(dtype).itemsize
-        return np.frombuffer(b"".join([one or bytes(size * n) for one, n in zip(packed, counts, strict=True)]), dtype)
-
     flags = stored["time_and_flags"].astype(np.int8) & ((1 << _FLAG_BITS) - 1)
     return Ledger(
         owner=np.asarray(owners, np.int64).repeat(counts),
@@ -94,9 +88,18 @@ def unpack_entries(owners: Sequence[int], parts: Sequence[PackedEntries]) -> Led
         time=stored["time_and_flags"] >> _FLAG_BITS,
         precision=flags >> 1,
         live=flags & 1 > 0,
-        mark=column([part.marks for part in parts], "<u4"),
-        sender=column([part.senders for part in parts], "<u2"),
+        mark=_unpack_column([part.marks for part in parts], counts, "<u4"),
+        sender=_unpack_column([part.senders for part in parts], counts, "<u2"),
     )
+
+
+def _unpack_column(parts: list[bytes], counts: list[int], dtype: str) -> Integers:
+    """Joins parts that have these numbers of values. An empty one stands for zeros."""
+    if not any(parts):
+        return np.zeros(sum(counts), dtype)
+    size = np.dtype(dtype).itemsize
+    filled = [part or bytes(size * count) for part, count in zip(parts, counts, strict=True)]
+    return np.frombuffer(b"".join(filled), dtype)
 
 
 def unpack_chunks(read: dict[int, list[bytes]]) -> Ledger:
@@ -106,25 +109,29 @@ def unpack_chunks(read: dict[int, list[bytes]]) -> Ledger:
 
 
 def pack_entries(ledger: Ledger, users: int) -> list[PackedEntries]:
-    """By owner."""
+    """Each owner's entries, packed."""
     order = sorted_order(ledger.owner)
     edges = offsets(np.bincount(ledger.owner, minlength=users))
     records = np.empty(len(ledger), _ENTRY)
     records["subject"] = ledger.subject
     records["time_and_flags"] = (ledger.time << _FLAG_BITS) | (ledger.precision << 1) | ledger.live
+    entries = _pack_column(records, order, edges)
+    marks = _pack_column_unless_zero(ledger.mark.astype("<u4"), order, edges)
+    senders = _pack_column_unless_zero(ledger.sender.astype("<u2"), order, edges)
+    return list(map(PackedEntries, entries, marks, senders))
 
-    def parts(column: Array) -> list[bytes]:
-        packed = column.take(order).tobytes()
-        return [packed[start:end] for start, end in pairwise((edges * column.itemsize).tolist())]
 
-    def parts_unless_zero(column: Array) -> list[bytes]:
-        if not column.any():
-            return [b""] * users
-        return [part if part.strip(b"\0") else b"" for part in parts(column)]
+def _pack_column(column: Array, order: Indexes, edges: Indexes) -> list[bytes]:
+    """The column's values in this order, cut at the edges."""
+    packed = column.take(order).tobytes()
+    return [packed[start:end] for start, end in pairwise((edges * column.itemsize).tolist())]
 
-    marks = parts_unless_zero(ledger.mark.astype("<u4"))
-    senders = parts_unless_zero(ledger.sender.astype("<u2"))
-    return list(map(PackedEntries, parts(records), marks, senders))
+
+def _pack_column_unless_zero(column: Integers, order: Indexes, edges: Indexes) -> list[bytes]:
+    """As `_pack_column`, but a part that is all zeros is left empty."""
+    if not column.any():
+        return [b""] * (len(edges) - 1)
+    return [part if part.strip(b"\0") else b"" for part in _pack_column(column, order, edges)]
 
 
 @dataclass(frozen=True, slots=True)

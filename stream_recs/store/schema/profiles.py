@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from msgspec import Struct, msgpack
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, Owners, Records
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.ledger import NO_ENTRIES, Ledger, entries_of_facts
@@ -19,7 +19,7 @@ _EVENT_ID = np.dtype([("digest", "<i8"), ("arrived", "<u4")])
 
 
 class PackedProfile(Struct, frozen=True, array_like=True, gc=False):
-    """A profile of format 1 has the first three fields. It is migrated whenever it is read, and so needs no pass."""
+    """A profile as it is stored. One of format 1 has the first three fields, and is migrated whenever it is read."""
 
     person: Person = Person()
     facts: bytes = b""
@@ -43,7 +43,7 @@ def decode_profiles(stored: Sequence[bytes]) -> list[PackedProfile]:
 
 
 def unpack_profiles(keys: Sequence[str], packed: Sequence[PackedProfile]) -> Profiles:
-    """Without their ledgers, which only a write needs."""
+    """The profiles without their ledgers, which only a write needs."""
     owner, stored = _joined([profile.facts for profile in packed], _FACT)
     key = key_of(owner, stored["item"], stored["kind"])
     facts = Facts(key, stored["time"].copy(), stored["turn"].astype(np.int64), stored["amount"].copy())
@@ -64,27 +64,31 @@ def unpack_ledger(packed: Sequence[PackedProfile], facts: Facts, item_names: Seq
 def pack_profiles(
     profiles: Profiles, version: bytes, archives: Mapping[int, Archive] = {}, numbering: str = ""
 ) -> list[bytes]:
-    """A profile that holds nothing is empty, which deletes it."""
+    """Each user's profile as it is stored. One that holds nothing is empty, which deletes it."""
     facts = profiles.facts
     ids = profiles.event_ids
     users = len(profiles.keys)
     fact_parts = _split(facts.owner, [facts.item, facts.key & 0xFF, facts.turn, facts.time, facts.amount], _FACT, users)
     id_parts = _split(ids.owner, [ids.digest, ids.arrived], _EVENT_ID, users)
     parts = zip(profiles.people, fact_parts, id_parts, pack_entries(profiles.ledger, users), strict=True)
-    return [
-        version + _encode(PackedProfile(person, own_facts, own_ids, ledger, archives.get(owner), numbering))
-        if own_facts or own_ids or person != _ABSENT.person
-        else b""
-        for owner, (person, own_facts, own_ids, ledger) in enumerate(parts)
-    ]
+    stored = []
+    for owner, (person, own_facts, own_ids, ledger) in enumerate(parts):
+        if own_facts or own_ids or person != _ABSENT.person:
+            profile = PackedProfile(person, own_facts, own_ids, ledger, archives.get(owner), numbering)
+            stored.append(version + _encode(profile))
+        else:
+            stored.append(b"")
+    return stored
 
 
-def _joined(parts: list[bytes], record: np.dtype[np.void]) -> tuple[Array, Array]:
+def _joined(parts: list[bytes], record: np.dtype[np.void]) -> tuple[Owners, Records]:
+    """The owner of each record in some users' packed parts, and the records."""
     counts = [len(part) // record.itemsize for part in parts]
     return np.arange(len(parts)).repeat(counts), np.frombuffer(b"".join(parts), record)
 
 
-def _split(owner: Array, columns: list[Array], record: np.dtype[np.void], users: int) -> list[bytes]:
+def _split(owner: Owners, columns: list[Array], record: np.dtype[np.void], users: int) -> list[bytes]:
+    """Packs columns that are sorted by owner into a part for each user."""
     records = np.empty(len(owner), record)
     for name, column in zip(record.names or (), columns, strict=True):
         records[name] = column

@@ -19,7 +19,7 @@ class Numbering:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        """For after a refused commit: the store may have turned back, and given the spare numbers to others."""
+        """Drops the spare numbers. After a refused commit, the store may have turned back and given them to others."""
         self._spare = range(0)
         self._taken = 0
 
@@ -34,6 +34,7 @@ class Numbering:
         return people
 
     def _take(self, count: int) -> list[int]:
+        """Unused numbers: the spare ones first, then from a new block, which grows with how many have been taken."""
         numbers = list(islice(self._spare, count))
         self._spare = self._spare[count:]
         missing = count - len(numbers)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from cramjam import DecompressionError, zstd
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Array, Indexes, Integers, Mask
 from stream_recs.arrays.grouping import offsets, sorted_order
 from stream_recs.model.tables.sparse import Rows, pack
 
@@ -21,26 +21,23 @@ _LONG_CHUNK = 256 * _RECORD.itemsize
 
 
 def pack_rows(rows: Rows) -> list[bytes]:
+    """A chunk for each row."""
     cells = np.ascontiguousarray(rows.cells).view(np.int64)
     count = cells.astype(np.int8)
-    total = ((cells + 128) >> 32).astype(np.int16)
+    total = ((cells + 128) >> 32).astype(np.int16)  # a negative count has borrowed one from the sum
     large = np.flatnonzero((pack(count, total).view(np.int64) != cells) | (count <= _SECOND))
     columns = rows.columns
     starts = rows.starts.astype(np.int64)
     if len(large):
         whole = cells[large]
-        seconds = large + np.arange(1, len(large) + 1)
         count[large] = _FIRST
         total[large] = whole >> 48
-        firsts = np.ones(len(cells) + len(large), bool)
-        firsts[seconds] = False
-        fields: list[Array] = []
-        for first, second in ((columns, whole), (count, _SECOND), (total, whole >> 32)):
-            both = np.empty(len(firsts), first.dtype)
-            fields.append(both)
-            both[firsts] = first
-            both[seconds] = second
-        (columns, count, total) = fields
+        seconds = large + np.arange(1, len(large) + 1)
+        is_first = np.ones(len(cells) + len(large), bool)
+        is_first[seconds] = False
+        columns = _interleaved(columns, is_first, whole, seconds)
+        count = _interleaved(count, is_first, _SECOND, seconds)
+        total = _interleaved(total, is_first, whole >> 32, seconds)
         starts = starts + large.searchsorted(starts)
     records = np.empty(len(columns), _RECORD)
     records["column"] = columns
@@ -50,12 +47,22 @@ def pack_rows(rows: Rows) -> list[bytes]:
     return [packed[start:end] for start, end in pairwise((starts * _RECORD.itemsize).tolist())]
 
 
+def _interleaved(first: Array, is_first: Mask, second: Integers | int, seconds: Indexes) -> Array:
+    """One field of all records, from its values in each cell's first record and in each large cell's second."""
+    field = np.empty(len(is_first), first.dtype)
+    field[is_first] = first
+    field[seconds] = second
+    return field
+
+
 def unpack_rows(rows: Sequence[Sequence[bytes]]) -> Rows:
-    """Each row is given as its chunks, whose cells are left side by side. Raises ValueError for what is not cells."""
+    """Rows from each one's chunks, whose cells are not added up. Raises `ValueError` for a damaged chunk."""
     rows = [[_expanded(chunk) if len(chunk) % _RECORD.itemsize else chunk for chunk in row] for row in rows]
     records = np.frombuffer(b"".join([chunk for row in rows for chunk in row]), _RECORD)
     starts = offsets([sum(map(len, row)) for row in rows]) // _RECORD.itemsize
-    columns, count, total = (records[field].copy() for field in ("column", "count", "sum"))
+    columns = records["column"].copy()
+    count = records["count"].copy()
+    total = records["sum"].copy()
     cells = pack(count, total)
     seconds = np.flatnonzero(count == _SECOND)
     if not len(seconds):
@@ -66,7 +73,10 @@ def unpack_rows(rows: Sequence[Sequence[bytes]]) -> Rows:
 
 
 def compressed(chunk: bytes) -> bytes:
-    """Sorted columns differ by little, and like bytes go together, which leaves about a third."""
+    """A long chunk at about a third of its size, or a short one as it is.
+
+    The columns are sorted and kept as differences, and the records' like bytes are put together for zstd.
+    """
     if len(chunk) < _LONG_CHUNK:
         return chunk
     records = np.frombuffer(chunk, _RECORD)
@@ -74,7 +84,9 @@ def compressed(chunk: bytes) -> bytes:
     records = records.take(sorted_order(np.where(records["count"] > _SECOND, records["column"] + np.int64(1), 0)))
     records["column"] = np.diff(records["column"], prepend=np.int32(0))
     packed = bytes(zstd.compress(records.view(np.uint8).reshape(len(records), -1).T.tobytes(), 1))
-    return packed + (b"\1" if (len(packed) + 1) % _RECORD.itemsize else b"\0\2")  # its last byte counts the padding
+    # Padding keeps the length from being a whole number of records. Its last byte says how long it is.
+    padding = b"\1" if (len(packed) + 1) % _RECORD.itemsize else b"\0\2"
+    return packed + padding
 
 
 def _expanded(chunk: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""The journal: each commit's table deltas, kept in factored form until they are settled into the rows."""
+"""The journal: each commit's table deltas, kept in factored form until they are compacted into the rows."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,13 +19,12 @@ _decode = msgpack.Decoder(Entry).decode
 
 
 def entry_of(deltas: Mapping[Table, Delta]) -> Entry:
-    def parts(rows: Rows) -> list[memoryview]:
-        arrays = (rows.lengths, rows.columns, rows.cells)
-        return [
-            np.ascontiguousarray(array, dtype).view(np.uint8).data for array, dtype in zip(arrays, _PARTS, strict=True)
-        ]
+    return {table.value: _parts(delta.left) + _parts(delta.right) for table, delta in deltas.items()}
 
-    return {table.value: parts(delta.left) + parts(delta.right) for table, delta in deltas.items()}
+
+def _parts(side: Rows) -> list[memoryview]:
+    arrays = (side.lengths, side.columns, side.cells)
+    return [np.ascontiguousarray(array, dtype).view(np.uint8).data for array, dtype in zip(arrays, _PARTS, strict=True)]
 
 
 def packed(deltas: Mapping[Table, Delta]) -> tuple[bytes, int]:
@@ -40,19 +39,22 @@ def unpacked(stored: bytes) -> Entry:
 
 def total(entries: Sequence[Entry], table: Table) -> Delta:
     """The sum of the entries: all of their terms in order."""
+    deltas = [entry[table.value] for entry in entries]
+    return Delta(left=_joined_side(deltas, 0), right=_joined_side(deltas, len(_PARTS)))
 
-    def rows(first: int) -> Rows:
-        lengths, columns, cells = (
-            np.frombuffer(b"".join([entry[table.value][part] for entry in entries]), dtype)
-            for part, dtype in enumerate(_PARTS, first)
-        )
-        return Rows(offsets(lengths), columns, cells)
 
-    return Delta(rows(0), rows(len(_PARTS)))
+def _joined_side(deltas: list[list[memoryview]], first_part: int) -> Rows:
+    lengths, columns, cells = (
+        np.frombuffer(b"".join([parts[index] for parts in deltas]), dtype)
+        for index, dtype in enumerate(_PARTS, first_part)
+    )
+    return Rows(offsets(lengths), columns, cells)
 
 
 def left_cells(entry: Entry, table: Table) -> int:
-    return len(entry[table.value][1]) // 4
+    """How many cells the left side of the table's delta has."""
+    left_columns = entry[table.value][1]
+    return len(left_columns) // 4
 
 
 def read(connection: Connection, keys: Keys, after: int, until: int, parent: str | None = None) -> list[Entry]:
@@ -60,7 +62,10 @@ def read(connection: Connection, keys: Keys, after: int, until: int, parent: str
     entries: list[Entry] = []
     while (first := after + len(entries) + 1) <= until:
         page = connection.script("read_journal", [keys.journal], [first, until])
-        if not page or (not entries and parent not in (None, page[0].decode())):
+        if not page:
             raise StaleRead
-        entries += map(unpacked, page[1:])
+        stored_parent, *stored = page
+        if not entries and parent is not None and parent != stored_parent.decode():
+            raise StaleRead
+        entries += map(unpacked, stored)
     return entries

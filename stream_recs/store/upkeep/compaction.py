@@ -1,4 +1,4 @@
-"""Settling: multiplying the journal out into the rows, in short steps that anyone can take over."""
+"""Compaction: multiplying the journal out into the rows, in short steps that anyone can take over."""
 
 import secrets
 from contextlib import suppress
@@ -14,7 +14,7 @@ from stream_recs.store.tables.rows import Cursor, Guard
 
 
 def compact(shard: Shard) -> None:
-    """Settles the commits so far, or finishes a run that another process began.
+    """Compacts the commits so far, or finishes a run that another process began.
 
     Every step is a compare-and-set on the cursor, so of two processes at the same step one goes on and one leaves.
     """
@@ -22,12 +22,12 @@ def compact(shard: Shard) -> None:
         shard.connection.script("begin_compaction", [shard.keys.meta], [secrets.token_hex(8)], even_if_full=True)
     )
     if state.cursor:
-        with suppress(StaleRead):
+        with suppress(StaleRead):  # another process has taken the run over
             _run(shard, state, Cursor.decode(state.cursor))
 
 
 def compact_so_far(shard: Shard) -> None:
-    """Returns once the commits so far have left the journal, whatever others write or settle meanwhile."""
+    """Returns once the commits so far have left the journal, whatever others write or compact meanwhile."""
     goal = shard.state().position
     while (state := shard.state()).compacted < min(goal, state.position):
         compact(shard)
@@ -36,29 +36,36 @@ def compact_so_far(shard: Shard) -> None:
 
 
 def compact_unless_busy(shard: Shard) -> None:
-    """The lease only saves work: settling is right without it."""
+    """Compacts, unless another process is doing so. The lease only saves work: compaction is right without it."""
     with shard.lease(shard.keys.compaction, wait=False) as held:
         if held:
             compact(shard)
+
+
+class _Advance:
+    """Moves a run's cursor on, step by step."""
+
+    def __init__(self, cursor: Cursor) -> None:
+        self.cursor = cursor
+
+    def past(self, table: int, last_row: int) -> Guard:
+        """The guard of the step that ends at this row."""
+        before = self.cursor
+        self.cursor = replace(before, table=table, row=last_row + 1)
+        return Guard("cursor", str(before), str(self.cursor), even_if_full=True)
 
 
 def _run(shard: Shard, state: State, cursor: Cursor) -> None:
     entries = journal.read(shard.connection, shard.keys, state.compacted, cursor.position)
     shard.items.catch_up(state.items)
 
-    def advance(table: int, last_row: int) -> Guard:
-        nonlocal cursor
-        before = cursor
-        cursor = replace(cursor, table=table, row=last_row + 1)
-        return Guard("cursor", str(before), str(cursor), even_if_full=True)
-
+    advance = _Advance(cursor)
     # Appended cells would cancel a removed user's share, but leave it in the row's bytes.
     fold = state.last_removal > state.compacted
     for index, table in enumerate(Table):
-        shard.table(state, table).add(
-            journal.total(entries, table), partial(advance, index), cursor.next_row(table), fold_all=fold
-        )
+        delta = journal.total(entries, table)
+        first_row = advance.cursor.next_row(table)
+        shard.table(state, table).add(delta, partial(advance.past, index), first_row, fold_all=fold)
     keys = [shard.keys.meta, shard.keys.journal]
-    shard.connection.script(
-        "end_compaction", keys, [str(cursor), cursor.token, cursor.position, cursor.backlog], even_if_full=True
-    )
+    arguments: list[str | int] = [str(advance.cursor), cursor.token, cursor.position, cursor.backlog]
+    shard.connection.script("end_compaction", keys, arguments, even_if_full=True)

@@ -15,35 +15,44 @@ from stream_recs.store.upkeep.recount import Recount
 from stream_recs.store.upkeep.renumbering import Renumbering, stage, staged_keys
 
 
+class _Build:
+    """One rebuild's claim on the field `building`, which changes with each step, so that a later rebuild stops it."""
+
+    def __init__(self) -> None:
+        self.epoch = secrets.token_hex(8)
+        self.mark = self.epoch
+        self._steps = count()
+
+    def advance(self, _last_row: int) -> Guard:
+        """The guard of the next step."""
+        before = self.mark
+        self.mark = f"{self.epoch} {next(self._steps)}"
+        return Guard("building", before, self.mark)
+
+
 def replace_tables(
     shard: Shard, state: State, tables: Recount, rule: Rule, users: int, renumbering: Renumbering | None
 ) -> None:
-    """Raises `StaleRead`, with the live tables untouched, if anything was committed since `state`."""
-    epoch = secrets.token_hex(8)
-    steps = count()
-    mark = epoch
-    shard.connection.command("HSET", shard.keys.meta, "building", mark)
-
-    def advance(_: int) -> Guard:
-        nonlocal mark
-        before = mark
-        mark = f"{epoch} {next(steps)}"
-        return Guard("building", before, mark)
-
-    def drop(generation: int) -> None:
-        for table in Table:
-            shard.table(msgspec.structs.replace(state, generation=generation), table).drop(advance)
+    """Makes `tables` the live ones. If anything was committed since `state`, it raises `StaleRead` instead."""
+    build = _Build()
+    shard.connection.command("HSET", shard.keys.meta, "building", build.mark)
 
     # A rebuild that was killed has left one of these two.
-    drop(state.generation - 1)
-    drop(state.generation + 1)
+    _drop(shard, state, build, state.generation - 1)
+    _drop(shard, state, build, state.generation + 1)
     new = msgspec.structs.replace(state, generation=state.generation + 1)
     for table in Table:
         for share in tables.shares(table):
-            shard.table(new, table).add(tables.total(table, share), advance)
-    arguments: list[str | bytes | int] = [mark, state.commit, new.generation, msgspec.json.encode(rule), epoch, users]
+            shard.table(new, table).add(tables.total(table, share), build.advance)
+    stored_rule = msgspec.json.encode(rule)
+    arguments: list[str | bytes | int] = [build.mark, state.commit, new.generation, stored_rule, build.epoch, users]
     if renumbering:
         arguments += [*stage(shard, renumbering), FORMAT]
     if not shard.connection.script("switch", [shard.keys.meta, shard.keys.journal, *staged_keys(shard)], arguments):
         raise StaleRead
-    drop(state.generation)
+    _drop(shard, state, build, state.generation)
+
+
+def _drop(shard: Shard, state: State, build: _Build, generation: int) -> None:
+    for table in Table:
+        shard.table(msgspec.structs.replace(state, generation=generation), table).drop(build.advance)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Indexes, Mask
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import Delta
 from stream_recs.store.tables import journal
@@ -13,11 +13,13 @@ _SHARE_BYTES = 128 << 20
 
 
 class Share(NamedTuple):
+    """One of some equal parts of a table's rows."""
+
     number: int
     of: int
 
-    def holds(self, rows: Array) -> Array:
-        marks: Array = rows % self.of == self.number
+    def holds(self, rows: Indexes) -> Mask:
+        marks: Mask = rows % self.of == self.number
         return marks
 
 
@@ -37,8 +39,12 @@ class Recount:
         return (Share(number, count) for number in range(count))
 
     def total(self, table: Table, share: Share) -> Delta:
-        def part(packed: bytes) -> journal.Entry:
-            delta = journal.total([journal.unpacked(packed)], table)
-            return journal.entry_of({table: delta.where(share.holds(delta.left.columns)) if share.of > 1 else delta})
+        """The delta that takes this share of the table's rows from zero to their sums."""
+        return journal.total([_entry_of_share(packed, table, share) for packed in self._packed[table]], table)
 
-        return journal.total(list(map(part, self._packed[table])), table)
+
+def _entry_of_share(packed: bytes, table: Table, share: Share) -> journal.Entry:
+    delta = journal.total([journal.unpacked(packed)], table)
+    if share.of > 1:
+        delta = delta.where(share.holds(delta.left.columns))
+    return journal.entry_of({table: delta})

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import ItemNumbers
 from stream_recs.store import catalogue
 from stream_recs.store.schema import first_times
 from stream_recs.store.schema.items import renumbered_entries, token_of
@@ -20,11 +20,11 @@ _UNUSED_SHARE = 0.05  # fewer are not worth rewriting every profile for
 @dataclass(frozen=True, slots=True)
 class Renumbering:
     names: list[str]
-    new_numbers: Array  # by old number
+    new_numbers: ItemNumbers  # by old number
 
 
-def plan(shard: Shard, in_profiles: Array) -> Renumbering | None:
-    """`in_profiles` holds the numbers that profiles name."""
+def plan(shard: Shard, in_profiles: ItemNumbers) -> Renumbering | None:
+    """A renumbering that keeps the items `in_profiles` and in the catalogue, or None if it would free too few."""
     listed = _catalogue_items(shard)
     names = shard.items.names
     numbers = shard.items.numbers
@@ -45,7 +45,7 @@ def staged_keys(shard: Shard) -> list[str]:
 
 
 def stage(shard: Shard, renumbering: Renumbering) -> list[str]:
-    """Returns the token of the numbering, and that of the list's last entry."""
+    """Writes the staged keys. Returns the token of the numbering, and that of the list's last entry."""
     items, *others = staged_keys(shard)[::2]
     entries = renumbered_entries(renumbering.names)
     shard.connection.command("UNLINK", items)
@@ -64,7 +64,7 @@ def is_unfinished(shard: Shard) -> bool:
 
 
 def finish(shard: Shard) -> None:
-    """For once every profile has been rewritten."""
+    """Drops the map from old numbers to new ones. Every profile must have been rewritten first."""
     shard.items.catch_up()
     shard.items.number(_catalogue_items(shard))  # some may have been put since the list was staged
     shard.connection.command("DEL", shard.keys.renumbered)

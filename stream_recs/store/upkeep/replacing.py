@@ -30,7 +30,7 @@ def emptied(own: Namespace) -> Namespace:
     connection = own.connection
     layout = own.proposed_layout()
     for shard in reversed(own.shards):  # the first knows of the others
-        # The state goes first, which stops any process that is still settling or rebuilding.
+        # The state goes first, which stops any process that is still compacting or rebuilding.
         connection.script("claim", [shard.keys.meta], [own.replacing, shard.layout], even_if_full=True)
         keys = list(connection.scan(shard.keys.prefix + "*", beside=shard.keys.meta))
         for at in range(0, len(keys), _KEYS_PER_CALL):
@@ -46,6 +46,7 @@ def emptied(own: Namespace) -> Namespace:
 
 
 def release(own: Namespace) -> None:
+    """Opens a claimed namespace to other processes again."""
     for shard in reversed(own.shards):
         own.connection.command("HDEL", shard.keys.meta, "replacing")
     own.connection.command("UNLINK", own.home.keys.erasures)

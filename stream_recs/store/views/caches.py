@@ -1,30 +1,32 @@
 """Rows of a table as a reader keeps them. Each has a mark, which says how much of the journal it holds."""
 
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import compress, filterfalse
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Cells, Indexes, Integers
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import Rows
 
 Key = tuple[Table, bool, int]  # the table, whether the row may be its shortlist, and its number
 DENSE_ROWS_AT_ONCE = 64  # there is always room for this many
+_ROW_OVERHEAD_BYTES = 500
 
 
 class SparseRow:
     __slots__ = ("mark", "row", "size")
 
-    def __init__(self, row: tuple[Array, Array], mark: int) -> None:
-        self.row = (row[0].copy(), row[1].copy())
+    def __init__(self, row: tuple[Indexes, Cells], mark: int) -> None:
+        columns, cells = row
+        self.row = (columns.copy(), cells.copy())
         self.mark = mark
-        self.size = row[0].nbytes + row[1].nbytes + 500
+        self.size = columns.nbytes + cells.nbytes + _ROW_OVERHEAD_BYTES
 
 
 class SparseRows:
-    """The least recently used go first. A query looks up dozens, which this does without a Python call for each."""
+    """A cache of rows as columns and cells, from which the least recently used go first."""
 
     def __init__(self) -> None:
         self._rows: OrderedDict[Key, SparseRow] = OrderedDict()
@@ -32,10 +34,11 @@ class SparseRows:
 
     def find(self, keys: Sequence[Key]) -> list[SparseRow | None]:
         found = list(map(self._rows.get, keys))
-        deque(map(self._rows.move_to_end, compress(keys, found)), 0)
+        for key in compress(keys, found):
+            self._rows.move_to_end(key)
         return found
 
-    def keep(self, key: Key, row: tuple[Array, Array], mark: int) -> None:
+    def keep(self, key: Key, row: tuple[Indexes, Cells], mark: int) -> None:
         new = SparseRow(row, mark)
         old = self._rows.get(key)
         self._rows[key] = new
@@ -43,7 +46,8 @@ class SparseRows:
 
     def trim(self, most_bytes: int) -> None:
         while self._rows and self._bytes > most_bytes:
-            self._bytes -= self._rows.popitem(last=False)[1].size
+            _, oldest = self._rows.popitem(last=False)
+            self._bytes -= oldest.size
 
 
 class DenseRows:
@@ -51,12 +55,12 @@ class DenseRows:
 
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
-        self.slots: dict[int, int] = {}  # by row number, its place in `cells` and `marks`
+        self.slots: dict[int, int] = {}  # by row number, its index in `cells` and `marks`
         self.cells = np.empty((0, 0), np.uint64)
         self.marks = np.empty(0, np.int64)
 
     def make_room(self, rows: Sequence[int], width: int) -> list[int]:
-        """For these rows. Gives those of them that are not here."""
+        """Makes room for these rows, and returns those of them that are not here."""
         if width > self.cells.shape[1] or len(rows) > len(self.cells):
             self._enlarge(len(rows), width + width // 16 + 16)
         missing = list(filterfalse(self.slots.__contains__, rows))
@@ -65,15 +69,15 @@ class DenseRows:
         self.slots.clear()
         return list(rows)
 
-    def keep(self, numbers: Sequence[int], rows: Rows, marks: Array) -> None:
+    def keep(self, numbers: Sequence[int], rows: Rows, marks: Integers) -> None:
         start = len(self.slots)
-        end = len(self.slots) + len(numbers)
+        end = start + len(numbers)
         self.slots.update(zip(numbers, range(start, end), strict=True))
         self.cells[start:end] = 0
         self.marks[start:end] = marks
         self.add(np.arange(start, end), rows)
 
-    def add(self, slots: Array, rows: Rows) -> None:
+    def add(self, slots: Indexes, rows: Rows) -> None:
         indexes = np.repeat(slots * self.cells.shape[1], rows.lengths) + rows.columns
         np.add.at(self.cells.ravel(), indexes, rows.cells)
 

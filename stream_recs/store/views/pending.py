@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Indexes, Integers
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import Rows
@@ -16,6 +16,7 @@ class Pending:
         self._table = table
         nothing = Rows.empty(0)
         self.unread: list[journal.Entry] = []  # until a query needs this table
+        # The starts, columns and cells of the terms' right sides. The next four have an entry for each left cell.
         self.right = [Growing(nothing.starts.astype(np.int32)), Growing(nothing.columns), Growing(nothing.cells)]
         self.row = Growing(nothing.columns)
         self.weight = Growing(nothing.cells)
@@ -27,6 +28,7 @@ class Pending:
         return len(self.row.array)
 
     def caught_up(self) -> "Pending":
+        """Takes in the unread entries, and returns itself."""
         if not self.unread:
             return self
         entries = self.unread
@@ -43,7 +45,7 @@ class Pending:
         cells.extend(delta.right.cells)
         return self
 
-    def change(self, rows: Array, marks: Array, width: int) -> Rows | None:
+    def change(self, rows: Indexes, marks: Integers, width: int) -> Rows | None:
         """What is to be added to each of `rows`, given their marks. A column may stand twice in a row."""
         found, indexes = self._terms_of(rows, marks)
         if not len(found):
@@ -52,17 +54,17 @@ class Pending:
         weights = Rows.of(indexes, self.term.array[found], self.weight.array[found], len(rows))
         return weights.products(Rows(*(part.array for part in self.right)), width)
 
-    def _terms_of(self, rows: Array, marks: Array) -> tuple[Array, Array]:
-        """The left cells that the rows lack, and each one's place among `rows`."""
+    def _terms_of(self, rows: Indexes, marks: Integers) -> tuple[Indexes, Indexes]:
+        """The left cells that the rows lack, and each one's index among `rows`."""
         first = int(marks.min(initial=len(self)))
         if first == len(self):
             return marks[:0], marks[:0]
         # A sieve on the low bits is far quicker than a search, and leaves few to search for.
         sieve = np.zeros(1 << 16, bool)
-        order = rows.argsort()
         sieve[rows & 0xFFFF] = True
         found = first + sieve.take(self.low_bits.array[first:]).nonzero()[0]
-        theirs = self.row.array[found]
-        indexes = order.take(rows[order].searchsorted(theirs), mode="clip")
-        wanted = ((rows[indexes] == theirs) & (found >= marks[indexes])).nonzero()[0]
+        found_rows = self.row.array[found]
+        order = rows.argsort()
+        indexes = order.take(rows[order].searchsorted(found_rows), mode="clip")
+        wanted = ((rows[indexes] == found_rows) & (found >= marks[indexes])).nonzero()[0]
         return found[wanted], indexes[wanted]

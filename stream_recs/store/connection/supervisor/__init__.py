@@ -1,6 +1,6 @@
 """The supervisor, a small process beside the embedded server, and the ways to reach both through their folder.
 
-The supervisor imports this package by itself, to start fast. So it uses only the standard library and relative imports.
+The supervisor imports this package by itself, to start fast, so it has only standard and relative imports.
 """
 
 import fcntl
@@ -15,6 +15,7 @@ _REPLY_SECONDS = 2
 
 
 def is_held(path: Path) -> bool:
+    """Whether a process holds this lock file exclusively."""
     try:
         with path.open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

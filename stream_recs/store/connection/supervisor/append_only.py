@@ -29,7 +29,7 @@ class Length(NamedTuple):
 
 
 def has_store(folder: Path) -> bool:
-    """Also true of one that is damaged, or that Redis 6 wrote."""
+    """Whether the folder holds a store, even one that is damaged or that Redis 6 wrote."""
     return any((folder / name).exists() for name in (DIRECTORY, RECORD, "appendonly.aof"))
 
 
@@ -72,7 +72,8 @@ def _manifest(folder: Path) -> list[dict[str, str]]:
 
 def _measured(folder: Path, up_to: int = sys.maxsize) -> Length:
     """The length of the files laid end to end, or of their first bytes. All zeros if one is missing."""
-    size = checksum = 0
+    size = 0
+    checksum = 0
     try:
         entries = _manifest(folder)
         for entry in entries:

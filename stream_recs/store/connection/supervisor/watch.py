@@ -27,7 +27,7 @@ class Tether:
         self._server: socket.socket | None = None
 
     def folder_is_gone(self) -> bool:
-        """Also if another has been made in its place."""
+        """Whether the folder was deleted or moved, even if another has been made at its path."""
         try:
             return not os.path.samestat(self._lock_identity, os.stat(self._lock_path))  # noqa: PTH116
         except (FileNotFoundError, NotADirectoryError):
@@ -66,7 +66,7 @@ def _put_to_rest(folder: Path) -> None:
 
 
 def _check_files(folder: Path) -> None:
-    """Files that were cut under a running server are written anew, since it has all of the data in memory."""
+    """Has files that were cut under the running server written anew, from the data that it has in memory."""
     if not append_only.record_length(folder):
         purging.request(folder)
 
@@ -84,7 +84,7 @@ def _tend(folder: Path, tether: Tether) -> None:
 
 
 def main() -> None:
-    """Runs in the data folder."""
+    """The supervisor's process. Its working directory is the data folder."""
     folder = Path()
     with (folder / USERS).open() as users:
         tether = Tether(folder, users)
