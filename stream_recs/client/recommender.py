@@ -9,12 +9,13 @@ from typing import Any, Self, TypeVar, Unpack
 
 from msgspec.structs import replace
 
-from stream_recs.admin import maintenance
+from stream_recs.admin import rebuild, verify
 from stream_recs.api import queries, replies
 from stream_recs.api.errors import BackupError, BrokerError, InputError, StoreError
 from stream_recs.api.events import readers, times
 from stream_recs.api.mapping import ReadingKeywords
 from stream_recs.api.outcomes import Tally
+from stream_recs.api.progress import Progress
 from stream_recs.api.queries import Id
 from stream_recs.api.rule import Rule
 from stream_recs.api.settings import Settings, load_settings
@@ -27,9 +28,8 @@ from stream_recs.store.connection.embedded import EmbeddedServer
 from stream_recs.store.guard import Guard
 from stream_recs.store.namespace import Namespace, namespaces_in
 from stream_recs.store.upkeep import replacing
-from stream_recs.write import people
+from stream_recs.write import erasing, expiring, merging
 from stream_recs.write.catalogue import put_items
-from stream_recs.write.people import Progress
 from stream_recs.write.writer import Writer
 
 T = TypeVar("T")
@@ -129,7 +129,7 @@ class Recommender:
         """As if all of the guest's events, later ones too, had been the other user's. Safe to repeat."""
         query = queries.read_query(queries.MergeQuery, {"from": guest, "into": into})
         with self._writing:
-            people.merge(self._writer, query.guest, query.into)
+            merging.merge(self._writer, query.guest, query.into)
 
     def forget(self, user: Id) -> bool:
         """Erases the user, their merged guests and their share of every table. Says whether any was held."""
@@ -139,7 +139,7 @@ class Recommender:
 
     def forget_through(self, writer: Writer, user: str) -> bool:
         """The same, through a write path of the caller's own."""
-        found = people.forget(writer, user, has_topic=bool(self.settings.kafka))
+        found = erasing.forget(writer, user, has_topic=bool(self.settings.kafka))
         if self.settings.kafka:
             from stream_recs.kafka.erasures import announce_erasures
 
@@ -151,11 +151,11 @@ class Recommender:
         """Removes each (user, item) whose latest event is older than a span such as "2y", and counts them."""
         if dry_run:
             return self.count_expired(older_than, progress)[0]
-        return people.expire(self.writer(), _time_before(older_than), progress)
+        return expiring.expire(self.writer(), _time_before(older_than), progress)
 
     def count_expired(self, older_than: str, progress: Progress = _quietly) -> tuple[int, int]:
         """How many pairs of a user and an item `expire` would remove, and how many there are in all."""
-        return people.count_expired(self.namespace(), _time_before(older_than), progress)
+        return expiring.count_expired(self.namespace(), _time_before(older_than), progress)
 
     def put_items(self, entries: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> replies.ItemsReceipt:
         """Sets the given fields of items in the catalogue, and leaves their others."""
@@ -186,11 +186,11 @@ class Recommender:
 
     def verify(self, progress: Progress = _quietly) -> replies.Verification:
         """Checks every sum and count against the profiles."""
-        return maintenance.verify(self.namespace(), progress)
+        return verify.verify(self.namespace(), progress)
 
     def rebuild(self, progress: Progress = _quietly) -> None:
         """Recomputes the tables from the profiles, under this process's `ratings` settings."""
-        maintenance.rebuild(self.namespace(), self.settings.ratings, progress)
+        rebuild.rebuild(self.namespace(), self.settings.ratings, progress)
 
     def backup(self, path: str | Path, progress: Progress = _quietly) -> None:
         """Copies all that cannot be recomputed to a file."""

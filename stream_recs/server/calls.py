@@ -28,7 +28,7 @@ from stream_recs.server.posts import Post, Unreadable
 from stream_recs.server.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, parameters_in
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
 from stream_recs.server.writer import WriterProcess
-from stream_recs.write import people
+from stream_recs.write import merging
 
 T = TypeVar("T")
 Reply = tuple[int, object]
@@ -124,7 +124,7 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
 
     async def merge(request: Request) -> Reply:
         query = queries.read_query(queries.MergeQuery, options_in(await body_of(request, SMALL_BYTES)))
-        await editing.run(people.merge, editor, query.guest, query.into)
+        await editing.run(merging.merge, editor, query.guest, query.into)
         return 200, replies.Done()
 
     async def forget(request: Request) -> Reply:

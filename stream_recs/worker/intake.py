@@ -20,7 +20,7 @@ from stream_recs.worker.records import Rejects, Unpacked, events_in
 from stream_recs.worker.rejection_rate import RejectionRate
 from stream_recs.worker.unpacking import RecordTranslator
 from stream_recs.write.batches import Origin, with_made_up_ids
-from stream_recs.write.people import repeat_erasures
+from stream_recs.write.erasing import repeat_erasures
 from stream_recs.write.writer import Writer
 
 log = logging.getLogger("stream_recs.worker")

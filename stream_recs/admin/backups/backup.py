@@ -11,12 +11,12 @@ from pathlib import Path
 from stream_recs.admin.backups.archive import Archive, Manifest, ShardCopy
 from stream_recs.api.errors import BackupError, StoreError
 from stream_recs.api.events import times
+from stream_recs.api.progress import Progress
 from stream_recs.store import catalogue
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.state import COUNTERS, State
 from stream_recs.store.shard import Shard
 from stream_recs.store.sources import OF_THE_FIRST_SHARD
-from stream_recs.write.people import Progress
 
 _LEVELLING_SECONDS = 3
 

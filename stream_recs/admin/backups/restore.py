@@ -11,6 +11,7 @@ import numpy as np
 from stream_recs.admin.backups.archive import Manifest, checked_archive
 from stream_recs.admin.backups.backup import are_level
 from stream_recs.api.errors import BackupError
+from stream_recs.api.progress import Progress
 from stream_recs.model.erasures import Erasure, erased
 from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
 from stream_recs.store import catalogue
@@ -21,7 +22,7 @@ from stream_recs.store.shard import USERS_PER_READ, Move
 from stream_recs.store.sources import OF_THE_FIRST_SHARD
 from stream_recs.store.upkeep import replacing
 from stream_recs.store.upkeep.compaction import compact_so_far
-from stream_recs.write.people import Progress, merge
+from stream_recs.write.merging import merge
 from stream_recs.write.transaction import BULK_JOURNAL_BYTES, ShardWriter
 from stream_recs.write.writer import Writer
 
