@@ -1,4 +1,4 @@
-"""What each command does. Its docstring is its line in `--help`."""
+"""The commands that run a service or ask a query. Each one's docstring is its line in `--help`."""
 
 from argparse import Namespace
 from contextlib import suppress
@@ -15,12 +15,13 @@ from stream_recs.read.options import checked_query
 
 
 def settings_of(arguments: Namespace) -> Settings:
+    """The settings, with those given as flags laid over the environment and the file."""
     flags = {name: value for name, value in vars(arguments).items() if name in ("config", *Settings.__struct_fields__)}
     return load_settings(**flags)
 
 
 def opened(arguments: Namespace, *, create: bool = False) -> Recommender:
-    """A store or a namespace that does not exist is more often the wrong folder, or a mistyped name, than meant."""
+    """Opens the store. Without `create`, a missing store or namespace is an error, since it is usually a typo."""
     return Recommender.from_settings(settings_of(arguments), create=create)
 
 
@@ -60,12 +61,17 @@ def recommend(arguments: Namespace) -> Status:
     query = checked_query(settings_of(arguments), queries.RecommendQuery, query_of(arguments, queries.RecommendQuery))
     with opened(arguments) as recs:
         reply = recs.reader().recommend(query)
-    header = ("#", "item", "score", "why")[: 3 + query.explain]
-    rows = [
-        (rank, _named(entry), entry.score, "; ".join(reason.text for reason in entry.explanation or ()))[: len(header)]
-        for rank, entry in enumerate(reply, query.offset + 1)
-    ]
-    return show(reply, table(header, rows) if rows else "Nothing to recommend.", as_json=arguments.json)
+    header = ["#", "item", "score"]
+    if query.explain:
+        header.append("why")
+    rows = []
+    for rank, entry in enumerate(reply, query.offset + 1):
+        row = [rank, _named(entry), entry.score]
+        if query.explain:
+            row.append("; ".join(reason.text for reason in entry.explanation or ()))
+        rows.append(row)
+    text = table(header, rows) if rows else "Nothing to recommend."
+    return show(reply, text, as_json=arguments.json)
 
 
 def similar(arguments: Namespace) -> Status:
@@ -73,20 +79,16 @@ def similar(arguments: Namespace) -> Status:
     with opened(arguments) as recs:
         reply = recs.similar(**query_of(arguments, queries.SimilarQuery))
     rows = [(_named(entry), entry.score, entry.support) for entry in reply]
-    return show(
-        reply, table(("item", "score", "support"), rows) if rows else "Nothing is like it.", as_json=arguments.json
-    )
+    text = table(("item", "score", "support"), rows) if rows else "Nothing is like it."
+    return show(reply, text, as_json=arguments.json)
 
 
 def neighbours(arguments: Namespace) -> Status:
     """List the users most like a user."""
     with opened(arguments) as recs:
         reply = recs.neighbours(**query_of(arguments, queries.NeighboursQuery))
-    text = (
-        table(replies.Neighbour.__struct_fields__, map(astuple, reply.neighbours))
-        if reply.neighbours
-        else "No neighbours."
-    )
+    rows = [astuple(neighbour) for neighbour in reply.neighbours]
+    text = table(replies.Neighbour.__struct_fields__, rows) if rows else "No neighbours."
     return show(reply, text, as_json=arguments.json)
 
 
@@ -101,7 +103,7 @@ def user(arguments: Namespace) -> Status:
     """Show a user's ratings and the evidence behind them."""
     with opened(arguments) as recs:
         reply = recs.user(arguments.user)
-    rows = [(_named(entry), entry.rating, *_evidence(entry)) for entry in reply.items]
+    rows = [(_named(entry), entry.rating, _last_time(entry), _evidence(entry)) for entry in reply.items]
     text = table(("item", "rating", "last event", "evidence"), rows) if rows else "No events from this user."
     return show(reply, text, as_json=arguments.json)
 
@@ -122,8 +124,17 @@ def _named(entry: replies.Recommendation | replies.SimilarItem | replies.RatedIt
     return f"{entry.item}  {entry.title[:60]}" if entry.title else entry.item
 
 
-def _evidence(entry: replies.RatedItem) -> tuple[str, str]:
-    measures = dict(entry.evidence)
-    last = str(measures.pop("last"))[:16].replace("T", " ")
-    words = [str(measures.pop("word"))] if "word" in measures else []
-    return last, ", ".join(words + [f"{name.replace('_', ' ')} {amount:g}" for name, amount in measures.items()])
+def _last_time(entry: replies.RatedItem) -> str:
+    """The time of the last event on the item, to the minute."""
+    return str(entry.evidence["last"])[:16].replace("T", " ")
+
+
+def _evidence(entry: replies.RatedItem) -> str:
+    """The user's explicit rating, if any, and then each measure with its amount."""
+    parts = []
+    if "word" in entry.evidence:
+        parts.append(str(entry.evidence["word"]))
+    for name, amount in entry.evidence.items():
+        if name not in ("last", "word"):
+            parts.append(f"{name.replace('_', ' ')} {amount:g}")
+    return ", ".join(parts)

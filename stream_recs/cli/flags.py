@@ -1,7 +1,8 @@
-"""Flags that are made from the options of queries and of the mapping."""
+"""The flags that several commands share. Those of queries and of the mapping are made from their options."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import fields
@@ -9,16 +10,93 @@ from msgspec.structs import fields
 from stream_recs.api import queries
 from stream_recs.api.mapping import FormatOptions
 
-_PREFIX = "mapping_"
+_PREFIX = "mapping_"  # keeps the mapping's --user and --item apart from other arguments of those names
+
+
+def json_flag() -> ArgumentParser:
+    parser = ArgumentParser(add_help=False)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def store_flags() -> ArgumentParser:
+    parser = _shared_parser()
+    group = parser.add_argument_group("store")
+    group.add_argument("--redis", metavar="URL", help="a Redis or Valkey server (default: an embedded one)")
+    group.add_argument("--data", metavar="FOLDER", help="the embedded store's folder (default: .stream-recs)")
+    group.add_argument("--namespace", metavar="NAME", help="an independent model in the same store")
+    group.add_argument("--shards", type=int, metavar="N", help="of a new namespace (default: one on each master)")
+    group.add_argument("--config", metavar="FILE", help="the settings file (default: stream-recs.toml)")
+    return parser
+
+
+def address_flags() -> ArgumentParser:
+    parser = _shared_parser()
+    parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, help="the port to listen on (default: 8000)")
+    return parser
+
+
+def kafka_flags() -> ArgumentParser:
+    parser = _shared_parser()
+    parser.add_argument("--kafka", metavar="HOST:PORT", help="Kafka's bootstrap servers, with commas between")
+    parser.add_argument("--topic", help="the topic of events (default: events, or <namespace>.events)")
+    return parser
+
+
+def log_flags() -> ArgumentParser:
+    parser = _shared_parser()
+    parser.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="a log, a folder of logs, or - for standard input"
+    )
+    parser.add_argument("--since", metavar="TIME", help="take only the events from this time on")
+    parser.add_argument("--until", metavar="TIME", help="take only the events before this time")
+    parser.add_argument(
+        "--rejects", type=Path, metavar="FILE", help="for rejected rows (default: NAME.rejects.csv, here)"
+    )
+    return parser
+
+
+def mapping_flags(kind: type[FormatOptions]) -> ArgumentParser:
+    """A flag for each option of a log's or a catalogue's mapping."""
+    parser = _shared_parser()
+    group = parser.add_argument_group("mapping", kind.__doc__)
+    defaults = kind()
+    for option in fields(kind):
+        meta = option.type.__metadata__[0]
+        default = getattr(defaults, option.name)
+        meaning = meta.description.replace("%", "%%")
+        keywords: dict[str, Any] = {"metavar": meta.title} if meta.title else {"action": BooleanOptionalAction}
+        if isinstance(default, dict | tuple):
+            keywords["action"] = "append"
+            keywords["type"] = _pair if isinstance(default, dict) else str
+            meaning += " May be repeated."
+        group.add_argument(_flag(option.name), dest=_PREFIX + option.name, help=meaning, **keywords)
+    return parser
+
+
+def mapping_of(arguments: Namespace) -> dict[str, Any]:
+    """The mapping's options that were given as flags."""
+    given = {}
+    for name, value in vars(arguments).items():
+        if name.startswith(_PREFIX):
+            is_pairs = isinstance(value, list) and isinstance(value[0], tuple)
+            given[name.removeprefix(_PREFIX)] = dict(value) if is_pairs else value
+    return given
 
 
 def add_query(parser: ArgumentParser, kind: type[queries.Query], choices: Sequence[str] = ()) -> None:
-    """A query's ids are positional, and its other options are flags of the same names."""
+    """Adds a query's ids as positional arguments, and its other options as flags. `choices` are its strategies."""
     for name, option in queries.options_of(kind).items():
         meaning = option.type.__metadata__[0].description
-        meaning += f" One of {', '.join(choices)}." if name in ("strategy", "by") else ""
-        meaning += f" Default: {option.default}." if option.default and not option.required else ""
-        flags = [_flag(name), *([f"-{name}"] if len(name) == 1 else [])]
+        if name in ("strategy", "by"):
+            meaning += f" One of {', '.join(choices)}."
+        if option.default and not option.required:
+            meaning += f" Default: {option.default}."
+        flags = [_flag(name)]
+        if len(name) == 1:
+            flags.append(f"-{name}")
+
         if name in ("user", "item"):
             parser.add_argument(name, metavar=name.upper(), nargs=None if option.required else "?", help=meaning)
         elif isinstance(option.default, bool):
@@ -30,31 +108,14 @@ def add_query(parser: ArgumentParser, kind: type[queries.Query], choices: Sequen
 
 
 def query_of(arguments: Namespace, kind: type[queries.Query]) -> dict[str, Any]:
-    return {name: value for name in queries.options_of(kind) if (value := getattr(arguments, name)) is not None}
+    """The query's options that were given on the command line."""
+    values = {name: getattr(arguments, name) for name in queries.options_of(kind)}
+    return {name: value for name, value in values.items() if value is not None}
 
 
-def mapping_flags(kind: type[FormatOptions]) -> ArgumentParser:
-    parser = ArgumentParser(add_help=False, argument_default=SUPPRESS)
-    group = parser.add_argument_group("mapping", kind.__doc__)
-    defaults = kind()
-    for option in fields(kind):
-        meta = option.type.__metadata__[0]
-        default = getattr(defaults, option.name)
-        how: dict[str, Any] = {"metavar": meta.title} if meta.title else {"action": BooleanOptionalAction}
-        repeats = isinstance(default, dict | tuple)
-        if repeats:
-            how |= {"action": "append", "type": _pair if isinstance(default, dict) else str}
-        meaning = meta.description.replace("%", "%%") + " May be repeated." * repeats
-        group.add_argument(_flag(option.name), dest=_PREFIX + option.name, help=meaning, **how)
-    return parser
-
-
-def mapping_of(arguments: Namespace) -> dict[str, Any]:
-    given = {name.removeprefix(_PREFIX): value for name, value in vars(arguments).items() if name.startswith(_PREFIX)}
-    return {
-        name: dict(value) if isinstance(value, list) and isinstance(value[0], tuple) else value
-        for name, value in given.items()
-    }
+def _shared_parser() -> ArgumentParser:
+    """A parser for commands to inherit flags from. A flag that is not given sets nothing, so the settings apply."""
+    return ArgumentParser(add_help=False, argument_default=SUPPRESS)
 
 
 def _pair(text: str) -> tuple[str, str]:

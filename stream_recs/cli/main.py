@@ -14,25 +14,35 @@ from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.errors import InputError, StreamRecsError
 from stream_recs.api.mapping import MappingOptions
 from stream_recs.cli import commands, output, reading, upkeep
-from stream_recs.cli.flags import add_query, mapping_flags
+from stream_recs.cli.flags import (
+    add_query,
+    address_flags,
+    json_flag,
+    kafka_flags,
+    log_flags,
+    mapping_flags,
+    store_flags,
+)
 from stream_recs.read.strategies import PREDICTORS, SIMILARITIES, STRATEGIES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command, and returns its exit status."""
     arguments, unknown = command_line().parse_known_args(argv)
     if unknown:
         arguments.refuse(f"unrecognized arguments: {' '.join(unknown)}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as on Ctrl-C
+    as_json = getattr(arguments, "json", False)
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except StreamRecsError as error:
-        output.fail(str(error), as_json=getattr(arguments, "json", False))
+        output.fail(str(error), as_json=as_json)
         return output.Status.WRONG_USAGE if isinstance(error, InputError) else output.Status.FAILED
     except KeyboardInterrupt:
-        output.fail("interrupted", as_json=getattr(arguments, "json", False))
+        output.fail("interrupted", as_json=as_json)
         return output.Status.FAILED
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -41,53 +51,64 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def command_line() -> ArgumentParser:
-    store = ArgumentParser(add_help=False, argument_default=SUPPRESS)
-    group = store.add_argument_group("store")
-    group.add_argument("--redis", metavar="URL", help="a Redis or Valkey server (default: an embedded one)")
-    group.add_argument("--data", metavar="FOLDER", help="the embedded store's folder (default: .stream-recs)")
-    group.add_argument("--namespace", metavar="NAME", help="an independent model in the same store")
-    group.add_argument("--shards", type=int, metavar="N", help="of a new namespace (default: one on each master)")
-    group.add_argument("--config", metavar="FILE", help="the settings file (default: stream-recs.toml)")
-    address = ArgumentParser(add_help=False, argument_default=SUPPRESS)
-    address.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
-    address.add_argument("--port", type=int, help="the port to listen on (default: 8000)")
-    kafka = ArgumentParser(add_help=False, argument_default=SUPPRESS)
-    kafka.add_argument("--kafka", metavar="HOST:PORT", help="Kafka's bootstrap servers, with commas between")
-    kafka.add_argument("--topic", help="the topic of events (default: events, or <namespace>.events)")
-    json = ArgumentParser(add_help=False)
-    json.add_argument("--json", action="store_true", help="print one JSON object")
-    mapping = mapping_flags(MappingOptions)
-    logs = ArgumentParser(add_help=False, argument_default=SUPPRESS)
-    logs.add_argument(
-        "files", nargs="+", type=Path, metavar="FILE", help="a log, a folder of logs, or - for standard input"
+    """The parser of every command, in the order that `--help` lists them."""
+    parser = ArgumentParser(
+        prog="stream-recs", description="Live recommendations from event streams.", parents=[store_flags()]
     )
-    logs.add_argument("--since", metavar="TIME", help="take only the events from this time on")
-    logs.add_argument("--until", metavar="TIME", help="take only the events before this time")
-    logs.add_argument(
-        "--rejects", type=Path, metavar="FILE", help="for rejected rows (default: NAME.rejects.csv, here)"
-    )
-
-    parser = ArgumentParser(prog="stream-recs", description="Live recommendations from event streams.", parents=[store])
     parser.add_argument("--version", action="version", version=f"stream-recs {__version__}")
-    subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    menu = _Menu(parser)
+    _add_demo(menu)
+    _add_replay_and_publish(menu)
+    _add_services(menu)
+    _add_queries(menu)
+    _add_evaluate(menu)
+    _add_edits(menu)
+    _add_maintenance(menu)
+    return parser
 
-    def command(run: Callable[[Namespace], int], *parents: ArgumentParser) -> ArgumentParser:
-        added = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__, parents=parents)
-        added.set_defaults(run=run, refuse=added.error)
-        return added
 
-    demo = command(commands.demo, json, address)
+class _Menu:
+    """The commands of a parser, and the groups of flags that several of them share."""
+
+    def __init__(self, parser: ArgumentParser) -> None:
+        self._subparsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+        self.json = json_flag()
+        self.store = store_flags()
+        self.address = address_flags()
+        self.kafka = kafka_flags()
+        self.logs = log_flags()
+        self.mapping = mapping_flags(MappingOptions)
+
+    def add(self, run: Callable[[Namespace], int], *shared_flags: ArgumentParser) -> ArgumentParser:
+        """Adds a command that has the function's name, with its docstring as help."""
+        command = self._subparsers.add_parser(
+            run.__name__, help=run.__doc__, description=run.__doc__, parents=shared_flags
+        )
+        command.set_defaults(run=run, refuse=command.error)
+        return command
+
+
+def _add_demo(menu: _Menu) -> None:
+    demo = menu.add(commands.demo, menu.json, menu.address)
     demo.add_argument("--serve", action="store_true", help="then serve the store, with simulated events flowing")
-    replay = command(reading.replay, json, logs, mapping, store)
+
+
+def _add_replay_and_publish(menu: _Menu) -> None:
+    replay = menu.add(reading.replay, menu.json, menu.logs, menu.mapping, menu.store)
     replay.add_argument("--dry-run", action="store_true", help="show what would be read, and store nothing")
-    publish = command(reading.publish, json, logs, mapping, kafka, store)
-    for sending in (replay, publish):
-        sending.add_argument("--as-new", action="store_true", help="take rows that cannot be told from stored ones")
+
+    publish = menu.add(reading.publish, menu.json, menu.logs, menu.mapping, menu.kafka, menu.store)
+    for command in (replay, publish):
+        command.add_argument("--as-new", action="store_true", help="take rows that cannot be told from stored ones")
     publish.add_argument("--url", help="send to this server, not to Kafka")
     publish.add_argument("--speed", type=float, metavar="N", help="pace the log at N times real time")
-    serve = command(commands.serve, address, kafka, store)
+
+
+def _add_services(menu: _Menu) -> None:
+    serve = menu.add(commands.serve, menu.address, menu.kafka, menu.store)
     serve.add_argument("--processes", type=int, default=SUPPRESS, metavar="N", help="share the port among N processes")
-    worker = command(commands.worker, mapping, kafka, store)
+
+    worker = menu.add(commands.worker, menu.mapping, menu.kafka, menu.store)
     worker.add_argument("--since", metavar="TIME", help="skip older events; 0 accepts them all")
     worker.add_argument(
         "--skip-offsets", action="append", default=[], metavar="PARTITION:FIRST-LAST", help="pass over these records"
@@ -97,13 +118,19 @@ def command_line() -> ArgumentParser:
     worker.add_argument(
         "--port", type=int, dest="health_port", metavar="PORT", help="offer health checks and metrics on this port"
     )
-    add_query(command(commands.recommend, json, store), queries.RecommendQuery, list(STRATEGIES))
-    add_query(command(commands.similar, json, store), queries.SimilarQuery, list(SIMILARITIES))
-    add_query(command(commands.neighbours, json, store), queries.NeighboursQuery)
-    add_query(command(commands.predict, json, store), queries.PredictQuery, list(PREDICTORS))
-    add_query(command(commands.user, json, store), queries.UserQuery)
-    command(commands.stats, json, kafka, store)
-    evaluate = command(reading.evaluate, json, logs, mapping)
+
+
+def _add_queries(menu: _Menu) -> None:
+    add_query(menu.add(commands.recommend, menu.json, menu.store), queries.RecommendQuery, list(STRATEGIES))
+    add_query(menu.add(commands.similar, menu.json, menu.store), queries.SimilarQuery, list(SIMILARITIES))
+    add_query(menu.add(commands.neighbours, menu.json, menu.store), queries.NeighboursQuery)
+    add_query(menu.add(commands.predict, menu.json, menu.store), queries.PredictQuery, list(PREDICTORS))
+    add_query(menu.add(commands.user, menu.json, menu.store), queries.UserQuery)
+    menu.add(commands.stats, menu.json, menu.kafka, menu.store)
+
+
+def _add_evaluate(menu: _Menu) -> None:
+    evaluate = menu.add(reading.evaluate, menu.json, menu.logs, menu.mapping)
     evaluate.add_argument(
         "--config", metavar="FILE", default=SUPPRESS, help="the settings file, for its mapping and rule"
     )
@@ -111,21 +138,34 @@ def command_line() -> ArgumentParser:
     evaluate.add_argument(
         "--questions", type=int, default=2000, metavar="N", help="more narrow the error bars (default: 2000)"
     )
-    items = command(upkeep.items, json, mapping_flags(CatalogueOptions), store)
+
+
+def _add_edits(menu: _Menu) -> None:
+    """The commands for the catalogue and for users' data."""
+    items = menu.add(upkeep.items, menu.json, mapping_flags(CatalogueOptions), menu.store)
     items.add_argument("files", nargs="+", type=Path, metavar="FILE", help="in any format that replay reads")
-    merge = command(upkeep.merge, json, store)
+
+    merge = menu.add(upkeep.merge, menu.json, menu.store)
     merge.add_argument("guest", metavar="GUEST")
     merge.add_argument("user", metavar="USER")
-    for run in (upkeep.forget, upkeep.export):
-        add_query(command(run, json, store), queries.UserQuery)
-    expire = command(upkeep.expire, json, store)
+
+    add_query(menu.add(upkeep.forget, menu.json, menu.store), queries.UserQuery)
+    add_query(menu.add(upkeep.export, menu.json, menu.store), queries.UserQuery)
+
+    expire = menu.add(upkeep.expire, menu.json, menu.store)
     expire.add_argument("--older-than", required=True, metavar="SPAN", help="such as 2y, 6mo or 90d")
     expire.add_argument("--dry-run", action="store_true", help="count what would be removed, and remove nothing")
     expire.add_argument("--yes", action="store_true", help="go on even if that is more than half")
-    command(upkeep.verify, json, store)
-    command(upkeep.rebuild, json, store)
-    command(upkeep.backup, json, store).add_argument("file", metavar="FILE")
-    restore = command(upkeep.restore, json, store)
+
+
+def _add_maintenance(menu: _Menu) -> None:
+    menu.add(upkeep.verify, menu.json, menu.store)
+    menu.add(upkeep.rebuild, menu.json, menu.store)
+
+    backup = menu.add(upkeep.backup, menu.json, menu.store)
+    backup.add_argument("file", metavar="FILE")
+
+    restore = menu.add(upkeep.restore, menu.json, menu.store)
     restore.add_argument("file", metavar="FILE")
     restore.add_argument(
         "--overwrite", "--force", action="store_true", help="replace the data that the namespace holds"
@@ -133,8 +173,9 @@ def command_line() -> ArgumentParser:
     restore.add_argument(
         "--carry-from", metavar="NAME", help="apply this namespace's erasures, merges and catalogue too"
     )
-    command(upkeep.namespaces, json, store)
-    drop = command(upkeep.drop, json, store)
+
+    menu.add(upkeep.namespaces, menu.json, menu.store)
+
+    drop = menu.add(upkeep.drop, menu.json, menu.store)
     drop.add_argument("namespace", metavar="NAME")
     drop.add_argument("--yes", action="store_true", help="confirm it")
-    return parser
