@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from starlette.exceptions import HTTPException
@@ -25,13 +25,21 @@ from stream_recs.server.dispatch import Answerer, Question
 from stream_recs.server.items import check_body, check_large_body, put_slice
 from stream_recs.server.overview import Overview, Search, overview, search
 from stream_recs.server.posts import Post, Unreadable
-from stream_recs.server.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, parameters_in
+from stream_recs.server.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, query_in_url
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
 from stream_recs.server.writer import WriterProcess
 from stream_recs.write import merging
 
+_EDIT_WAIT_SECONDS = 60
 T = TypeVar("T")
-Reply = tuple[int, object]
+
+
+class Reply(NamedTuple):
+    status: int
+    body: object
+
+
+Handler = Callable[[Request], Awaitable[Reply]]
 
 
 class Health(msgspec.Struct):
@@ -43,163 +51,218 @@ class Call:
     method: str
     path: str
     summary: str
-    need: Need
+    handle: Handler
     reply: type
-    handle: Callable[[Request], Awaitable[Reply]]
     query: type[queries.Query] | None = None
     record: str = ""  # the name of a schema, if the body is one or more such records
+    need: Need = Need.EVERYTHING
 
 
 def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None = None) -> list[Call]:
-    batcher = Batcher(writer.store)
-    metrics = Metrics(recs, lambda: writer.pid)
-    # Erasures and the dashboard are slow beside a query, and must not hold one up. Nothing may hold up a health check.
-    reader = recs.reader()
-    reading = WorkerThread("queries")
-    editor = recs.writer(WAIT_SECONDS)
-    editing = WorkerThread("changes", 60)
-    observer = recs.reader()
-    observing = WorkerThread("dashboard calls")
-    checked = recs.namespace()
-    checking = WorkerThread("health checks")
-    costly = costly or CostlyProcess(recs.settings)
-    answerer = Answerer(recs.settings, reader, reading, costly)
-    with suppress(StoreError):
-        reader.warm_up()
-
-    def asking(
-        path: str,
-        summary: str,
-        kind: type[queries.Q],
-        answer: Callable[[Reader, queries.Q], T],
-        reply: type[T],
-        need: Need = Need.EVERYTHING,
-        method: str = "GET",
-    ) -> Call:
-        async def handle(request: Request) -> Reply:
-            public = is_public(request)
-            most_bytes = limits.BROWSER_BYTES if public else MAX_BODY_BYTES
-            body = await body_of(request, most_bytes) if method == "POST" else b""
-            return 200, await answerer.answer(Question(kind, answer, request.scope["query_string"], body, public))
-
-        return Call(method, path, summary, need, reply, handle, kind)
-
-    async def events(request: Request) -> Reply:
-        public = is_public(request)
-        body = await body_of(request, limits.EVENTS_BYTES if public else MAX_BODY_BYTES)
-        return await stored(Post(body, public))
-
-    async def rows(request: Request) -> Reply:
-        query = queries.read_query(queries.RowsQuery, parameters_in(request.scope["query_string"], queries.RowsQuery))
-        try:
-            file = decode_file(query.file)
-        except ValueError as cause:
-            raise InputError(str(cause)) from None
-        return await stored(Post(await body_of(request), file=file, dry_run=query.dry_run))
-
-    async def stored(post: Post) -> Reply:
-        receipt = await batcher.submit(post)
-        if isinstance(receipt, Unreadable):
-            raise HTTPException(*receipt)
-        if isinstance(receipt, replies.PartialReceipt):
-            return 503, receipt
-        if receipt.rejected and not (receipt.accepted or receipt.duplicates or receipt.ignored):
-            return 422, replies.Refusal(0, 0, 0, receipt.rejected, receipt.rejected[0].error)
-        return 202 if recs.settings.kafka else 200, receipt
-
-    async def items(request: Request) -> Reply:
-        body = await body_of(request)
-        is_large = len(body) > SMALL_BYTES
-        with costly.room_for(len(body)):
-            found = await (costly.run(partial(check_large_body, body)) if is_large else editing.run(check_body, body))
-            for entries in found.slices:
-                await editing.run(put_slice, editor.namespace, entries)
-                if is_large:  # or the next list would have to read all of the changes
-                    await reading.run(reader.catch_up)
-        return found.status, msgspec.Raw(found.reply)
-
-    async def find_items(request: Request) -> Reply:
-        given = parameters_in(request.scope["query_string"], queries.SearchQuery)
-        return 200, await observing.run(search, observer, queries.read_query(queries.SearchQuery, given))
-
-    async def merge(request: Request) -> Reply:
-        query = queries.read_query(queries.MergeQuery, options_in(await body_of(request, SMALL_BYTES)))
-        await editing.run(merging.merge, editor, query.guest, query.into)
-        return 200, replies.Done()
-
-    async def forget(request: Request) -> Reply:
-        query = queries.read_query(queries.UserQuery, parameters_in(request.scope["query_string"], queries.UserQuery))
-        return 200, replies.Erasure(found=await editing.run(recs.forget_through, editor, query.user))
-
-    async def stats(_: Request) -> Reply:
-        return 200, await asyncio.to_thread(recs.with_lag, await reading.run(reader.stats))
-
-    async def whole_view(_: Request) -> Reply:
-        found = await observing.run(overview, observer)
-        with_lag = await asyncio.to_thread(recs.with_lag, found.stats)
-        return 200, msgspec.structs.replace(found, stats=with_lag, latency=latency_buckets("GET /v1/recommend"))
-
-    async def measures(_: Request) -> Reply:
-        return 200, await asyncio.to_thread(metrics.text)
-
-    async def alive(_: Request) -> Reply:
-        return 200, Health()
-
-    async def ready(_: Request) -> Reply:
-        await checking.run(checked.check_ready)
-        return 200, Health()
-
-    lists = replies.Recommendations
-    everything = Need.EVERYTHING
+    """The table of calls, in the order that the docs list them."""
+    handlers = Handlers(recs, writer, costly or CostlyProcess(recs.settings))
+    query_call = handlers.query_call
     return [
-        Call("POST", "/v1/events", "Store events", Need.EVENTS, replies.Receipt, events, record="Event"),
+        Call(
+            "POST",
+            "/v1/events",
+            "Store events",
+            handlers.post_events,
+            replies.Receipt,
+            record="Event",
+            need=Need.EVENTS,
+        ),
         Call(
             "POST",
             "/v1/rows",
             "Store rows of a file, for `publish`",
-            everything,
+            handlers.post_rows,
             replies.Receipt,
-            rows,
             queries.RowsQuery,
             record="Event",
         ),
-        asking(
-            "/v1/recommend", "The best items for a user", queries.RecommendQuery, Reader.recommend, lists, Need.LISTS
+        query_call(
+            "GET",
+            "/v1/recommend",
+            "The best items for a user",
+            Reader.recommend,
+            replies.Recommendations,
+            queries.RecommendQuery,
+            need=Need.LISTS,
         ),
-        asking(
+        query_call(
+            "POST",
             "/v1/recommend",
             "The same for a visit, a cart or given candidates",
-            queries.GuestQuery,
             Reader.recommend,
-            lists,
-            Need.LISTS,
-            "POST",
+            replies.Recommendations,
+            queries.GuestQuery,
+            need=Need.LISTS,
         ),
-        asking(
-            "/v1/similar", "Items like an item", queries.SimilarQuery, Reader.similar, replies.SimilarItems, Need.LISTS
+        query_call(
+            "GET",
+            "/v1/similar",
+            "Items like an item",
+            Reader.similar,
+            replies.SimilarItems,
+            queries.SimilarQuery,
+            need=Need.LISTS,
         ),
-        asking("/v1/neighbours", "Users like a user", queries.NeighboursQuery, Reader.neighbours, replies.Neighbours),
-        asking(
-            "/v1/predict", "How a user would rate an item", queries.PredictQuery, Reader.predict, replies.Prediction
+        query_call(
+            "GET", "/v1/neighbours", "Users like a user", Reader.neighbours, replies.Neighbours, queries.NeighboursQuery
         ),
-        asking("/v1/pair", "One cell of the Slope One table", queries.PairQuery, Reader.pair, replies.Pair),
-        asking("/v1/user", "A user's ratings and their evidence", queries.UserQuery, Reader.user, replies.Profile),
-        asking("/v1/export", "All that is held on a user", queries.UserQuery, Reader.export, replies.Export),
-        Call("DELETE", "/v1/user", "Erase a user", everything, replies.Erasure, forget, queries.UserQuery),
-        Call("POST", "/v1/merge", "Merge a guest into a user", everything, replies.Done, merge, queries.MergeQuery),
+        query_call(
+            "GET",
+            "/v1/predict",
+            "How a user would rate an item",
+            Reader.predict,
+            replies.Prediction,
+            queries.PredictQuery,
+        ),
+        query_call("GET", "/v1/pair", "One cell of the Slope One table", Reader.pair, replies.Pair, queries.PairQuery),
+        query_call(
+            "GET", "/v1/user", "A user's ratings and their evidence", Reader.user, replies.Profile, queries.UserQuery
+        ),
+        query_call("GET", "/v1/export", "All that is held on a user", Reader.export, replies.Export, queries.UserQuery),
+        Call("DELETE", "/v1/user", "Erase a user", handlers.forget, replies.Erasure, queries.UserQuery),
+        Call("POST", "/v1/merge", "Merge a guest into a user", handlers.merge, replies.Done, queries.MergeQuery),
         Call(
             "PUT",
             "/v1/items",
             "Set fields of items in the catalogue",
-            everything,
+            handlers.put_items,
             replies.ItemsReceipt,
-            items,
             record="Entry",
         ),
-        Call("GET", "/v1/items", "Search titles and ids", everything, Search, find_items, queries.SearchQuery),
-        Call("GET", "/v1/stats", "Counts of events, users and items", everything, replies.Stats, stats),
-        Call("GET", "/v1/overview", "What the dashboard shows", everything, Overview, whole_view),
-        Call("GET", "/metrics", "Metrics for Prometheus", everything, bytes, measures),
-        Call("GET", "/healthz", "Whether the process is alive", Need.NOTHING, Health, alive),
-        Call("GET", "/readyz", "Whether the store is whole, and takes writes", Need.NOTHING, Health, ready),
+        Call("GET", "/v1/items", "Search titles and ids", handlers.search_items, Search, queries.SearchQuery),
+        Call("GET", "/v1/stats", "Counts of events, users and items", handlers.stats, replies.Stats),
+        Call("GET", "/v1/overview", "What the dashboard shows", handlers.overview, Overview),
+        Call("GET", "/metrics", "Metrics for Prometheus", handlers.metrics, bytes),
+        Call("GET", "/healthz", "Whether the process is alive", handlers.alive, Health, need=Need.NOTHING),
+        Call(
+            "GET", "/readyz", "Whether the store is whole, and takes writes", handlers.ready, Health, need=Need.NOTHING
+        ),
     ]
+
+
+class Handlers:
+    """What each call does.
+
+    Blocking work runs on four worker threads, each with its own access to the store. So a slow edit or the dashboard
+    cannot hold up a query, and nothing can hold up a health check.
+    """
+
+    def __init__(self, recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> None:
+        self._recs = recs
+        self._costly = costly
+        self._batcher = Batcher(writer.store)
+        self._metrics = Metrics(recs, lambda: writer.pid)
+
+        self._reader = recs.reader()
+        self._query_thread = WorkerThread("queries")
+        self._editor = recs.writer(WAIT_SECONDS)
+        self._edit_thread = WorkerThread("changes", _EDIT_WAIT_SECONDS)
+        self._dashboard_reader = recs.reader()
+        self._dashboard_thread = WorkerThread("dashboard calls")
+        self._health_namespace = recs.namespace()
+        self._health_thread = WorkerThread("health checks")
+
+        self._answerer = Answerer(recs.settings, self._reader, self._query_thread, costly)
+        with suppress(StoreError):
+            self._reader.warm_up()
+
+    def query_call(
+        self,
+        method: str,
+        path: str,
+        summary: str,
+        answer: Callable[[Reader, queries.Q], T],
+        reply: type[T],
+        query: type[queries.Q],
+        need: Need = Need.EVERYTHING,
+    ) -> Call:
+        """The row of a call that `answer`, a method of `Reader`, answers."""
+        return Call(method, path, summary, partial(self._answer_query, query, answer), reply, query, need=need)
+
+    async def _answer_query(
+        self, kind: type[queries.Query], answer: Callable[[Reader, Any], object], request: Request
+    ) -> Reply:
+        public = is_public(request)
+        body = b""
+        if request.method == "POST":
+            body = await body_of(request, limits.BROWSER_BYTES if public else MAX_BODY_BYTES)
+        question = Question(kind, answer, request.scope["query_string"], body, public)
+        return Reply(200, await self._answerer.answer(question))
+
+    async def post_events(self, request: Request) -> Reply:
+        public = is_public(request)
+        body = await body_of(request, limits.EVENTS_BYTES if public else MAX_BODY_BYTES)
+        return await self._store(Post(body, public))
+
+    async def post_rows(self, request: Request) -> Reply:
+        query = query_in_url(request, queries.RowsQuery)
+        try:
+            file = decode_file(query.file)
+        except ValueError as cause:
+            raise InputError(str(cause)) from None
+        return await self._store(Post(await body_of(request), file=file, dry_run=query.dry_run))
+
+    async def _store(self, post: Post) -> Reply:
+        receipt = await self._batcher.submit(post)
+        if isinstance(receipt, Unreadable):
+            raise HTTPException(receipt.status, receipt.cause)
+        if isinstance(receipt, replies.PartialReceipt):
+            return Reply(503, receipt)
+        if receipt.rejected and not (receipt.accepted or receipt.duplicates or receipt.ignored):
+            first_error = receipt.rejected[0].error
+            refusal = replies.Refusal(accepted=0, duplicates=0, ignored=0, rejected=receipt.rejected, error=first_error)
+            return Reply(422, refusal)
+        return Reply(202 if self._recs.settings.kafka else 200, receipt)
+
+    async def forget(self, request: Request) -> Reply:
+        query = query_in_url(request, queries.UserQuery)
+        found = await self._edit_thread.run(self._recs.forget_through, self._editor, query.user)
+        return Reply(200, replies.Erasure(found=found))
+
+    async def merge(self, request: Request) -> Reply:
+        body = await body_of(request, SMALL_BYTES)
+        query = queries.read_query(queries.MergeQuery, options_in(body))
+        await self._edit_thread.run(merging.merge, self._editor, query.guest, query.into)
+        return Reply(200, replies.Done())
+
+    async def put_items(self, request: Request) -> Reply:
+        body = await body_of(request)
+        is_large = len(body) > SMALL_BYTES
+        with self._costly.room_for(len(body)):
+            if is_large:
+                checked = await self._costly.run(partial(check_large_body, body))
+            else:
+                checked = await self._edit_thread.run(check_body, body)
+            for entries in checked.slices:
+                await self._edit_thread.run(put_slice, self._editor.namespace, entries)
+                if is_large:  # or the next list would have to read all of the changes
+                    await self._query_thread.run(self._reader.catch_up)
+        return Reply(checked.status, msgspec.Raw(checked.reply))
+
+    async def search_items(self, request: Request) -> Reply:
+        query = query_in_url(request, queries.SearchQuery)
+        return Reply(200, await self._dashboard_thread.run(search, self._dashboard_reader, query))
+
+    async def stats(self, _: Request) -> Reply:
+        stats = await self._query_thread.run(self._reader.stats)
+        return Reply(200, await asyncio.to_thread(self._recs.with_lag, stats))
+
+    async def overview(self, _: Request) -> Reply:
+        found = await self._dashboard_thread.run(overview, self._dashboard_reader)
+        stats = await asyncio.to_thread(self._recs.with_lag, found.stats)
+        return Reply(200, msgspec.structs.replace(found, stats=stats, latency=latency_buckets("GET /v1/recommend")))
+
+    async def metrics(self, _: Request) -> Reply:
+        return Reply(200, await asyncio.to_thread(self._metrics.text))
+
+    async def alive(self, _: Request) -> Reply:
+        return Reply(200, Health())
+
+    async def ready(self, _: Request) -> Reply:
+        await self._health_thread.run(self._health_namespace.check_ready)
+        return Reply(200, Health())

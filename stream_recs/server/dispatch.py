@@ -32,7 +32,7 @@ _ORDINARY_BYTES = 4 << 10
 _ORDINARY_ITEMS = 50
 _MEDIUM_ITEMS = 1500  # listed, passed over and given, together
 _MOST_FACTS = 20_000  # in a profile; any query about a larger one is costly
-_EXPLAINED = 3  # an item with its explanation counts as this many
+_EXPLAINED_ITEM_COST = 3  # an item with its explanation counts as this many
 _NEIGHBOURHOOD_MEASURES = ("adjusted-cosine", "also-viewed", "also-bought")
 
 
@@ -57,8 +57,9 @@ class Question:
         return len(self.parameters) + len(self.body)
 
     def parsed(self, settings: Settings) -> queries.Query:
-        in_address = queries.RecommendQuery if self.kind is queries.GuestQuery else self.kind
-        given = parameters_in(self.parameters, in_address) | options_in(self.body)
+        """The checked query, within the browser key's limits if it came with that key."""
+        url_kind = queries.RecommendQuery if self.kind is queries.GuestQuery else self.kind
+        given = parameters_in(self.parameters, url_kind) | options_in(self.body)
         if not self.is_public:
             return checked_query(settings, self.kind, given)
         check_no_user(given)
@@ -72,31 +73,33 @@ class Question:
 
 
 class Answerer:
-    def __init__(self, settings: Settings, reader: Reader, reading: WorkerThread, costly: CostlyProcess) -> None:
-        """`reader` is used only in the lane `reading`."""
+    def __init__(self, settings: Settings, reader: Reader, thread: WorkerThread, costly: CostlyProcess) -> None:
+        """`reader` is used only on `thread`."""
         self._settings = settings
         self._reader = reader
         self._reader.most_facts = _MOST_FACTS
-        self._reading = reading
+        self._query_thread = thread
         self._costly = costly
-        self._parsing = WorkerThread("long queries")
+        self._parse_thread = WorkerThread("long queries")
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
     async def answer(self, question: Question) -> object:
         if question.size > SMALL_BYTES and not question.is_public:
-            return await self._in_process(question)
-        is_long = question.size > _ORDINARY_BYTES
-        query = await self._parsing.run(question.parsed, self._settings) if is_long else question.parsed(self._settings)
+            return await self._in_costly_process(question)
+        if question.size > _ORDINARY_BYTES:
+            query = await self._parse_thread.run(question.parsed, self._settings)
+        else:
+            query = question.parsed(self._settings)
         cost = cost_of(query, small_catalogue=self._reader.has_small_catalogue)
         if cost is not Cost.COSTLY:
             group = getattr(query, "user", None) if cost is Cost.ORDINARY else cost
-            with suppress(LargeProfile):
+            with suppress(LargeProfile):  # which makes the query costly after all
                 async with self._turn((question.is_public, group)):
-                    return await self._reading.run(question.answer, self._reader, query)
+                    return await self._query_thread.run(question.answer, self._reader, query)
         if question.is_public:
             async with self._turn(Cost.COSTLY):
-                return await self._in_process(question)
-        return await self._in_process(question)
+                return await self._in_costly_process(question)
+        return await self._in_costly_process(question)
 
     @asynccontextmanager
     async def _turn(self, group: Hashable) -> AsyncIterator[None]:
@@ -112,13 +115,13 @@ class Answerer:
         finally:
             turn.release()
 
-    async def _in_process(self, question: Question) -> msgspec.Raw:
+    async def _in_costly_process(self, question: Question) -> msgspec.Raw:
         with self._costly.room_for(question.size):
             return msgspec.Raw(await self._costly.run(question.encoded_answer))
 
 
 def cost_of(query: queries.Query, *, small_catalogue: bool) -> Cost:
-    """Whatever reads other users' profiles, or describes a whole profile, is costly at any size."""
+    """A query's cost. One that reads other users' profiles, or describes a whole profile, is costly at any size."""
     if isinstance(query, queries.RecommendQuery):
         return _cost_of_list(query, small_catalogue)
     if isinstance(query, queries.SimilarQuery) and query.by not in _NEIGHBOURHOOD_MEASURES:
@@ -138,7 +141,9 @@ def _cost_of_list(query: queries.RecommendQuery, small_catalogue: bool) -> Cost:
         given += len(query.events) + len(query.items) + len(query.candidates or ())
         if query.candidates is not None:
             listed = min(listed, len(query.candidates))
-    return _cost_by_items(query.offset + given + (listed * _EXPLAINED if query.explain else listed))
+    if query.explain:
+        listed *= _EXPLAINED_ITEM_COST
+    return _cost_by_items(query.offset + given + listed)
 
 
 def _cost_by_items(count: int) -> Cost:

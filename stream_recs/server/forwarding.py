@@ -13,11 +13,14 @@ from stream_recs.client.publisher import Publisher
 from stream_recs.write.batches import Origin
 from stream_recs.write.writer import Writer
 
-_SPARE_REDIS_SECONDS = 10
+_RETRY_REDIS_SECONDS = 10  # after Redis fails to answer, it is left alone for this long
 
 
 class Forwarder:
-    """Redis is asked only about events that look bad, so events keep flowing into the topic while it is down."""
+    """Checks events and sends them to the topic.
+
+    Redis is asked only when some look bad, so events keep flowing while it is down.
+    """
 
     def __init__(self, publisher: Publisher, writer: Writer) -> None:
         self._publisher = publisher
@@ -36,11 +39,15 @@ class Forwarder:
         checked = self._publisher.check(records)
         if checked.rejected and time.monotonic() >= self._ask_after:
             try:
+                # The store may have declared more types since they were last read.
                 types = self._writer.rule().event_types
                 if types != self._publisher.types:
                     self._publisher.types = types
                     checked = self._publisher.check(records)
-                self._writer.apply(checked.events[:0], Origin(left_out={"rejected": len(checked.rejected)}))
+                no_events = checked.events[:0]  # only the count of the rejected is stored here
+                self._writer.apply(no_events, Origin(left_out={"rejected": len(checked.rejected)}))
             except (StoreError, SettingsError):
-                self._ask_after = time.monotonic() + _SPARE_REDIS_SECONDS
-        return self._publisher.send(as_rows(checked, records, file) if file else checked, len(records))
+                self._ask_after = time.monotonic() + _RETRY_REDIS_SECONDS
+        if file:
+            checked = as_rows(checked, records, file)
+        return self._publisher.send(checked, len(records))

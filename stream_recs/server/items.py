@@ -18,9 +18,9 @@ _ENTRIES_PER_SLICE = 1000
 
 
 class CheckedItems(NamedTuple):
-    """Only bytes, so that it passes quickly from one process to another."""
+    """A checked body and its answer. They are kept as bytes, which pass quickly from one process to another."""
 
-    slices: list[bytes]  # of the good entries
+    slices: list[bytes]  # the good entries, as pickled lists
     status: int
     reply: bytes  # the JSON to answer with once they are stored
 
@@ -32,15 +32,16 @@ def check_body(body: bytes) -> CheckedItems:
         status, cause = Unreadable.of(error)
         return CheckedItems([], status, msgspec.json.encode({"error": cause}))
     entries, causes = check_entries(records)
-    rejected = [Rejection(*one) for one in causes.items()]
+    rejected = [Rejection(index, cause) for index, cause in causes.items()]
     if rejected and not entries:
-        return CheckedItems([], 422, msgspec.json.encode(ItemsRefusal(0, rejected, rejected[0].error)))
+        refusal = ItemsRefusal(accepted=0, rejected=rejected, error=rejected[0].error)
+        return CheckedItems([], 422, msgspec.json.encode(refusal))
     slices = [pickle.dumps(entries[at : at + _ENTRIES_PER_SLICE]) for at in range(0, len(entries), _ENTRIES_PER_SLICE)]
     return CheckedItems(slices, 200, msgspec.json.encode(ItemsReceipt(len(entries), rejected)))
 
 
 def check_large_body(body: bytes, _settings: Settings, _reader: Reader) -> CheckedItems:
-    """The same, as a job for the process of costly calls."""
+    """`check_body` as a job for the process that answers costly calls."""
     return check_body(body)
 
 

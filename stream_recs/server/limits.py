@@ -18,8 +18,8 @@ BROWSER_LIMITS = {  # the largest number, or the longest list
     "seen_types": 50,
 }
 NEIGHBOURHOOD_STRATEGIES = ("item-item", "user-user")  # which the browser key may not ask for
-EVENTS_PER_CALL = 5000
-EVENTS_BYTES = 5 << 20
+EVENTS_PER_CALL = 5000  # with the events key
+EVENTS_BYTES = 5 << 20  # of a body, with the events key
 
 
 def check_browser_lists(given: Mapping[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """The OpenAPI document, made from the table of calls and the types of their queries and replies."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -20,6 +20,11 @@ _ENTRY_EXAMPLE = {"item": "phoenix", "title": "Phoenix", "categories": ["pop"], 
 
 class Error(msgspec.Struct):
     error: str
+
+
+class _Response(NamedTuple):
+    meaning: str
+    reply: type
 
 
 def openapi(calls: Sequence[Call]) -> Json:
@@ -72,50 +77,60 @@ def _entry_schema() -> Json:
 
 
 def _operation(call: Call, reference: dict[type, Json]) -> Json:
-    answers = {
-        "200": ("Done.", call.reply),
-        "4XX": ("The request is wrong, too large or not allowed.", Error),
-        "503": ("The store cannot serve it now.", Error),
-    }
+    """One call's part of the document. `reference` points to each type's schema."""
     operation: Json = {"summary": call.summary, "parameters": []}
-    if call.query and (call.method in ("GET", "DELETE") or call.query is queries.RowsQuery):
-        operation["parameters"] = _parameters(call.query)
-    elif call.query:
-        operation["requestBody"] = {"content": {"application/json": {"schema": reference[call.query]}}}
+    if call.query:
+        if call.method in ("GET", "DELETE") or call.record:  # there is no body, or the records fill it
+            operation["parameters"] = _parameters(call.query)
+        else:
+            operation["requestBody"] = {"content": {"application/json": {"schema": reference[call.query]}}}
     if call.need is not Need.NOTHING:
         operation["security"] = [{"key": []}, {}]
     if call.record:
-        one = {"$ref": f"#/components/schemas/{call.record}"}
-        operation["requestBody"] = {
-            "content": {
-                "application/json": {"schema": {"oneOf": [one, {"type": "array", "items": one}]}},
-                "application/x-ndjson": {"schema": {"type": "string"}},
-            }
-        }
-        answers["422"] = ("Every entry was rejected.", replies.ItemsRefusal)
-    if call.reply is replies.Receipt:
-        answers["202"] = ("Written to Kafka, for a worker to apply.", replies.Receipt)
-        answers["422"] = ("Every event was rejected.", replies.Refusal)
-        answers["503"] = ("Some events were not stored.", replies.PartialReceipt)
-    operation["responses"] = {
-        status: {"description": meaning, "content": {"application/json": {"schema": reference[reply]}}}
-        for status, (meaning, reply) in sorted(answers.items())
-    }
-    if call.reply is bytes:
-        operation["responses"]["200"]["content"] = {"text/plain": {"schema": {"type": "string"}}}
+        operation["requestBody"] = _body_of_records(call.record)
+    operation["responses"] = _responses(call, reference)
     return operation
 
 
-def _parameters(kind: type[queries.Query]) -> list[Json]:
-    (_,), schemas = msgspec.json.schema_components([kind])
-    schema = schemas[kind.__name__]
-    return [
-        {
-            "name": name,
-            "in": "query",
-            "required": name in schema["required"],
-            "description": option.pop("description"),
-            "schema": option,
+def _body_of_records(schema_name: str) -> Json:
+    record = {"$ref": f"#/components/schemas/{schema_name}"}
+    return {
+        "content": {
+            "application/json": {"schema": {"oneOf": [record, {"type": "array", "items": record}]}},
+            "application/x-ndjson": {"schema": {"type": "string"}},
         }
-        for name, option in schema["properties"].items()
-    ]
+    }
+
+
+def _responses(call: Call, reference: dict[type, Json]) -> Json:
+    by_status = {
+        "200": _Response("Done.", call.reply),
+        "4XX": _Response("The request is wrong, too large or not allowed.", Error),
+        "503": _Response("The store cannot serve it now.", Error),
+    }
+    if call.reply is replies.Receipt:
+        by_status["202"] = _Response("Written to Kafka, for a worker to apply.", replies.Receipt)
+        by_status["422"] = _Response("Every event was rejected.", replies.Refusal)
+        by_status["503"] = _Response("Some events were not stored.", replies.PartialReceipt)
+    elif call.record:
+        by_status["422"] = _Response("Every entry was rejected.", replies.ItemsRefusal)
+    responses: Json = {
+        status: {"description": meaning, "content": {"application/json": {"schema": reference[reply]}}}
+        for status, (meaning, reply) in sorted(by_status.items())
+    }
+    if call.reply is bytes:
+        responses["200"]["content"] = {"text/plain": {"schema": {"type": "string"}}}
+    return responses
+
+
+def _parameters(kind: type[queries.Query]) -> list[Json]:
+    _, schemas = msgspec.json.schema_components([kind])
+    schema = schemas[kind.__name__]
+    parameters = []
+    for name, option in schema["properties"].items():
+        meaning = option.pop("description")
+        is_required = name in schema["required"]
+        parameters.append(
+            {"name": name, "in": "query", "required": is_required, "description": meaning, "schema": option}
+        )
+    return parameters

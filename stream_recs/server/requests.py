@@ -12,22 +12,29 @@ from stream_recs.api.errors import InputError
 from stream_recs.api.events.decoding import check_depth
 
 MAX_BODY_BYTES = 32 << 20
-SMALL_BYTES = 64 << 10  # which the server's own process can parse without holding up its other threads
+SMALL_BYTES = 64 << 10  # the server's own process parses this much without holding up its other threads
+
+
+def query_in_url(request: Request, kind: type[queries.Q]) -> queries.Q:
+    """The checked query that a request's parameters give, with no defaults from the settings."""
+    return queries.read_query(kind, parameters_in(request.scope["query_string"], kind))
 
 
 def parameters_in(query_string: bytes, kind: type[queries.Query]) -> dict[str, Any]:
+    """Each parameter's text, or a list of texts if it is repeated."""
     try:
         given = parse_qs(query_string.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise InputError("query: is not percent-encoded UTF-8") from None
     options = queries.options_of(kind)
-    twice = [name for name in given if len(given[name]) > 1 and name in options and not queries.repeats(options[name])]
-    if twice:
-        raise InputError(f"{twice[0]}: is given more than once")
+    for name, values in given.items():
+        if len(values) > 1 and name in options and not queries.repeats(options[name]):
+            raise InputError(f"{name}: is given more than once")
     return {name: values if len(values) > 1 else values[0] for name, values in given.items()}
 
 
 def options_in(body: bytes) -> dict[str, Any]:
+    """The options in a JSON body, which may be empty."""
     try:
         check_depth(body)
         return msgspec.json.decode(body, type=dict[str, Any]) if body else {}
