@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from stream_recs.api.errors import StoreError, StreamRecsError
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import ItemNumbers, UserNumbers
 from stream_recs.model.blend import Blend
 from stream_recs.model.ledger import Ledger
 from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
@@ -89,8 +90,15 @@ class Commit:
     blend: Blend | None = None  # if it has learned from these events
 
 
+class _Renumbering(NamedTuple):
+    """How the last `rebuild` changed the item numbers."""
+
+    numbering: str  # the token of the new numbers
+    new_numbers: ItemNumbers  # by old number
+
+
 class Shard:
-    """For one thread at a time."""
+    """Reads and commits the part of a namespace that one hash tag holds. For one thread at a time."""
 
     def __init__(
         self, connection: Connection, keys: Keys, index: int, layout: str, replacing: str, guard: Guard | None
@@ -104,12 +112,12 @@ class Shard:
         self.items = Items(connection, self.keys)
         self.first_times = FirstTimes(connection, self.keys, self.items)
         self._guard = guard
-        self._renumbering = ("", np.empty(0, np.int32))
+        self._renumbering = _Renumbering("", np.empty(0, np.int32))
         self._leases = Leases(connection)
         self._last_commit = ""
 
     def load(self, keys: Sequence[str] = (), reach: Reach | None = None) -> Loaded:
-        """`items` then knows every item in the profiles. With a `reach`, they have their ledgers that far back."""
+        """Reads the state and some profiles, and catches `items` up. With a `reach`, also ledgers that far back."""
         profiles = None
         while profiles is None:
             state, stored = self._load(keys)
@@ -133,30 +141,41 @@ class Shard:
         return profiles
 
     def person(self, key: str) -> Person:
-        return decode_profiles(self._load([key])[1])[0].person
+        _, stored = self._load([key])
+        return decode_profiles(stored)[0].person
 
     def _unpacked(self, keys: Sequence[str], packed: Sequence[PackedProfile], state: State) -> Profiles | None:
-        """With the item numbers of `items`. None if a `rebuild` has changed those since the profiles were read."""
+        """The profiles, with the item numbers of `items`. None if a `rebuild` has changed those since the read."""
         if state.numbering != self.items.numbering:
             return None
         profiles = unpack_profiles(keys, packed)
         is_outdated = [bool(profile.facts) and profile.numbering != state.numbering for profile in packed]
         if not any(is_outdated):
             return profiles
-        if self._renumbering[0] != state.numbering:
-            stored = self.connection.command("GET", self.keys.renumbered)
-            if self.state().numbering != state.numbering or (stored is None and self._load(keys)[0] != state):
-                return None
-            if stored is None:
-                raise StoreError("a profile names items by numbers that the store no longer has: restore a backup")
-            self._renumbering = (state.numbering, np.frombuffer(stored, "<i4"))
+        new_numbers = self._new_item_numbers(keys, state)
+        if new_numbers is None:
+            return None
         item = profiles.facts.item
         outdated = np.array(is_outdated)[profiles.facts.owner]
-        item[outdated] = self._renumbering[1][item[outdated]]
+        item[outdated] = new_numbers[item[outdated]]
         return replace(profiles, facts=profiles.facts.renumbered(item))
 
+    def _new_item_numbers(self, keys: Sequence[str], state: State) -> ItemNumbers | None:
+        """Each item's number in `state`, by its number before the last `rebuild`. None if `state` is out of date."""
+        if self._renumbering.numbering != state.numbering:
+            stored = self.connection.command("GET", self.keys.renumbered)
+            if self.state().numbering != state.numbering:
+                return None
+            if stored is None:
+                state_now, _ = self._load(keys)
+                if state_now != state:
+                    return None
+                raise StoreError("a profile names items by numbers that the store no longer has: restore a backup")
+            self._renumbering = _Renumbering(state.numbering, np.frombuffer(stored, "<i4"))
+        return self._renumbering.new_numbers
+
     def _archives(self, keys: Sequence[str], packed: Sequence[PackedProfile], reach: Reach) -> Archives:
-        """A chunk changes only with its profile, whose version therefore guards both."""
+        """Reads the ledgers' chunks within `reach`. They change only with their profile, so its version guards them."""
         known = {owner: profile.archive for owner, profile in enumerate(packed) if profile.archive}
         read = {}
         for owner, archive in known.items():
@@ -166,22 +185,28 @@ class Shard:
         return Archives(known, read)
 
     def state(self, *, whatever_is_under_way: bool = False) -> State:
-        return self._load((), checked=not whatever_is_under_way)[0]
+        state, _ = self._load((), checked=not whatever_is_under_way)
+        return state
 
     def _load(self, keys: Sequence[str], *, checked: bool = True) -> tuple[State, list[bytes]]:
+        """The state and the stored profiles, read as one. A missing profile is empty."""
         seen = self._guard.seen(self.keys) if self._guard else None
-        flat, *parts = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, keys)], [])
-        state = State.decode(flat)
-        packed = [profile or b"" for part in parts for profile in part]
-        if checked and state.replacing != self._replacing:
+        meta, *parts = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, keys)], [])
+        state = State.decode(meta)
+        if checked:
+            self._check_not_replaced(state)
+            if self._guard:
+                self._guard.check(self.connection, self.keys, state, seen)
+        return state, [profile or b"" for part in parts for profile in part]
+
+    def _check_not_replaced(self, state: State) -> None:
+        if state.replacing != self._replacing:
             raise StoreError("a restore or drop of this namespace is under way; if it was interrupted, run it again")
-        if checked and state.layout != self.layout and (state.layout or state.position):
+        if state.layout != self.layout and (state.layout or state.position):
             raise StoreError("this namespace now has other shards than when this process began: restart the process")
-        if checked and self._guard:
-            self._guard.check(self.connection, self.keys, state, seen)
-        return state, packed
 
     def width(self, state: State, table: Table) -> int:
+        """How many columns a table has."""
         return state.numbered if table is Table.RATERS else len(self.items)
 
     def table(self, state: State, table: Table) -> StoredTable:
@@ -192,17 +217,17 @@ class Shard:
         return [key.removeprefix(prefix) for key in self.connection.scan(prefix + "*", beside=self.keys.meta)]
 
     def all_profiles(self, keys: Sequence[str], *, with_ledgers: bool = False) -> Iterator[Profiles]:
-        """Those with these keys, some at a time."""
+        """The profiles with these keys, a batch at a time."""
         for at in range(0, len(keys), USERS_PER_READ):
             some = keys[at : at + USERS_PER_READ]
             yield self.load(some, Reach.whole(len(some)) if with_ledgers else None).profiles
 
-    def keys_of_numbers(self, numbers: Array) -> list[str]:
+    def keys_of_numbers(self, numbers: UserNumbers) -> list[str]:
         """The keys of users' profiles, by their numbers. That of a user who is gone is "", which no profile has."""
         return [(key or b"").decode() for key in self.connection.command("HMGET", self.keys.users, *numbers.tolist())]
 
     def sources(self, prefix: str) -> dict[str, str]:
-        """The positions of the sources whose names start so."""
+        """The positions of the sources whose names start with `prefix`."""
         return self.connection.fields(self.keys.sources, prefix + "*")
 
     def positions(self, sources: Sequence[str]) -> list[str]:
@@ -210,81 +235,80 @@ class Shard:
         return [(one or b"").decode() for one in self.connection.command("HMGET", self.keys.sources, *sources)]
 
     def first_positions(self, sources: Sequence[str], position: str) -> list[str]:
-        """The same, once those that have none have been given this one."""
-        return [
-            one.decode() for one in self.connection.script("first_positions", [self.keys.sources], [position, *sources])
-        ]
+        """Gives `position` to those of the sources that have none, and returns the positions of all."""
+        positions = self.connection.script("first_positions", [self.keys.sources], [position, *sources])
+        return [one.decode() for one in positions]
 
     def commit(self, commit: Commit) -> Answer:
-        """Stores all of it or none of it."""
-        ledger = split(commit.profiles.ledger, commit.profiles.keys, commit.loaded.archives)
-        numbering = commit.loaded.state.numbering
-        profiles = pack_profiles(
-            replace(commit.profiles, ledger=ledger.recent), commit.token, ledger.archives, numbering
-        )
-        entry, size = journal.packed(commit.deltas)
-        people = zip(commit.profiles.keys, commit.loaded.profiles.people, commit.profiles.people, strict=True)
-        renumbered = [(key, old.number, new.number) for key, old, new in people if old.number != new.number]
+        """Stores the profiles, the tables' deltas and the sources' positions: all of them or none."""
+        profiles, chunks = _pack_profiles_and_chunks(commit)
+        values = [*profiles, *chunks.values()]
+        entry, entry_size = journal.packed(commit.deltas)
         weights, precision = pack_blend(commit.blend) if commit.blend else (b"", b"")
-        header = {
-            "token": commit.token.hex(),
-            "previous": self._last_commit,
-            "writer": self._leases.holder,
-            "format": FORMAT,
-            "layout": self.layout,
-            "replacing": self._replacing,
-            # The stored text, which a version with other fields in its rule would not write alike.
-            "rule": commit.loaded.state.rule or msgspec.json.encode(commit.rule).decode(),
-            "items": self.items.entries,
-            "items_token": self.items.token,
-            "numbering": numbering,
-            "identity": commit.loaded.state.identity,
-            "chunks": list(ledger.chunks),
-            "sizes": [len(value) for value in (*profiles, *ledger.chunks.values())],
-            "moves": commit.moves,
-            "numbered": [word for key, _, new in renumbered if new != UNNUMBERED for word in (str(new), key)],
-            "highest_number": max((new for *_, new in renumbered), default=UNNUMBERED),
-            "unnumbered": {str(old): key for key, old, _ in renumbered if old != UNNUMBERED},
-            "latest": {key: str(time) for key, time in commit.latest.items()},
-            "latest_kept": WITNESSES,
-            "weights": weights,
-            "counts": {
-                counter: str(amount)
-                for counter, amount in {**commit.counts, "backlog": size + _ENTRY_OVERHEAD}.items()
-                if amount
-            },
-        }
-        keys = self.keys
-        names = [
-            keys.meta,
-            keys.journal,
-            keys.items,
-            keys.commits,
-            keys.sources,
-            keys.pause,
-            keys.latest,
-            keys.certainty,
-            keys.users,
-            keys.ledgers,
-        ]
-        names += map(keys.profile, commit.profiles.keys)
-        arguments = [msgspec.json.encode(header), entry, commit.loaded.versions]
-        arguments.append(precision)
-        arguments.append(b"".join([*profiles, *ledger.chunks.values()]))
-        try:
-            outcome = self.connection.script("commit", names, arguments, 2, even_if_full="removals" in commit.counts)
-        except Unreachable as error:
-            raise CommitInDoubt(str(error)) from error
-        if outcome == b"source":
-            raise SourceConflict("another process is applying the same source")
-        answer = Answer(outcome)
+        header = self._commit_header(commit, values, list(chunks), entry_size, weights)
+        arguments = [msgspec.json.encode(header), entry, commit.loaded.versions, precision, b"".join(values)]
+
+        answer = self._send_commit(commit, arguments)
         if answer is Answer.STORED:
             self._last_commit = commit.token.hex()
             if self._guard:
                 self._guard.note_commit(self.connection, self.keys, commit.loaded.state)
         return answer
 
+    def _commit_header(
+        self, commit: Commit, values: Sequence[bytes], chunks: list[str], entry_size: int, weights: bytes
+    ) -> dict[str, Any]:
+        """What `store/lua/commit.lua` reads as JSON. `values` are the packed profiles and then the named `chunks`."""
+        state = commit.loaded.state
+        counts = {**commit.counts, "backlog": entry_size + _ENTRY_OVERHEAD}
+        return {
+            "token": commit.token.hex(),
+            "previous": self._last_commit,
+            "writer": self._leases.holder,
+            "format": FORMAT,
+            "layout": self.layout,
+            "replacing": self._replacing,
+            # The script compares texts, and a version with other fields would encode the same rule differently.
+            "rule": state.rule or msgspec.json.encode(commit.rule).decode(),
+            "items": self.items.entries,
+            "items_token": self.items.token,
+            "numbering": state.numbering,
+            "identity": state.identity,
+            "chunks": chunks,
+            "sizes": [len(value) for value in values],
+            "moves": commit.moves,
+            **_user_number_changes(commit),
+            "latest": {key: str(time) for key, time in commit.latest.items()},
+            "latest_kept": WITNESSES,
+            "weights": weights,
+            "counts": {counter: str(amount) for counter, amount in counts.items() if amount},
+        }
+
+    def _send_commit(self, commit: Commit, arguments: Sequence[bytes]) -> Answer:
+        keys = [
+            self.keys.meta,
+            self.keys.journal,
+            self.keys.items,
+            self.keys.commits,
+            self.keys.sources,
+            self.keys.pause,
+            self.keys.latest,
+            self.keys.certainty,
+            self.keys.users,
+            self.keys.ledgers,
+            *map(self.keys.profile, commit.profiles.keys),
+        ]
+        is_removal = "removals" in commit.counts
+        try:
+            reply = self.connection.script("commit", keys, arguments, patience=2, even_if_full=is_removal)
+        except Unreachable as error:
+            raise CommitInDoubt(str(error)) from error
+        if reply == b"source":
+            raise SourceConflict("another process is applying the same source")
+        return Answer(reply)
+
     def await_replica(self) -> None:
+        """Waits until a replica, if there is one, has the last commit. Raises `CommitInDoubt` if it may be lost."""
         connection = self.connection
         last = self._last_commit
         try:
@@ -306,3 +330,26 @@ class Shard:
 
     def lease(self, key: str, *, wait: bool) -> AbstractContextManager[bool]:
         return self._leases.hold(key, wait=wait)
+
+
+def _pack_profiles_and_chunks(commit: Commit) -> tuple[list[bytes], dict[str, bytes]]:
+    """The profiles with their ledgers' recent entries, and by name the chunks of older entries that change."""
+    ledger = split(commit.profiles.ledger, commit.profiles.keys, commit.loaded.archives)
+    profiles = replace(commit.profiles, ledger=ledger.recent)
+    return pack_profiles(profiles, commit.token, ledger.archives, commit.loaded.state.numbering), ledger.chunks
+
+
+def _user_number_changes(commit: Commit) -> dict[str, Any]:
+    """The fields of a commit's header that say which user numbers it takes and which it frees."""
+    taken: list[str] = []  # numbers and profiles' keys in turn, as HSET takes them
+    freed: dict[str, str] = {}  # profiles' keys by number
+    highest = UNNUMBERED
+    for key, old, new in zip(commit.profiles.keys, commit.loaded.profiles.people, commit.profiles.people, strict=True):
+        if old.number == new.number:
+            continue
+        if new.number != UNNUMBERED:
+            taken += [str(new.number), key]
+            highest = max(highest, new.number)
+        if old.number != UNNUMBERED:
+            freed[str(old.number)] = key
+    return {"numbered": taken, "highest_number": highest, "unnumbered": freed}

@@ -13,7 +13,7 @@ COUNTERS = ("events", "duplicates", "ignored", "rejected", "skipped", "lessons",
 
 
 class State(msgspec.Struct, frozen=True):
-    """Counters can turn back, after a failover for one, so caches go by the random tokens."""
+    """The hash's fields. Caches go by the random tokens, since a failover can turn the numbers back."""
 
     format: int = FORMAT
     layout: str = ""  # the hash tags of the namespace's shards, where it has several
@@ -31,12 +31,12 @@ class State(msgspec.Struct, frozen=True):
     backlog: int = 0  # the journal's size in bytes
     generation: int = 0  # of the tables; `rebuild` starts a new one
     compacted: int = msgspec.field(default=0, name="settled")  # the rows hold every commit up to this one
-    cursor: str = ""  # how far the commits after that one are settled, while that is under way
-    epoch: str = ""  # a token that changes whenever `settled` or `generation` does
+    cursor: str = ""  # how far the commits after that one are compacted, while that is under way
+    epoch: str = ""  # a token that changes whenever `compacted` or `generation` does
     latest: str = ""  # the times of the last few users to be active, latest first
     weights: bytes = b""  # what `auto` has learned, in Base64
-    lessons: int = 0
-    hits: int = 0  # lessons whose item was in the top ten just before
+    lessons: int = 0  # how many training examples it has learned from
+    hits: int = 0  # training examples whose item was in the top ten just before
     removals: int = 0  # commits that erased or expired something
     last_removal: int = 0  # the position of the last of them
     events: int = 0
@@ -48,7 +48,9 @@ class State(msgspec.Struct, frozen=True):
 
     @classmethod
     def decode(cls, flat: Sequence[bytes]) -> "State":
-        fields = dict(zip(map(bytes.decode, flat[::2]), map(bytes.decode, flat[1::2]), strict=True))
+        """Reads the reply to HGETALL, which has names and values in turn."""
+        texts = [part.decode() for part in flat]
+        fields = dict(zip(texts[::2], texts[1::2], strict=True))
         found = fields.get("format", str(FORMAT))
         if found not in map(str, READABLE_FORMATS):
             raise StoreError(

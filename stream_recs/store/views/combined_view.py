@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Array
+from stream_recs.arrays import Cells, Indexes, Integers, Records, UserNumbers
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.blend import Weights
 from stream_recs.model.facts import Facts, key_of
@@ -30,6 +30,8 @@ def view_of(namespace: Namespace, first_rule: Rule) -> View:
 
 
 class _AllItems:
+    """The items of all the shards under one numbering, with the translation to and from each shard's own."""
+
     def __init__(self, views: list[ShardView]) -> None:
         self._views = views
         self._forget()
@@ -37,117 +39,133 @@ class _AllItems:
     def _forget(self) -> None:
         self.names: list[str] = []
         self.numbers: dict[str, int] = {}
-        self._sources = [view.items.names for view in self._views]
-        self.of_shard = [Growing(np.empty(0, np.int32)) for _ in self._views]  # by the shard's number
-        self.in_shard = [Growing(np.empty(0, np.int32)) for _ in self._views]  # the shard's number, or -1
+        self._shard_names = [view.items.names for view in self._views]
+        # For each shard: the combined number of each of its items, and its number for each combined item or -1.
+        self.of_shard = [Growing(np.empty(0, np.int32)) for _ in self._views]
+        self.in_shard = [Growing(np.empty(0, np.int32)) for _ in self._views]
 
     def __len__(self) -> int:
         return len(self.names)
 
     def catch_up(self) -> None:
-        if any(view.items.names is not source for view, source in zip(self._views, self._sources, strict=True)):
+        """Numbers the items that the shards have added. If a shard has numbered its own anew, it starts again."""
+        if any(view.items.names is not names for view, names in zip(self._views, self._shard_names, strict=True)):
             self._forget()
-        news = [source[len(known.array) :] for source, known in zip(self._sources, self.of_shard, strict=True)]
-        for name in (name for new in news for name in new if name not in self.numbers):
-            self.numbers[name] = len(self.names)
-            self.names.append(name)
-        for new, ours, theirs in zip(news, self.of_shard, self.in_shard, strict=True):
-            numbers = np.array([self.numbers[name] for name in new], np.int32)
-            theirs.extend(np.full(len(self) - len(theirs.array), -1))
-            theirs.array[numbers] = len(ours.array) + np.arange(len(new))
-            ours.extend(numbers)
+        added = [names[len(known.array) :] for names, known in zip(self._shard_names, self.of_shard, strict=True)]
+        for names in added:
+            for name in names:
+                if name not in self.numbers:
+                    self.numbers[name] = len(self.names)
+                    self.names.append(name)
+        for names, of_shard, in_shard in zip(added, self.of_shard, self.in_shard, strict=True):
+            numbers = np.array([self.numbers[name] for name in names], np.int32)
+            in_shard.extend(np.full(len(self) - len(in_shard.array), -1))
+            in_shard.array[numbers] = len(of_shard.array) + np.arange(len(names))
+            of_shard.extend(numbers)
 
 
 class CombinedView(View):
-    """User number n of shard s is here n·shards + s."""
+    """The shards' views as one. User number n of shard s has the number n·shards + s here."""
 
     def __init__(self, namespace: Namespace, first_rule: Rule) -> None:
         self._namespace = namespace
-        self._count = len(namespace.shards)
-        self._views = [ShardView(shard, first_rule, CACHE_BYTES // self._count) for shard in namespace.shards]
+        self._shard_count = len(namespace.shards)
+        self._views = [ShardView(shard, first_rule, CACHE_BYTES // self._shard_count) for shard in namespace.shards]
         self._items = _AllItems(self._views)
         super().__init__(namespace.home, self._items, first_rule)
 
     def refresh(self, user: str | None = None) -> Profiles:
-        own = 0 if user is None else self._namespace.shard_index_of(key_of_user(user))
-        profiles = [view.refresh(user if index == own else None) for index, view in enumerate(self._views)][own]
+        user_shard = 0 if user is None else self._namespace.shard_index_of(key_of_user(user))
+        by_shard = [view.refresh(user if shard == user_shard else None) for shard, view in enumerate(self._views)]
         self._items.catch_up()
         state = _summed([view.state for view in self._views])
         if (state.commit, state.items) != (self.state.commit, self.state.items):
             self._derived = {}
         self.state = state
-        return self._translated(profiles, own)
+        return self._translated(by_shard[user_shard], user_shard)
 
-    def other_profiles(self, user_numbers: Array) -> Profiles:
+    def other_profiles(self, user_numbers: UserNumbers) -> Profiles:
         nobody = unpack_profiles([], [])
         people = [Person()] * len(user_numbers)
         parts = [nobody.facts]
-        for index, view in enumerate(self._views):
-            owners = np.flatnonzero(user_numbers % self._count == index)
-            if len(owners):
-                found = self._translated(view.other_profiles(user_numbers[owners] // self._count), index)
-                facts = found.facts
-                parts.append(replace(facts, key=key_of(owners[facts.owner], facts.item, facts.key & 0xFF)))
-                for owner, person in zip(owners.tolist(), found.people, strict=True):
-                    people[owner] = person
+        for shard, view in enumerate(self._views):
+            owners = np.flatnonzero(user_numbers % self._shard_count == shard)
+            if not len(owners):
+                continue
+            found = self._translated(view.other_profiles(user_numbers[owners] // self._shard_count), shard)
+            facts = found.facts
+            kinds = facts.key & 0xFF  # unlike `facts.kind`, with the bit that says undated
+            parts.append(replace(facts, key=key_of(owners[facts.owner], facts.item, kinds)))
+            for owner, person in zip(owners.tolist(), found.people, strict=True):
+                people[owner] = person
         facts = Facts.join(parts)
         return replace(nobody, people=people, facts=facts[np.argsort(facts.key, kind="stable")])
 
-    def each_row(self, table: Table, rows: Array, *, short: bool = False) -> list[tuple[Array, Array]]:
-        def part(index: int) -> Rows:
-            theirs = self._in_shard(index, table, rows)
-            known = theirs >= 0
-            found = self._views[index].rows(table, theirs[known], short=short).spread(known, len(rows))
-            if table is Table.RATERS:
-                return replace(found, columns=found.columns * self._count + index)
-            return replace(found, columns=self._items.of_shard[index].array[found.columns])
-
+    def each_row(self, table: Table, rows: Integers, *, short: bool = False) -> list[tuple[Indexes, Cells]]:
         if not len(rows):
             return []
-        total = reduce(Rows.plus, map(part, range(self._count)))
-        return list(map(total.row, range(len(rows))))
+        parts = (self._rows_of_shard(shard, table, rows, short) for shard in range(self._shard_count))
+        total = reduce(Rows.plus, parts)
+        return [total.row(index) for index in range(len(rows))]
 
-    def dense(self, table: Table, rows: Sequence[int]) -> list[Array]:
+    def _rows_of_shard(self, shard: int, table: Table, rows: Integers, short: bool) -> Rows:
+        """One shard's part of the rows, with the combined numbers as its columns."""
+        shard_rows = self._in_shard(shard, table, rows)
+        known = shard_rows >= 0
+        found = self._views[shard].rows(table, shard_rows[known], short=short).spread(known, len(rows))
+        if table is Table.RATERS:
+            return replace(found, columns=found.columns * self._shard_count + shard)
+        return replace(found, columns=self._items.of_shard[shard].array[found.columns])
+
+    def dense(self, table: Table, rows: Sequence[int]) -> list[Cells]:
         kept = self._derived.setdefault(table, {})
         missing = [row for row in rows if row not in kept]
         if missing:
             kept.update(zip(missing, self.matrix(table, np.array(missing)), strict=True))
         return [kept[row] for row in rows]
 
-    def matrix(self, table: Table, rows: Array) -> Array:
+    def matrix(self, table: Table, rows: Integers) -> Cells:
         cells = np.zeros((len(rows), len(self.items)), np.uint64)
-        for index, view in enumerate(self._views):
-            theirs = self._in_shard(index, table, rows)
-            columns = self._items.in_shard[index].array
-            if len(view.items) and (known := theirs >= 0).any():
-                part = view.matrix(table, theirs[known]).take(columns, axis=1, mode="wrap")
-                part[:, np.flatnonzero(columns < 0)] = 0
-                cells[slice(None) if known.all() else known] += part
+        for shard, view in enumerate(self._views):
+            shard_rows = self._in_shard(shard, table, rows)
+            known = shard_rows >= 0
+            if not len(view.items) or not known.any():
+                continue
+            columns = self._items.in_shard[shard].array
+            part = view.matrix(table, shard_rows[known]).take(columns, axis=1, mode="wrap")
+            part[:, np.flatnonzero(columns < 0)] = 0
+            if known.all():  # quicker without the mask
+                cells += part
+            else:
+                cells[known] += part
         return cells
 
-    def _in_shard(self, index: int, table: Table, rows: Array) -> Array:
-        """A shard's numbers for the rows, or -1."""
-        return self._items.in_shard[index].array[rows] if table.has_a_row_per_item else rows
+    def _in_shard(self, shard: int, table: Table, rows: Integers) -> Integers:
+        """A shard's numbers for the rows, with -1 for those that it lacks."""
+        return self._items.in_shard[shard].array[rows] if table.has_a_row_per_item else rows
 
     def learned_weights(self) -> list[tuple[Weights, int]]:
         return [learned for view in self._views for learned in view.learned_weights()]
 
-    def first_times(self) -> Array:
+    def first_times(self) -> Records:
         times = never(len(self.items))
         for view, numbers in zip(self._views, self._items.of_shard, strict=True):
             times[numbers.array] = combined(times[numbers.array], view.first_times())
         return times
 
-    def _translated(self, profiles: Profiles, index: int) -> Profiles:
-        def renumbered(person: Person) -> Person:
-            return msgspec.structs.replace(person, number=person.number * self._count + index)
-
-        people = [person if person.number == UNNUMBERED else renumbered(person) for person in profiles.people]
-        facts = profiles.facts.renumbered(self._items.of_shard[index].array[profiles.facts.item])
+    def _translated(self, profiles: Profiles, shard: int) -> Profiles:
+        """A shard's profiles, with the combined numbers of users and items."""
+        people = []
+        for person in profiles.people:
+            if person.number != UNNUMBERED:
+                person = msgspec.structs.replace(person, number=person.number * self._shard_count + shard)
+            people.append(person)
+        facts = profiles.facts.renumbered(self._items.of_shard[shard].array[profiles.facts.item])
         return replace(profiles, people=people, facts=facts)
 
 
 def _summed(states: list[State]) -> State:
+    """The shards' states as one: counters are added up, and tokens joined."""
     latest = sorted((time for state in states for time in state.latest.split()), key=float, reverse=True)
     sums: dict[str, Any] = {
         name: sum(getattr(state, name) for state in states)
