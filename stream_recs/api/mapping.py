@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, tzinfo
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar
 
@@ -46,7 +45,9 @@ class FormatOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_
 
     def __post_init__(self) -> None:
         try:
-            "".encode(self.encoding) + b"xxxx".decode(self.encoding, "ignore").encode()
+            # Some codecs that Python knows are not for text, or work only one way.
+            "".encode(self.encoding)
+            b"xxxx".decode(self.encoding, "ignore").encode()
         except (LookupError, ValueError):
             raise ValueError(f"encoding: {self.encoding!r} is unknown; try utf-8, cp1252 or utf-16") from None
         if self.time_format and self.time_format not in TIME_FORMATS and not re.search("%[YyGcx]", self.time_format):
@@ -55,7 +56,7 @@ class FormatOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_
             )
         if self.separator is not None and (not self.separator or set(self.separator) & set('"\r\n')):
             raise ValueError("separator: cannot be empty, a quote or a line break")
-        self.zone  # noqa: B018
+        _ = self.zone  # raises if the zone is unknown
 
     @property
     def zone(self) -> tzinfo:
@@ -70,6 +71,7 @@ class FormatOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_
 
     @property
     def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
         defaults = msgspec.structs.asdict(type(self)())
         return {name: value for name, value in msgspec.structs.asdict(self).items() if value != defaults[name]}
 
@@ -116,10 +118,11 @@ class MappingOptions(_Columns, frozen=True, kw_only=True):
         unknown = sorted(set(self.constant) - set(FIELDS))
         if unknown:
             raise ValueError(f"constant: {unknown[0]!r} is unknown; the fields are {', '.join(FIELDS)}")
-        self.scale  # noqa: B018
+        _ = self.scale  # raises if it is not a range
 
     @property
     def scale(self) -> tuple[float, float] | None:
+        """The lowest and the highest rating of `rating_scale`."""
         if self.rating_scale is None:
             return None
         match = _SCALE.fullmatch(self.rating_scale.strip())
@@ -141,14 +144,17 @@ Options = TypeVar("Options", bound=FormatOptions)
 
 
 def read_options(kind: type[Options], *layers: Mapping[str, Any]) -> Options:
-    """A later layer beats an earlier one, and adds to its tables and lists."""
+    """Merges and checks layers of options. A later layer beats an earlier one, and adds to its tables and lists."""
     values: dict[str, Any] = {}
-    for name, value in chain.from_iterable(layer.items() for layer in layers):
-        if isinstance(value, dict) and isinstance(values.get(name), dict):
-            value = values[name] | value
-        elif name in ("skip_type", "keep"):
-            value = (*values.get(name, ()), *(value if isinstance(value, list | tuple) else [value]))
-        values[name] = value
+    for layer in layers:
+        for name, value in layer.items():
+            if isinstance(value, dict) and isinstance(values.get(name), dict):
+                values[name] = values[name] | value
+            elif name in ("skip_type", "keep"):
+                added = value if isinstance(value, list | tuple) else [value]
+                values[name] = (*values.get(name, ()), *added)
+            else:
+                values[name] = value
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:

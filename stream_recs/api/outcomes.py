@@ -41,19 +41,22 @@ class Outcomes:
     def receipt(self, start: int, end: int) -> Receipt:
         """The receipt for the records that one caller sent."""
         outcome = self.outcome[start:end].tolist()
-        counts = (outcome.count(Outcome.ACCEPTED), outcome.count(Outcome.DUPLICATE), outcome.count(Outcome.IGNORED))
-        if sum(counts) == len(outcome):
-            return Receipt(*counts, [])
+        accepted = outcome.count(Outcome.ACCEPTED)
+        duplicates = outcome.count(Outcome.DUPLICATE)
+        ignored = outcome.count(Outcome.IGNORED)
+        if accepted + duplicates + ignored == len(outcome):
+            return Receipt(accepted, duplicates, ignored, [])
         rejected = [Rejection(at, self.causes[start + at]) for at, one in enumerate(outcome) if one == Outcome.REJECTED]
-        retry = [at for at, one in enumerate(outcome) if one >= Outcome.UNSENT]
+        retry = [at for at, one in enumerate(outcome) if one in (Outcome.UNSENT, Outcome.IN_DOUBT)]
         if not retry:
-            return Receipt(*counts, rejected)
+            return Receipt(accepted, duplicates, ignored, rejected)
         error = f"{self.failure}; send the events in `retry` again"
         if Outcome.IN_DOUBT in outcome:
             error += "; some may have been stored, and those without an id would then count twice"
-        return PartialReceipt(*counts, rejected, error, retry)
+        return PartialReceipt(accepted, duplicates, ignored, rejected, error, retry)
 
     def receipt_or_raise(self) -> Receipt:
+        """The receipt for the whole batch. Raises `IngestInterrupted` if some of it has to be sent again."""
         if isinstance(self.failure, SettingsError):
             raise self.failure
         receipt = self.receipt(0, len(self.outcome))
@@ -63,7 +66,7 @@ class Outcomes:
 
 
 class Tally(msgspec.Struct):
-    """Each row of a log counts in one of these. Rows that an earlier run took are `duplicates`."""
+    """How many of a log's rows had each outcome. Rows that an earlier run took are `duplicates`."""
 
     accepted: int = 0
     duplicates: int = 0

@@ -22,7 +22,7 @@ else:
 
 
 def _option(meaning: str, read: Callable[[object], object] | None = None, **bounds: Any) -> Meta:
-    """`read` cleans a given value, or each of a list, and raises ValueError to say what is wrong with it."""
+    """Declares an option. `read` cleans a given value, or each of a list, or raises ValueError to say what is wrong."""
     return Meta(description=meaning, extra={"read": read}, **bounds)
 
 
@@ -158,6 +158,7 @@ Q = TypeVar("Q", bound=Query)
 
 @cache
 def options_of(kind: type[Query]) -> dict[str, msgspec.structs.FieldInfo]:
+    """A query's options, by the names that callers use."""
     return {field.encode_name: field for field in msgspec.structs.fields(kind)}
 
 
@@ -167,11 +168,13 @@ def _required(kind: type[Query]) -> list[str]:
 
 
 def repeats(option: msgspec.structs.FieldInfo) -> bool:
+    """Whether an option takes a list of values."""
     return isinstance(option.default, tuple) or option.name == "candidates"
 
 
 @cache
 def _readers(kind: type[Query]) -> dict[str, Callable[[object], object] | None]:
+    """The function that cleans each option's value, if it has one."""
     return {name: (option.type.__metadata__[-1].extra or {}).get("read") for name, option in options_of(kind).items()}
 
 
@@ -191,9 +194,9 @@ def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, A
             values[name] = [_read_value(kind, name, one) for one in many]
         else:
             values[name] = _read_value(kind, name, value)
-    missing = [name for name in _required(kind) if name not in values]
-    if missing:
-        raise InputError(f"{missing[0]}: is missing")
+    for name in _required(kind):
+        if name not in values:
+            raise InputError(f"{name}: is missing")
     try:
         return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -209,5 +212,5 @@ def _read_value(kind: type[Query], name: str, value: object) -> object:
 
 
 def explained(error: msgspec.ValidationError) -> str:
-    """The library's message, with the field's name first."""
+    """msgspec's message, with the field's name first."""
     return re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", str(error)).replace("`", "")

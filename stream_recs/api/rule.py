@@ -1,4 +1,4 @@
-"""The settings that shape the tables. They are stored with them."""
+"""The rating rule: the settings that shape the tables, and are stored with them."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -16,7 +16,7 @@ _TYPE_NAME = re.compile(r"\w[\w .:-]{0,63}")
 
 
 class AnyType(tuple[str, ...]):
-    """Every name that a type could have, for a sender that leaves it to the receiver to know the declared ones."""
+    """A tuple of event types that contains every valid name, for a sender that leaves the check to the receiver."""
 
     def __new__(cls, declared: Iterable[str] = ()) -> "AnyType":
         return super().__new__(cls, (*TYPES, *declared))
@@ -53,7 +53,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (*TYPES, *self.types)
 
     def changed(self, changes: Mapping[str, Any]) -> "Rule":
-        """This rule with some settings replaced. Declared types keep their places, by which facts name them."""
+        """This rule with some settings replaced. Declared types keep their order, since facts name them by index."""
         merged = msgspec.to_builtins(self) | dict(changes)
         if isinstance(merged["types"], dict):
             merged["types"] = self.types | {name.strip().lower(): weight for name, weight in merged["types"].items()}

@@ -38,7 +38,7 @@ def _is(meaning: str, **bounds: Any) -> Meta:
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Each but the tables also has a variable: STREAM_RECS_ and its name."""
+    """Every setting. Each but the tables also has an environment variable: STREAM_RECS_ and its name."""
 
     redis: Annotated[
         str | None,
@@ -82,7 +82,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     neighbours: Annotated[Table, _is("The same.")] = {}
 
     def __post_init__(self) -> None:
-        # It stands in keys, their hash tags and patterns, and topic names.
+        self._check_names()
+        self._check_rule_and_mappings()
+        self._check_query_defaults()
+
+    def _check_names(self) -> None:
+        # The namespace is part of keys, their hash tags and patterns, and topic names.
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", self.namespace):
             raise ValueError("namespace: use 1 to 64 letters, digits, '_', '.' or '-'")
         if not re.fullmatch(r"[A-Za-z0-9_.-]{0,240}", self.topic):
@@ -93,6 +98,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("kafka_token_url: expected https://, since the client's secret is sent to it")
         if not all(re.fullmatch(r"[A-Za-z]+=[!-~]+", pair) for pair in self.kafka_sasl_extensions):
             raise ValueError("kafka_sasl_extensions: expected name=value, or several of them with commas between")
+
+    def _check_rule_and_mappings(self) -> None:
         try:
             Rule().changed(self.ratings)
         except msgspec.ValidationError as error:
@@ -102,12 +109,15 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 read_options(options, getattr(self, table))
             except InputError as error:
                 raise ValueError(f"{table}: {error}") from None
+
+    def _check_query_defaults(self) -> None:
         for kind, table in _QUERY_TABLES.items():
             defaults = getattr(self, table)
             subjects = {"user", "item"} & set(queries.options_of(kind))
+            for name in sorted(subjects):
+                if name in defaults:
+                    raise ValueError(f"{table}: {name}: cannot have a default")
             try:
-                if subjects & set(defaults):
-                    raise InputError(f"{min(subjects & set(defaults))}: cannot have a default")
                 queries.read_query(kind, defaults | dict.fromkeys(subjects, "anyone"))
             except InputError as error:
                 raise ValueError(f"{table}: {error}") from None
@@ -134,7 +144,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def load_settings(config: str | Path | None = None, **given: Any) -> Settings:
-    """`config` or STREAM_RECS_CONFIG names another file. A `given` None, like an empty variable, is left out."""
+    """Reads the file, then the environment, then `given`. A None, like an empty variable, is left out.
+
+    `config` or STREAM_RECS_CONFIG names a file other than `stream-recs.toml`.
+    """
     path = config or os.environ.get(_PREFIX + "CONFIG") or (FILE if FILE.exists() else None)
     values = _read_file(Path(path)) if path else {}
     for field in msgspec.structs.fields(Settings):
@@ -159,11 +172,12 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path}: is not UTF-8 text") from None
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path}: {error}") from None
-    _converted(values, f"{path}: ")
+    _converted(values, f"{path}: ")  # checked by itself, so that an error names the file
     return values
 
 
 def _converted(values: dict[str, Any], source: str) -> Settings:
+    """Checks the values, once lists given as text are split. An error's message starts with `source`."""
     for name in ("kafka", "kafka_sasl_extensions", "allowed_origins"):
         if isinstance(values.get(name), str):
             values[name] = values[name].replace(",", " ").split()
