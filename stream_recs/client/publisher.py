@@ -17,9 +17,8 @@ from stream_recs.api.outcomes import Outcome, Outcomes, Tally
 from stream_recs.api.replies import Receipt
 from stream_recs.api.rule import AnyType, Rule
 from stream_recs.api.settings import Settings, load_settings
-from stream_recs.arrays import Array
+from stream_recs.arrays import Times
 from stream_recs.client.recommender import Recommender
-from stream_recs.client.server_sink import ServerSink
 from stream_recs.files.formats.files import STANDARD_INPUT, faults_of, text_blocks
 from stream_recs.files.formats.pipe import bursts
 from stream_recs.files.logs.order import time_order
@@ -34,6 +33,8 @@ _SHORTEST_WAIT_SECONDS = 0.02
 
 
 class Sink(Protocol):
+    """Where a publisher sends events: a Kafka topic or a server."""
+
     def send_events(self, events: Events) -> Outcomes: ...
 
     def dry_run(self, rows: Events) -> dict[int, str]:
@@ -43,7 +44,7 @@ class Sink(Protocol):
 
 
 class Publisher:
-    """Threads may share it."""
+    """Checks events and sends them to a Kafka topic or a server. Threads may share it."""
 
     def __init__(self, sink: Sink, types: Collection[str], settings: Settings) -> None:
         self._settings = settings
@@ -59,6 +60,8 @@ class Publisher:
     @classmethod
     def from_settings(cls, settings: Settings, url: str | None = None) -> Self:
         if url:
+            from stream_recs.client.server_sink import ServerSink  # httpx is slow to import
+
             sink = ServerSink(url, settings.api_key or settings.events_key)
             return cls(sink, AnyType(settings.ratings.get("types", ())), settings)
         from stream_recs.kafka.producer import Producer
@@ -88,7 +91,7 @@ class Publisher:
         return check_records(records, self.types, self._settings.placeholder_users)
 
     def send(self, checked: Checked, size: int) -> Outcomes:
-        """`size` is that of the input that was checked."""
+        """Sends checked events, up to the first failure. Gives an outcome for each of the `size` records checked."""
         outcome = np.full(size, Outcome.SKIPPED)
         causes = dict(checked.rejected)
         outcome[checked.indexes] = Outcome.UNSENT
@@ -107,9 +110,8 @@ class Publisher:
         self, *paths: str | Path, speed: float | None = None, as_new: bool = False, **options: Unpack[ReadingKeywords]
     ) -> Tally:
         """Sends logs in time order, at `speed` times real time if given. Rows that the store holds count once."""
-        return self.publish_logs(
-            list(map(Path, paths)), Reading.of(self._settings, options), Watcher(), speed, as_new=as_new
-        )
+        reading = Reading.of(self._settings, options)
+        return self.publish_logs([Path(path) for path in paths], reading, Watcher(), speed, as_new=as_new)
 
     def publish_logs(
         self, paths: Sequence[Path], reading: Reading, watcher: Watcher, speed: float | None, *, as_new: bool
@@ -120,38 +122,41 @@ class Publisher:
         for log in read_logs(paths, self.types, reading, watcher):
             file = file_of(log, as_new=as_new)
             rows = log.events.of_file(file, ordinals(log.events))
-            if not file.as_new and (doubts := self._ambiguities(rows)):
-                raise refusal(log, file, doubts)
+            ambiguities = {} if file.as_new else self._ambiguities(rows)
+            if ambiguities:
+                raise refusal(log, file, ambiguities)
             tally.rejected += report_bad_rows(log, reading, watcher)
             tally.skip(log.skipped)
             self._send_log(log, rows, speed, tally, watcher)
         return tally
 
     def _ambiguities(self, rows: Events) -> dict[int, str]:
-        """By place, the causes for the rows that cannot be told from stored events."""
+        """By index, the causes for the rows that cannot be told from stored events."""
         order = time_order(np.where(rows.time, rows.time, times.now()))
-        doubts: dict[int, str] = {}
+        ambiguities: dict[int, str] = {}
         for at in range(0, len(rows), _EVENTS_PER_SEND):
             indexes = order[at : at + _EVENTS_PER_SEND]
             with self._sending:
                 causes = self._sink.dry_run(rows[indexes])
-            doubts |= {int(indexes[index]): cause for index, cause in causes.items() if cause in AMBIGUITIES}
-        return doubts
+            ambiguities |= {int(indexes[index]): cause for index, cause in causes.items() if cause in AMBIGUITIES}
+        return ambiguities
 
     def _send_log(self, log: Log, events: Events, speed: float | None, tally: Tally, watcher: Watcher) -> None:
         path = log.path
         done = 0
         order = time_order(np.where(events.time, events.time, times.now()))
         for end in _paced(events.time[order], speed):
-            sent = self.send(Checked(events[order[done:end]], np.arange(end - done), {}), end - done)
-            self._count(sent, log.lines[order[done:end]].tolist(), path, tally, watcher)
+            due = order[done:end]
+            sent = self.send(Checked(events[due], np.arange(len(due)), {}), len(due))
+            self._count(sent, log.lines[due].tolist(), path, tally, watcher)
             if sent.failure:
                 arrived = done + np.count_nonzero(sent.outcome < Outcome.REJECTED)
                 raise BrokerError(
                     f"{sent.failure}. {arrived:,} of the {len(events):,} events in {path} were acknowledged; "
                     "publish it again to send the rest, and none will count twice"
                 )
-            watcher.applying(path, done := end, len(events))
+            done = end
+            watcher.applying(path, done, len(events))
 
     def publish_lines(self, stream: BufferedIOBase, reading: Reading, watcher: Watcher) -> Tally:
         """Sends the live events in a pipe's lines as they arrive, until it closes."""
@@ -178,10 +183,11 @@ class Publisher:
             watcher.rejected(path, lines[index], cause)
 
 
-def _paced(event_times: Array, speed: float | None) -> Iterator[int]:
-    """How many of the events should have been sent, whenever more are due. Undated ones wait for nothing."""
+def _paced(event_times: Times, speed: float | None) -> Iterator[int]:
+    """Sleeps until more events are due, then yields how many are due in all. Undated ones wait for nothing."""
     due = np.zeros(len(event_times))
-    if speed and (dated := event_times[event_times != 0]).size:
+    dated = event_times[event_times != 0]
+    if speed and dated.size:
         due = np.maximum.accumulate(np.where(event_times, event_times - dated[0], 0)) / times.SECOND / speed
     start = time.monotonic()
     done = 0
@@ -190,4 +196,6 @@ def _paced(event_times: Array, speed: float | None) -> Iterator[int]:
         if wait > 0:
             time.sleep(min(max(wait, _SHORTEST_WAIT_SECONDS), 3600))
             continue
-        yield (done := min(int(due.searchsorted(time.monotonic() - start, "right")), done + _EVENTS_PER_SEND))
+        due_by_now = int(due.searchsorted(time.monotonic() - start, "right"))
+        done = min(due_by_now, done + _EVENTS_PER_SEND)
+        yield done

@@ -1,8 +1,9 @@
-"""Sends events to a running `serve`."""
+"""Sends events to a running `serve`, over HTTP."""
 
-import http.client
+import ssl
 from urllib.parse import urlencode, urlsplit
 
+import httpx
 import msgspec
 import numpy as np
 
@@ -13,10 +14,11 @@ from stream_recs.api.outcomes import Outcome, Outcomes
 from stream_recs.api.replies import Rejection
 
 _ANSWER_SECONDS = 60
-_CONNECTIONS = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
 
 
 class _Reply(msgspec.Struct):
+    """A receipt or an error. Only a receipt has `accepted`."""
+
     accepted: int | None = None
     duplicates: int = 0
     ignored: int = 0
@@ -26,18 +28,18 @@ class _Reply(msgspec.Struct):
 
 
 class ServerSink:
+    """Posts each batch on a new connection. A kept one that the server had closed would leave the batch in doubt."""
+
     def __init__(self, url: str, key: str | None) -> None:
-        try:
-            parts = urlsplit(url)
-            self._connection = _CONNECTIONS[parts.scheme](parts.hostname or "", parts.port, timeout=_ANSWER_SECONDS)
-        except (KeyError, ValueError, http.client.InvalidURL):
-            raise SettingsError("url: expected a server's address, such as http://127.0.0.1:8000") from None
-        self._name = f"the server at {parts.netloc.rpartition('@')[2]}"
-        self._path = parts.path.rstrip("/").removesuffix("/v1/events")
-        self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+        self._url = _base_url(url)
+        self._name = f"the server at {urlsplit(self._url).netloc}"
+        self._tls = ssl.create_default_context()  # trusts the system's authorities, where httpx would bring its own
+        self._headers = {b"Content-Type": b"application/json"}
+        if key:
+            self._headers[b"Authorization"] = f"Bearer {key}".encode()
 
     def close(self) -> None:
-        self._connection.close()
+        """Does nothing, since no connection outlives its batch."""
 
     def dry_run(self, rows: Events) -> dict[int, str]:
         found = self.send_events(rows, dry_run=True)
@@ -46,32 +48,68 @@ class ServerSink:
         return found.causes
 
     def send_events(self, events: Events, *, dry_run: bool = False) -> Outcomes:
-        """The events are all live, or all rows of one file."""
-        path = f"{self._path}/v1/events"
+        """Posts events that are all live, or all rows of one file."""
+        try:
+            response = self._post(events, dry_run=dry_run)
+        except httpx.LocalProtocolError:  # its message would quote the key
+            return _failed(len(events), Outcome.UNSENT, BrokerError("the key cannot be sent in an HTTP header"))
+        except httpx.RequestError as error:
+            never_connected = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            outcome = Outcome.UNSENT if never_connected else Outcome.IN_DOUBT
+            return _failed(len(events), outcome, BrokerError(f"{self._name} is unreachable: {error}"))
+        return self._outcomes(response, len(events))
+
+    def _post(self, events: Events, *, dry_run: bool) -> httpx.Response:
         file = events.file[0]
         if file:
-            path = f"{self._path}/v1/rows?{urlencode({'file': msgspec.json.encode(file), 'dry_run': dry_run})}"
-        outcome = np.full(len(events), Outcome.UNSENT)
+            query = urlencode({"file": msgspec.json.encode(file), "dry_run": dry_run})
+            url = f"{self._url}/v1/rows?{query}"
+        else:
+            url = f"{self._url}/v1/events"
+        return httpx.post(
+            url,
+            content=b"[%s]" % b",".join(encode_lines(events)),
+            headers=self._headers,
+            timeout=_ANSWER_SECONDS,
+            verify=self._tls,
+            trust_env=False,  # no proxy variables, and no .netrc
+        )
+
+    def _outcomes(self, response: httpx.Response, size: int) -> Outcomes:
+        """What the server's response says of each of the `size` events."""
         try:
-            self._connection.connect()  # afresh, since one that the server had closed would leave the batch in doubt
-            outcome[:] = Outcome.IN_DOUBT
-            self._connection.request("POST", path, b"[%s]" % b",".join(encode_lines(events)), self._headers)
-            answer = self._connection.getresponse()
-            reply = msgspec.json.decode(answer.read(), type=_Reply)
-        except (OSError, http.client.HTTPException) as error:
-            return Outcomes(outcome, {}, BrokerError(f"{self._name} is unreachable: {error}"))
+            reply = msgspec.json.decode(response.content, type=_Reply)
         except msgspec.MsgspecError:
             reply = _Reply(error="it is not stream-recs")
-        finally:
-            self._connection.close()
-        failure = BrokerError(f"{self._name} answered {answer.status}: {reply.error.partition('; send the')[0]}")
+        cause = reply.error.partition("; send the")[0]  # the rest is advice for callers of the HTTP API
+        failure = BrokerError(f"{self._name} answered {response.status_code}: {cause}")
         if reply.accepted is None:
-            return Outcomes(outcome if answer.status >= 500 else np.full(len(events), Outcome.UNSENT), {}, failure)
+            return _failed(size, Outcome.IN_DOUBT if response.status_code >= 500 else Outcome.UNSENT, failure)
 
         causes = {rejection.index: rejection.error for rejection in reply.rejected}
+        outcome = np.full(size, Outcome.IN_DOUBT)
         outcome[list(causes)] = Outcome.REJECTED
         # A receipt says how many were duplicates, but not which.
-        stored = np.delete(np.arange(len(events)), [*causes, *reply.retry])
+        stored = np.delete(np.arange(size), [*causes, *reply.retry])
         kinds = [Outcome.ACCEPTED, Outcome.DUPLICATE, Outcome.IGNORED]
         outcome[stored] = np.repeat(kinds, [reply.accepted, reply.duplicates, reply.ignored])
         return Outcomes(outcome, causes, failure if reply.retry else None)
+
+
+def _failed(size: int, outcome: Outcome, failure: BrokerError) -> Outcomes:
+    return Outcomes(np.full(size, outcome), {}, failure)
+
+
+def _base_url(url: str) -> str:
+    """The URL without a login, a query or a final `/v1/events`. httpx would send a login in place of the key."""
+    try:
+        parts = urlsplit(url)
+        address = parts.netloc.rpartition("@")[2]
+        path = parts.path.rstrip("/").removesuffix("/v1/events")
+        base = f"{parts.scheme}://{address}{path}"
+        is_valid = parts.scheme in ("http", "https") and parts.port != 0 and bool(httpx.URL(base).host)
+    except (ValueError, httpx.InvalidURL):
+        is_valid = False
+    if not is_valid:
+        raise SettingsError("url: expected a server's address, such as http://127.0.0.1:8000")
+    return base
