@@ -15,7 +15,7 @@ from stream_recs.kafka.oauth import tokens_for
 
 ANSWER_SECONDS = 5
 
-# Its failures come back as errors that name the cause, so unless logging is set up it need not print them too.
+# aiokafka's failures reach us as errors, so it need not also print them where logging is not set up.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
@@ -26,11 +26,12 @@ def client_options(settings: Settings) -> dict[str, Any]:
     tls = settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file
     if tls:
         try:
-            options["ssl_context"] = context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+            context = ssl.create_default_context(cafile=settings.kafka_ca_file)
             if settings.kafka_cert_file:
                 context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file)
         except OSError as error:
             raise SettingsError(f"cannot load kafka_ca_file, kafka_cert_file or kafka_key_file: {error}") from None
+        options["ssl_context"] = context
     login = _login_options(settings)
     protocol = "SSL" if tls else "PLAINTEXT"
     return options | login | {"security_protocol": f"SASL_{protocol}" if login else protocol}

@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from stream_recs.api.settings import Settings
 from stream_recs.kafka.client import client_options, in_time
-from stream_recs.kafka.producer import Producer
+from stream_recs.kafka.producer import Producer, Record
 from stream_recs.kafka.topics import TopicMissing, find_topic
 from stream_recs.store import announcements
 from stream_recs.store.announcements import Announcement
@@ -22,10 +22,11 @@ def announce_erasures(settings: Settings, namespace: Namespace) -> None:
     waiting = announcements.waiting(namespace.home)
     if not waiting:
         return
+    records = [Record(0, name.encode(), text.encode()) for name, text in waiting.items()]
     with closing(Producer(settings, settings.erasures_topic, 1)) as producer:
-        failure = producer.send([(0, name.encode(), text.encode()) for name, text in waiting.items()]).failure
-        if failure:
-            raise failure
+        failure = producer.send(records).failure
+    if failure:
+        raise failure
     for name in waiting:
         announcements.remove(namespace.home, name)
 

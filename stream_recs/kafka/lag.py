@@ -10,8 +10,9 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from stream_recs.api.errors import BrokerError
 from stream_recs.api.settings import Settings
 from stream_recs.kafka.client import client_options, in_time
+from stream_recs.kafka.internals import client_of, never_create_topics
 from stream_recs.kafka.positions import Extent, Positions
-from stream_recs.kafka.topics import describe_offline, never_create_topics, offline_partitions
+from stream_recs.kafka.topics import describe_offline, offline_partitions
 from stream_recs.store.namespace import Namespace
 
 _STATS_SECONDS = 2
@@ -19,7 +20,7 @@ _STATS_SECONDS = 2
 
 class Progress(NamedTuple):
     applied: dict[int, int]  # each online partition's next offset
-    lag: dict[int, int]
+    lag: dict[int, int]  # each online partition's records that are not applied
     offline: set[int]
 
 
@@ -40,7 +41,7 @@ def lag_of(settings: Settings, namespace: Namespace) -> dict[str, int]:
 
 
 def progress_of(settings: Settings, namespace: Namespace) -> Progress:
-    with ThreadPoolExecutor(1) as thread:  # the caller's may be running an event loop
+    with ThreadPoolExecutor(1) as thread:  # the caller's thread may be running an event loop
         extents, offline = thread.submit(asyncio.run, _extents(settings)).result()
     positions = [Positions(shard, settings.events_topic, list(extents)) for shard in namespace.shards]
     applied = {
@@ -55,12 +56,13 @@ async def _extents(settings: Settings) -> tuple[dict[int, Extent], set[int]]:
     """What the partitions that have a leader hold, and which have none."""
     topic = settings.events_topic
     consumer = AIOKafkaConsumer(**client_options(settings), isolation_level="read_committed")
-    never_create_topics(consumer._client)
+    client = client_of(consumer)
+    never_create_topics(client)
     try:
         async with in_time(settings, _STATS_SECONDS):
             await consumer.start()
-            await consumer._client.add_topic(topic)
-            offline = offline_partitions(consumer._client.cluster, topic)
+            await client.add_topic(topic)
+            offline = offline_partitions(client.cluster, topic)
             online = set(consumer.partitions_for_topic(topic) or ()) - offline
             return await extents_of(consumer, settings, sorted(online)), offline
     finally:

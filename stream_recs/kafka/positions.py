@@ -16,10 +16,12 @@ class Position(msgspec.Struct, frozen=True):
 
     offset: int = 0
     last: int | None = None
-    last_print: int = 0
+    last_checksum: int = msgspec.field(default=0, name="last_print")
 
 
 class Offsets(NamedTuple):
+    """A range of offsets in one partition, with both ends included."""
+
     partition: int
     first: int
     last: int
@@ -33,13 +35,18 @@ class Extent(NamedTuple):
 
 
 class Replayed(NamedTuple):
+    """A file that was replayed into format 1, and the times that it covers."""
+
     name: str
     earliest: int
     latest: int
 
 
 class FirstStart(msgspec.Struct, frozen=True):
-    """What stood when the first worker started: only those records can repeat the rows of a file in format 1."""
+    """The topic's ends and the replayed files, as of the first worker's start.
+
+    Only the records before those ends can repeat the rows of a file in format 1.
+    """
 
     ends: dict[int, int]
     files: list[Replayed]
@@ -49,7 +56,7 @@ class FirstStart(msgspec.Struct, frozen=True):
     restore: str = ""  # the store's last restore, as of the last time that it took the topic's erasures
 
 
-def print_of(record: ConsumerRecord) -> int:
+def checksum_of(record: ConsumerRecord) -> int:
     return crc32(record.value or b"", (record.timestamp or 0) & 0xFFFF_FFFF)
 
 
@@ -87,7 +94,8 @@ class Positions:
         ]
         for partition, extent in extents.items():
             self[partition] = Position(extent.start)
-        self.first_start = first_start = FirstStart({number: extent.end for number, extent in extents.items()}, files)
+        first_start = FirstStart({number: extent.end for number, extent in extents.items()}, files)
+        self.first_start = first_start
         return msgspec.structs.replace(first_start, offline=sorted(set(self._partitions) - set(extents)))
 
     def begin_late(self, first_start: FirstStart, extents: Mapping[int, Extent]) -> FirstStart:

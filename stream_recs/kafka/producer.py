@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,24 +19,30 @@ from stream_recs.api.events import Events
 from stream_recs.api.events.encoding import encode_lines
 from stream_recs.api.outcomes import Outcome, Outcomes
 from stream_recs.api.settings import Settings
-from stream_recs.arrays import Array
+from stream_recs.arrays import Counts, Indexes, Integers
 from stream_recs.arrays.grouping import numbered
 from stream_recs.kafka.client import client_options, in_time, not_allowed
-from stream_recs.kafka.topics import describe_offline, find_topic, never_create_topics, offline_partitions
+from stream_recs.kafka.internals import never_create_topics
+from stream_recs.kafka.topics import describe_offline, find_topic, offline_partitions
 
 _RECORD_BYTES = 128 << 10  # well under the brokers' default limit of 1 MB
 _ELECTION_SECONDS = 3
-Record = tuple[int, bytes | None, bytes]  # partition, key and value
 NATIVE = ("stream-recs", b"native")  # a header for records that hold events as they are, which no mapping may touch
 FILE_HEADER = "stream-recs-file"  # for those that hold rows of a file: its `LogFile`
 
 
+class Record(NamedTuple):
+    partition: int
+    key: bytes | None
+    value: bytes
+
+
 class _PartitionsOffline(BrokerError):
-    """The records of the other partitions were sent."""
+    """Some partitions have no leader. The records of the others were sent."""
 
 
 class Producer:
-    """For one thread at a time. It connects when first used, and again after any failure.
+    """Writes to one topic, for one thread at a time. It connects when first used, and again after any failure.
 
     Events are sent with no key. A compacted topic would keep only the last record of each key, and a broker refuses
     it records with none, so nothing is lost even where we may not ask whether the topic is compacted.
@@ -44,7 +51,7 @@ class Producer:
     def __init__(self, settings: Settings, topic: str, partitions: int) -> None:
         self._settings = settings
         self._topic = topic
-        self._wanted = partitions
+        self._partitions_if_new = partitions
         self._options = client_options(settings)
         self._thread = ThreadPoolExecutor(1, "kafka")  # its own, since the caller's may be running an event loop
         self._runner = asyncio.Runner()
@@ -63,7 +70,7 @@ class Producer:
                 raise
 
     def close(self) -> None:
-        """Drops what is unsent: an idempotent producer would go on trying, and deliver it after the caller's retry."""
+        """Disconnects and drops what is unsent, which could otherwise be delivered after the caller's retry."""
 
         def hang_up() -> None:
             if self._client:
@@ -76,7 +83,7 @@ class Producer:
         self._partitions = 0
 
     def dry_run(self, rows: Events) -> dict[int, str]:
-        """Nothing is known here: the worker rejects the rows that it cannot tell from stored events."""
+        """Finds no fault. It is the worker that rejects the rows that it cannot tell from stored events."""
         return {}
 
     def send_events(self, events: Events) -> Outcomes:
@@ -86,13 +93,18 @@ class Producer:
             self.connect()
         except BrokerError as error:
             return Outcomes(outcome, {}, error)
-        users, user = numbered(events.user)
-        partition = np.fromiter(map(_hash, users), np.int64, len(users))[user] % self._partitions
+        users, user_of_event = numbered(events.user)
+        partition = np.fromiter(map(_hash, users), np.int64, len(users))[user_of_event] % self._partitions
         lines = encode_lines(events)
         packs = list(_packs(partition, np.fromiter(map(len, lines), np.int64, len(lines))))
-        records = [(int(partition[pack[0]]), None, b"\n".join([lines[at] for at in pack.tolist()])) for pack in packs]
-        file = events.file[0]
-        sent = self.send(records, [NATIVE, (FILE_HEADER, msgspec.json.encode(file))] if file else [NATIVE])
+        records = []
+        for pack in packs:
+            value = b"\n".join([lines[index] for index in pack.tolist()])
+            records.append(Record(int(partition[pack[0]]), None, value))
+        headers = [NATIVE]
+        if events.file[0]:
+            headers.append((FILE_HEADER, msgspec.json.encode(events.file[0])))
+        sent = self.send(records, headers)
         for pack, result in zip(packs, sent.outcome, strict=True):
             outcome[pack] = result
         return Outcomes(outcome, {}, sent.failure)
@@ -110,7 +122,9 @@ class Producer:
         return Outcomes(outcome, {})
 
     async def _connect(self) -> None:
-        topic = await find_topic(self._settings, self._topic, create_with=self._wanted, seen_in=self._seen_in)
+        topic = await find_topic(
+            self._settings, self._topic, create_with=self._partitions_if_new, seen_in=self._seen_in
+        )
         if self._holds_events:
             self._seen_in.add(topic.cluster_id)
             if topic.compacted:
@@ -124,19 +138,22 @@ class Producer:
             await self._client.partitions_for(self._topic)
         self._partitions = topic.partitions
 
-    async def _send(self, records: Sequence[Record], headers: list[tuple[str, bytes]], outcome: Array) -> None:
+    async def _send(self, records: Sequence[Record], headers: list[tuple[str, bytes]], outcome: Integers) -> None:
+        """Sends the records, and fills in each one's `outcome` even if it raises."""
         assert self._client
-        partitions = [partition % self._partitions for partition, _, _ in records]
+        partitions = [record.partition % self._partitions for record in records]
         async with in_time(self._settings):
             offline = await self._offline_among(set(partitions))
         indexes = [index for index, partition in enumerate(partitions) if partition not in offline]
         receipts: list[asyncio.Future[object]] = []
         try:
             for index in indexes:
-                _, key, value = records[index]
+                record = records[index]
                 async with in_time(self._settings):
                     receipts.append(
-                        await self._client.send(self._topic, value, key, partitions[index], headers=headers)
+                        await self._client.send(
+                            self._topic, record.value, record.key, partitions[index], headers=headers
+                        )
                     )
             for receipt in receipts:
                 async with in_time(self._settings):
@@ -148,7 +165,7 @@ class Producer:
             raise _PartitionsOffline(describe_offline(self._topic, offline))
 
     async def _offline_among(self, partitions: set[int]) -> set[int]:
-        """Those with no leader. Each is waited for once, so that a lasting fault does not hold up every batch."""
+        """The partitions with no leader. Each is waited for once, so a lasting fault does not delay every batch."""
         assert self._client
         client = self._client.client
         deadline = time.monotonic() + _ELECTION_SECONDS
@@ -190,8 +207,9 @@ def _hash(user: str) -> int:
     return int(murmur2(user.encode())) & 0x7FFF_FFFF
 
 
-def _packs(partition: Array, sizes: Array) -> Iterator[Array]:
-    """The places of the events of each record, in their order."""
+def _packs(partition: Integers, sizes: Counts) -> Iterator[Indexes]:
+    """Groups events into records of one partition and about `_RECORD_BYTES`. Gives each record's indexes, in order."""
     for number in np.unique(partition):
         indexes = np.flatnonzero(partition == number)
-        yield from np.split(indexes, 1 + np.flatnonzero(np.diff(np.cumsum(sizes[indexes]) // _RECORD_BYTES)))
+        record_of_event = np.cumsum(sizes[indexes]) // _RECORD_BYTES
+        yield from np.split(indexes, 1 + np.flatnonzero(np.diff(record_of_event)))

@@ -1,15 +1,12 @@
-"""Finding and creating topics, and keeping a client from creating one by accident."""
+"""Finding and creating topics, and finding their partitions that have no leader."""
 
 import asyncio
-import random
-import time
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.client import AIOKafkaClient
 from aiokafka.cluster import ClusterMetadata
 from aiokafka.errors import (
     IncompatibleBrokerVersion,
@@ -18,14 +15,13 @@ from aiokafka.errors import (
     UnknownTopicOrPartitionError,
     for_code,
 )
-from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_recs.api.errors import BrokerError
 from stream_recs.api.settings import Settings
 from stream_recs.kafka.client import client_options, in_time, not_allowed
+from stream_recs.kafka.internals import topic_metadata
 
 _MAX_REPLICAS = 3
-_METADATA_PAUSE_SECONDS = 0.1
 
 
 class Topic(NamedTuple):
@@ -55,8 +51,10 @@ async def find_topic(
                 create_with = None
             # Asking for all topics does not make a broker create this one with its own defaults.
             if create_with and topic not in await admin.list_topics():
-                kept = {"retention.ms": "-1", "retention.bytes": "-1"} if topic == settings.erasures_topic else {}
-                await _create(admin, cluster, topic, create_with, {"cleanup.policy": "delete"} | kept)
+                configs = {"cleanup.policy": "delete"}
+                if topic == settings.erasures_topic:
+                    configs |= {"retention.ms": "-1", "retention.bytes": "-1"}
+                await _create(admin, cluster, topic, create_with, configs)
             partitions = await _count_partitions(admin, topic, may_create=bool(create_with))
             return Topic(partitions, await _is_compacted(admin, topic), cluster.get("cluster_id"))
     finally:
@@ -75,8 +73,7 @@ async def _create(
 
 async def _count_partitions(admin: AIOKafkaAdminClient, topic: str, *, may_create: bool) -> int:
     for _ in range(20):
-        reply = await admin._send_request(MetadataRequest([topic], allow_auto_topic_creation=may_create))
-        (found,) = reply.to_object()["topics"]
+        found = await topic_metadata(admin, topic, may_create=may_create)
         if not found["error_code"] and found["partitions"]:
             return len(found["partitions"])
         error = for_code(found["error_code"])
@@ -95,7 +92,7 @@ async def _is_compacted(admin: AIOKafkaAdminClient, topic: str) -> bool:
         )
     except IncompatibleBrokerVersion:
         return False
-    ((*_, entries),) = reply.resources  # there are no entries without the permission
+    entries = reply.resources[0][-1]  # there are no entries without the permission
     return any(name == "cleanup.policy" and "compact" in (value or "") for name, value, *_ in entries)
 
 
@@ -107,26 +104,3 @@ def offline_partitions(cluster: ClusterMetadata, topic: str) -> set[int]:
 
 def describe_offline(topic: str, partitions: Collection[int]) -> str:
     return f"the topic {topic} has no leader for partitions {sorted(partitions)}"
-
-
-def never_create_topics(client: AIOKafkaClient) -> None:
-    """Replaces the client's refresh of metadata, which tells brokers to create any missing topic, and has no option."""
-    last_refresh = 0.0
-
-    async def refresh(cluster: ClusterMetadata, topics: Collection[str] | None) -> bool:
-        nonlocal last_refresh
-        # While a partition has no leader, the client asks again as soon as it is answered.
-        await asyncio.sleep(last_refresh + _METADATA_PAUSE_SECONDS - time.monotonic())
-        last_refresh = time.monotonic()
-        request = MetadataRequest(list(topics) if topics else None, allow_auto_topic_creation=False)
-        brokers = list(client.cluster.brokers())
-        random.shuffle(brokers)
-        for broker in brokers:
-            with suppress(KafkaError):
-                reply = await client.send(broker.nodeId, request)
-                if reply.brokers:
-                    cluster.update_metadata(reply)
-                    return True
-        return False
-
-    client._metadata_update = refresh

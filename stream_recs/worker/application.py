@@ -15,6 +15,7 @@ from aiokafka import AIOKafkaConsumer
 from stream_recs.api.errors import BrokerError, StoreError, TopicError
 from stream_recs.client.recommender import Recommender
 from stream_recs.kafka.erasures import announce_erasures, announced_erasures
+from stream_recs.kafka.internals import client_of
 from stream_recs.kafka.lag import extents_of
 from stream_recs.kafka.topics import TopicMissing, find_topic, offline_partitions
 from stream_recs.monitoring.json_logging import describe_durability
@@ -24,7 +25,7 @@ from stream_recs.worker.choices import Choices
 from stream_recs.worker.health import health_checks
 from stream_recs.worker.intake import Fetch, Intake, log
 from stream_recs.worker.records import Rejects
-from stream_recs.worker.transport import Steering, transport_for
+from stream_recs.worker.transport import Steering, Transport
 from stream_recs.worker.watching import explain
 
 T = TypeVar("T")
@@ -33,7 +34,16 @@ _RETRY_SECONDS = 1
 _LEAVE_SECONDS = 10
 
 
+class _ReadOnlyApp(faust.App):
+    """A Faust application that starts no producer."""
+
+    class BootStrategy(faust.app.base.BootStrategy):
+        enable_kafka_producer = False
+
+
 class Worker:
+    """Applies a topic's events to the store. All of its calls to `Intake` take turns on one thread."""
+
     def __init__(self, recs: Recommender, choices: Choices) -> None:
         self._settings = recs.settings
         self._topic = recs.settings.events_topic
@@ -72,7 +82,7 @@ class Worker:
             announcing = asyncio.create_task(self._keep_announcing())
             error = await self._ended
             announcing.cancel()
-            await self._in_turn(lambda: None)  # the batch in hand
+            await self._on_writer_thread(lambda: None)  # waits for the batch in hand
             with suppress(TimeoutError):
                 await asyncio.wait_for(app.stop(), _LEAVE_SECONDS)
             running.cancel()
@@ -81,7 +91,7 @@ class Worker:
 
     async def _find_topic(self) -> None:
         """Creates a missing topic, unless the store has read from it: then someone deleted it."""
-        positions = await self._in_turn(self._intake.positions, [])
+        positions = await self._on_writer_thread(self._intake.positions, [])
         may_create = self._accept_gap or not any(own.first_start for own in positions)
         try:
             await find_topic(self._settings, self._topic, create_with=self._settings.partitions if may_create else None)
@@ -103,16 +113,7 @@ class Worker:
         self._loop.call_soon_threadsafe(self._end, explain(error, self._settings))
 
     def _application(self, folder: str) -> faust.App:
-        transport = transport_for(self._steering)
-
-        class App(faust.App):
-            class BootStrategy(faust.app.base.BootStrategy):
-                enable_kafka_producer = False
-
-            def _new_transport(self) -> Any:
-                return transport(self.conf.broker_consumer, self)
-
-        app = App(
+        app = _ReadOnlyApp(
             self._settings.consumer_group,
             broker=[f"kafka://{server}" for server in self._settings.kafka],
             datadir=folder,
@@ -123,6 +124,7 @@ class Worker:
             stream_buffer_maxsize=_FETCHES_WAITING,
             stream_wait_empty=False,
         )
+        app.transport = Transport(app, self._steering)
         topic = app.topic(self._topic, value_serializer="raw", acks=False)
 
         @app.agent(topic)
@@ -134,7 +136,7 @@ class Worker:
                 if cast(faust.ChannelT[Any], stream.channel).empty() or len(fetches) >= _FETCHES_WAITING:
                     behind = None
                     while behind is None:
-                        behind = await self._attempt(partial(self._in_turn, self._apply, fetches))
+                        behind = await self._attempt(partial(self._on_writer_thread, self._apply, fetches))
                     self._steering.rewind.update(behind)
                     fetches = []
 
@@ -178,25 +180,29 @@ class Worker:
             self._end(explain(error, self._settings))
 
     async def _starts(self, consumer: AIOKafkaConsumer, partitions: Sequence[int]) -> Mapping[int, int]:
-        """Runs in the consumer's thread."""
+        """The offsets to read the partitions from, or none if they cannot be known yet. Runs in Faust's thread."""
 
         async def find() -> Mapping[int, int]:
             every = sorted({*partitions, *(consumer.partitions_for_topic(self._topic) or ())})
-            positions = await self._in_turn(self._intake.positions, every)
-            if await self._in_turn(self._intake.lacks_erasures, positions):
-                await self._in_turn(self._intake.take_erasures, await announced_erasures(self._settings), positions)
-            offline = offline_partitions(consumer._client.cluster, self._topic)
+            positions = await self._on_writer_thread(self._intake.positions, every)
+            if await self._on_writer_thread(self._intake.lacks_erasures, positions):
+                erasures = await announced_erasures(self._settings)
+                await self._on_writer_thread(self._intake.take_erasures, erasures, positions)
+            offline = offline_partitions(client_of(consumer).cluster, self._topic)
             extents = await extents_of(consumer, self._settings, [one for one in every if one not in offline])
             wanted = [one for one in partitions if one in extents]
-            return await self._in_turn(self._intake.starts, extents, positions, wanted)
+            return await self._on_writer_thread(self._intake.starts, extents, positions, wanted)
 
         return await self._attempt(find) or {}
 
-    async def _in_turn(self, work: Callable[..., T], *arguments: object) -> T:
+    async def _on_writer_thread(self, work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.wrap_future(self._writing.submit(work, *arguments))
 
     async def _attempt(self, work: Callable[[], Awaitable[T]]) -> T | None:
-        """None if it should be tried again. No exception may reach Faust, which would restart the agent and go on."""
+        """Does the work once. Returns its result, or None if it should be tried again.
+
+        It never raises, since Faust would restart the agent and go on. An error that cannot be retried ends the worker.
+        """
         if self._ended.done():
             await asyncio.sleep(0.1)
             return None

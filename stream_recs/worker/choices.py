@@ -24,11 +24,11 @@ class Choices:
             time = None if since is None else times.read_time(since)
         except ValueError as cause:
             raise InputError(readers.complaint("--since", since, cause)) from None
-        return cls(mapping, time, list(map(_offsets, skipped)), accept_gap)
+        return cls(mapping, time, [_offsets(text) for text in skipped], accept_gap)
 
 
 def _offsets(text: str) -> Offsets:
     match = re.fullmatch(r"(\d+):(\d+)-(\d+)", text)
     if not match or int(match[2]) > int(match[3]):
         raise InputError(readers.complaint("--skip-offsets", text, "is not a partition and a range, such as 2:100-250"))
-    return Offsets(*map(int, match.groups()))
+    return Offsets(partition=int(match[1]), first=int(match[2]), last=int(match[3]))

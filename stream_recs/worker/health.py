@@ -15,7 +15,8 @@ from stream_recs.monitoring.metrics import CONTENT_TYPE, Metrics
 @asynccontextmanager
 async def health_checks(settings: Settings, trouble: Callable[[], str | None], metrics: Metrics) -> AsyncIterator[None]:
     async def check(request: web.Request) -> web.Response:
-        if request.path == "/readyz" and (cause := trouble()):
+        cause = trouble() if request.path == "/readyz" else None
+        if cause:
             return web.json_response({"error": cause}, status=503)
         return web.json_response({"status": "ok"})
 

@@ -11,12 +11,12 @@ from aiokafka import ConsumerRecord
 
 from stream_recs.api.errors import TopicError
 from stream_recs.api.events import Events, check_records, times
-from stream_recs.arrays import Array
-from stream_recs.kafka.positions import Extent, FirstStart, Position, Positions, print_of
+from stream_recs.arrays import Mask
+from stream_recs.kafka.positions import Extent, FirstStart, Position, Positions, checksum_of
 from stream_recs.store.announcements import Announcement
 from stream_recs.store.shard import USERS_PER_COMMIT, Shard
 from stream_recs.worker.choices import Choices
-from stream_recs.worker.records import Rejects, Unpacked, events_in
+from stream_recs.worker.records import Origins, Rejects, Unpacked, events_in
 from stream_recs.worker.rejection_rate import RejectionRate
 from stream_recs.worker.unpacking import RecordTranslator
 from stream_recs.write.batches import Origin, with_made_up_ids
@@ -37,8 +37,9 @@ class Fetch:
 
 
 class Intake:
-    """For one thread at a time. A call that raises `SourceConflict` or a `StoreError` can simply be made again.
+    """Applies a topic's records to every shard, for one thread at a time.
 
+    A call that raises `SourceConflict` or a `StoreError` can simply be made again.
     Each shard has its own offsets. The topic is read from the lowest, and each shard passes over what it has.
     """
 
@@ -60,7 +61,7 @@ class Intake:
         return any(not own.first_start or own.first_start.restore != restore for own in positions)
 
     def take_erasures(self, announced: Sequence[Announcement], positions: list[Positions]) -> None:
-        """A store that reads the topic from its start takes any namespace's erasures, and another only its own."""
+        """Repeats announced erasures: every namespace's in a store that is new to the topic, or else its own."""
         is_new = not all(own.first_start for own in positions)
         repeat_erasures(
             self._writer, [one for one in announced if is_new or one.namespace == self._writer.namespace.name]
@@ -74,13 +75,17 @@ class Intake:
         return {partition: min(own[partition] for own in starts) for partition in wanted}
 
     def apply(self, fetches: Sequence[Fetch]) -> set[int]:
-        """Returns the partitions that must be read again, from their stored positions."""
-        behind = set().union(*(shard.apply(fetches) for shard in self._shards))
+        """Applies the fetches. Returns the partitions that must be read again, from their stored positions."""
+        behind = set()
+        for shard in self._shards:
+            behind |= shard.apply(fetches)
         self.applied = self._shards[-1].applied
         return behind
 
 
 class _ShardIntake:
+    """One shard's part of `Intake`: its own users' events, committed together with its own offsets."""
+
     def __init__(self, writer: Writer, topic: str, rejects: Rejects, choices: Choices, shard: Shard) -> None:
         self._writer = writer
         self._topic = topic
@@ -89,9 +94,8 @@ class _ShardIntake:
         self._since = choices.since
         self._accept_gap = choices.accept_gap
         self._offsets_to_skip = choices.skipped
-        self._translator = lru_cache(1)(
-            partial(RecordTranslator, choices.mapping, placeholders=writer.placeholders)
-        )  # by the types that are declared
+        # Takes the declared event types, and is made anew only when they change.
+        self._translator = lru_cache(1)(partial(RecordTranslator, choices.mapping, placeholders=writer.placeholders))
         self._rejection_rate = RejectionRate(topic)
         self.applied: dict[int, int] = {}
 
@@ -106,7 +110,7 @@ class _ShardIntake:
         starts = {}
         for partition in wanted:
             offset = positions[partition].offset
-            (start, end) = extents[partition]
+            start, end = extents[partition]
             if offset < start:
                 self._gap(partition, f"offsets {offset} to {start - 1} were removed before they were applied")
             elif offset > end:
@@ -116,9 +120,10 @@ class _ShardIntake:
             if not start <= offset <= end:
                 positions[partition] = Position(start)
             position = positions[partition]
-            starts[partition] = (
-                position.last if position.last is not None and position.last >= start else position.offset
-            )
+            if position.last is not None and position.last >= start:
+                starts[partition] = position.last  # reading it again shows whether the topic was recreated
+            else:
+                starts[partition] = position.offset
         moves = positions.take_moves()
         if moves:
             self._writer.apply(check_records([], ()).events, Origin(moves), self._shard)
@@ -137,45 +142,54 @@ class _ShardIntake:
             return set(partitions)  # the store was emptied
         for fetch in fetches:
             partition = fetch.partition
-            position = positions[fetch.partition]
+            position = positions[partition]
             if partition in behind or fetch.start > position.offset:
                 behind.add(partition)
                 continue
-            if any(
-                record.offset == position.last and print_of(record) != position.last_print for record in fetch.records
-            ):
+            if _is_recreated(fetch, position):
                 self._gap(partition, f"offset {position.last} is not the record that was applied, so it was recreated")
                 positions[partition] = Position()
                 behind.add(partition)
                 continue
             last = None
-            for record in (record for record in fetch.records if record.offset >= position.offset):
+            for record in fetch.records:
+                if record.offset < position.offset:
+                    continue
                 events, form = events_in(record, translator)
                 if unpacked.events and len(unpacked.events) + len(events) > USERS_PER_COMMIT:
                     if last:
-                        positions[partition] = Position(last.offset + 1, last.offset, print_of(last))
+                        positions[partition] = Position(last.offset + 1, last.offset, checksum_of(last))
                     self._commit(unpacked, positions)
                     unpacked = Unpacked(translator)
                 unpacked.add(record, events, form)
                 last = record
-            mark = (last.offset, print_of(last)) if last else (position.last, position.last_print)
-            positions[partition] = Position(max(fetch.end, position.offset), *mark)
+            end = max(fetch.end, position.offset)
+            if last:
+                positions[partition] = Position(end, last.offset, checksum_of(last))
+            else:
+                positions[partition] = Position(end, position.last, position.last_checksum)
         self._commit(unpacked, positions)
         self.applied = self.applied | {partition: positions[partition].offset for partition in partitions}
         return behind
 
     def _commit(self, unpacked: Unpacked, positions: Positions) -> None:
+        """Commits the shard's events together with the changes to its positions."""
         moves = positions.take_moves()
-        if not moves or not (first_start := positions.first_start):
+        if not moves:
+            return
+        first_start = positions.first_start
+        if not first_start:
             return
         checked = unpacked.checked()
-        partition, offset, arrival = unpacked.origins(checked.indexes)
-        events = checked.events.timed(arrival)
-        wanted = ~self._skipped(events, partition, offset, first_start)
-        for one in first_start.skipped:
-            wanted &= (partition != one.partition) | (offset < one.first) | (offset > one.last)
+        origins = unpacked.origins(checked.indexes)
+        events = checked.events.timed(origins.arrival)
+        wanted = ~self._too_early(events, origins, first_start)
+        for span in first_start.skipped:
+            wanted &= (
+                (origins.partition != span.partition) | (origins.offset < span.first) | (origins.offset > span.last)
+            )
         left_out = {}
-        if not self._shard.index:
+        if self._shard.index == 0:  # every shard sees every event, so only the first reports those left out
             # Before the commit, so that a crash between the two repeats a rejection and cannot lose it.
             self._rejects.send(unpacked, checked.rejected)
             self._rejection_rate.note(len(unpacked.events), checked.rejected.values())
@@ -188,20 +202,21 @@ class _ShardIntake:
         if len(set(events.user)) <= USERS_PER_COMMIT:
             causes = self._writer.apply(events, origin, self._shard).causes
         else:  # one record that no commit can hold: its events go first, in a way that is safe to repeat
-            causes = self._writer.apply(with_made_up_ids(events, list(map(unpacked.name_of, indexes)))).causes
+            names = [unpacked.name_of(index) for index in indexes]
+            causes = self._writer.apply(with_made_up_ids(events, names)).causes
             self._writer.apply(events[:0], origin, self._shard)
         self._rejects.send(unpacked, {indexes[index]: cause for index, cause in causes.items()})
         if causes:
             log.warning("%d events were rejected, such as for %s", len(causes), next(iter(causes.values())))
 
-    def _skipped(self, events: Events, partition: Array, offset: Array, first_start: FirstStart) -> Array:
+    def _too_early(self, events: Events, origins: Origins, first_start: FirstStart) -> Mask:
         """Marks the events from before `--since`. Without one, stops at an event that a replayed file may hold."""
         dated = events.time != 0
         if self._since is not None:
-            early: Array = dated & (events.time < self._since)
+            early: Mask = dated & (events.time < self._since)
             return early
-        ends = np.array([first_start.ends.get(number, 0) for number in range(partition.max(initial=0) + 1)])
-        old: Array = dated & (offset < ends[partition])
+        ends = np.array([first_start.ends.get(number, 0) for number in range(origins.partition.max(initial=0) + 1)])
+        old: Mask = dated & (origins.offset < ends[origins.partition])
         if first_start.since is not None:
             return old & (events.time < first_start.since)
         for file in first_start.files:
@@ -215,7 +230,15 @@ class _ShardIntake:
         return np.zeros(len(events), bool)
 
     def _gap(self, partition: int, cause: str) -> None:
+        """Stops the worker at a gap in the topic, or only warns of it under `--accept-gap`."""
         message = f"topic {self._topic}, partition {partition}: {cause}"
         if not self._accept_gap:
             raise TopicError(f"{message}. Run `worker --accept-gap` once to go on from the oldest record that it holds")
         log.warning("%s; going on from its oldest record", message)
+
+
+def _is_recreated(fetch: Fetch, position: Position) -> bool:
+    """Whether the fetch has another record at the offset that was applied last."""
+    return any(
+        record.offset == position.last and checksum_of(record) != position.last_checksum for record in fetch.records
+    )

@@ -4,6 +4,7 @@ import json
 from bisect import bisect_right
 from collections.abc import Mapping
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 from aiokafka import ConsumerRecord
@@ -12,7 +13,7 @@ from stream_recs.api.events import Checked, LogFile, check_records, times
 from stream_recs.api.events.decoding import Undecodable
 from stream_recs.api.events.rows import as_rows, decode_file
 from stream_recs.api.settings import Settings
-from stream_recs.arrays import Array
+from stream_recs.arrays import Indexes, Integers, Times
 from stream_recs.arrays.grouping import numbered
 from stream_recs.kafka.producer import FILE_HEADER, NATIVE, Producer, Record
 from stream_recs.worker.unpacking import RecordTranslator, decode_value
@@ -28,6 +29,14 @@ class Form(Enum):
     FOREIGN = auto()  # anything, for the mapping to read
 
 
+class Origins(NamedTuple):
+    """For each of some events, the record that held it."""
+
+    partition: Integers
+    offset: Integers
+    arrival: Times  # the record's timestamp, or now if it has no plausible one
+
+
 class Unpacked:
     """The unchecked events of some records. An exception stands for one that could not be decoded."""
 
@@ -36,7 +45,7 @@ class Unpacked:
         self._forms: list[Form | LogFile] = []
         self.events: list[object] = []
         self._records: list[ConsumerRecord] = []
-        self._starts: list[int] = []
+        self._starts: list[int] = []  # the index of each record's first event
 
     def add(self, record: ConsumerRecord, events: list[object], form: Form | LogFile) -> None:
         self._records.append(record)
@@ -72,28 +81,32 @@ class Unpacked:
         checked = check_records(events, self._translator.types, self._translator.placeholders)
         return as_rows(checked, events, form) if isinstance(form, LogFile) else checked
 
-    def origins(self, indexes: Array) -> tuple[Array, Array, Array]:
-        """For the events at these places, their record's partition, offset and time."""
-        marks = [(record.partition, record.offset, record.timestamp or 0) for record in self._records]
-        records = np.searchsorted(self._starts, indexes, "right") - 1
-        partition, offset, stamp = np.array(marks, np.int64).reshape(-1, 3)[records].T
+    def origins(self, indexes: Indexes) -> Origins:
+        by_record = [(record.partition, record.offset, record.timestamp or 0) for record in self._records]
+        record_of_event = np.searchsorted(self._starts, indexes, "right") - 1
+        partition, offset, milliseconds = np.array(by_record, np.int64).reshape(-1, 3)[record_of_event].T
         now = times.now()
-        return partition, offset, np.where((stamp > 0) & (stamp <= (now + times.DAY) // 1000), stamp * 1000, now)
+        is_plausible = (milliseconds > 0) & (milliseconds <= (now + times.DAY) // 1000)
+        return Origins(partition, offset, np.where(is_plausible, milliseconds * 1000, now))
 
     def name_of(self, index: int) -> str:
-        """It is the same however the records are batched, and another in a topic that was recreated."""
-        record = self._records[number := bisect_right(self._starts, index) - 1]
-        return f"{record.partition}:{record.offset}:{index - self._starts[number]}:{record.timestamp}"
+        """A unique name for an event. It does not depend on the batching, and differs in a recreated topic."""
+        record, within = self._record_of(index)
+        return f"{record.partition}:{record.offset}:{within}:{record.timestamp}"
 
-    def rejection(self, place: int, cause: str) -> Record:
-        number = bisect_right(self._starts, place) - 1
-        event = self.events[place]
-        record = self._records[number]
-        index = place - self._starts[number]
+    def rejection(self, index: int, cause: str) -> Record:
+        """The record for `<topic>.rejected` that reports an event."""
+        event = self.events[index]
+        record, within = self._record_of(index)
         text = event.text if isinstance(event, Undecodable) else json.dumps(event, ensure_ascii=False)
-        origin = {"topic": record.topic, "partition": record.partition, "offset": record.offset, "index": index}
+        origin = {"topic": record.topic, "partition": record.partition, "offset": record.offset, "index": within}
         value = json.dumps({"error": cause[:_CAUSE_CHARACTERS], **origin, "event": text[:_QUOTED_CHARACTERS]})
-        return record.partition, f"{record.partition}:{record.offset}:{index}".encode(), value.encode()
+        return Record(record.partition, f"{record.partition}:{record.offset}:{within}".encode(), value.encode())
+
+    def _record_of(self, index: int) -> tuple[ConsumerRecord, int]:
+        """The record that holds an event, and the event's index within it."""
+        number = bisect_right(self._starts, index) - 1
+        return self._records[number], index - self._starts[number]
 
 
 def events_in(record: ConsumerRecord, translator: RecordTranslator) -> tuple[list[object], Form | LogFile]:
@@ -113,9 +126,14 @@ def _unforeseen(error: Exception) -> str:
 
 
 class Rejects:
+    """Writes rejected events to `<topic>.rejected`."""
+
     def __init__(self, settings: Settings) -> None:
         self.producer = Producer(settings, f"{settings.events_topic}.rejected", 1)
 
     def send(self, unpacked: Unpacked, causes: Mapping[int, str]) -> None:
-        if causes and (failure := self.producer.send([unpacked.rejection(*one) for one in causes.items()]).failure):
-            raise failure
+        if not causes:
+            return
+        sent = self.producer.send([unpacked.rejection(index, cause) for index, cause in causes.items()])
+        if sent.failure:
+            raise sent.failure

@@ -9,6 +9,7 @@ from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuth
 from stream_recs.api.errors import BrokerError
 from stream_recs.api.settings import Settings
 from stream_recs.kafka.client import not_allowed
+from stream_recs.kafka.internals import client_of, raise_group_error
 from stream_recs.kafka.topics import TopicMissing, describe_offline, offline_partitions
 
 _WATCH_SECONDS = 0.5
@@ -19,8 +20,7 @@ async def watch(consumer: AIOKafkaConsumer, topic: str, report: Callable[[str | 
     while True:
         await asyncio.sleep(_WATCH_SECONDS)
         try:
-            # The group's coordinator stops at an error until someone takes it, and Faust never does.
-            consumer._coordinator.check_errors()
+            raise_group_error(consumer)
         except KafkaError as error:
             if not error.retriable:
                 raise
@@ -29,7 +29,7 @@ async def watch(consumer: AIOKafkaConsumer, topic: str, report: Callable[[str | 
 
 
 async def _trouble_with(consumer: AIOKafkaConsumer, topic: str) -> str | None:
-    client = consumer._client
+    client = client_of(consumer)
     if not consumer.partitions_for_topic(topic) or offline_partitions(client.cluster, topic):
         await client.force_metadata_update()
     if topic in client.cluster.unauthorized_topics:
