@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from stream_recs.api.events.times import from_unix
 from stream_recs.api.events.validation import Column, column_of
-from stream_recs.arrays import Array
+from stream_recs.arrays import Times
 from stream_recs.files.mapping.plan import Path
 
 _ISO = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
@@ -26,12 +26,14 @@ class RecordBlock:
 
 @dataclass(frozen=True, slots=True)
 class TableBlock:
+    """Rows of separated values or of Parquet."""
+
     table: pa.Table
     lines: Sequence[int]  # where each row starts; in Parquet, its number
     separator: str = ","
     rejected: Mapping[int, str] = field(default_factory=dict)  # rows that could not be split into the columns
     overflow: Mapping[int, list[str]] = field(default_factory=dict)  # their cells past the last column
-    of_rejects: bool = False
+    of_rejects: bool = False  # whether they come from a rejects file
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -57,7 +59,8 @@ class TableBlock:
             listed = [None if value is None or math.isnan(value) else value for value in listed]
         return Column(listed, coded.indices.to_numpy())
 
-    def instants(self, path: Path, *, in_utc: bool) -> Array | None:
+    def instants(self, path: Path, *, in_utc: bool) -> Times | None:
+        """A column as times, if all its cells are Unix times in one unit, or all are ISO 8601."""
         cells = self._cells(path)
         if cells.null_count or not pa.types.is_string(cells.type):
             return None

@@ -101,9 +101,9 @@ def _files_in(path: Path) -> list[Path]:
 def read_blocks(
     path: Path, options: FormatOptions, known: Collection[str], progress: Callable[[int, int], object]
 ) -> Iterator[Block]:
-    """`known` holds the plain names that a header may have.
+    """Reads a file, block by block.
 
-    `progress` is told how many bytes are read, of how many.
+    `known` holds the plain names that a header may have. `progress` is told how many bytes are read, of how many.
     """
     with path.open("rb") as file:
         start = file.peek(4)
@@ -124,10 +124,13 @@ def read_blocks(
 def text_blocks(
     texts: Iterable[str], options: FormatOptions, known: Collection[str], *, live: bool = False
 ) -> Iterator[Block]:
-    """Each of the `texts` is whole lines, but for the last and for a JSON array on one line."""
+    """Finds the format of a text from its start, and reads it block by block.
+
+    Each of the `texts` is whole lines, but for the last and for a JSON array on one line.
+    """
     texts = iter(texts)
     start = ""
-    head = list[str]()
+    head: list[str] = []
     for text in texts:
         start = (start + text).removeprefix("\ufeff")
         head = start.split("\n", HEAD_LINES)[:HEAD_LINES]
@@ -152,11 +155,14 @@ def _shows(head: list[str], options: FormatOptions, known: Collection[str]) -> b
 
 
 def _texts(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
-    array = None
+    """A file's text in pieces of whole lines. A JSON array is cut anywhere, since it may be all on one line."""
+    is_array = None
     while block := text.read(_BLOCK_CHARACTERS):
-        array = block.lstrip("\ufeff \n").startswith("[{") if array is None else array
-        if not array and not block.endswith("\n"):
-            block += (rest := text.readline(MAX_LINE))
+        if is_array is None:
+            is_array = block.lstrip("\ufeff \n").startswith("[{")
+        if not is_array and not block.endswith("\n"):
+            rest = text.readline(MAX_LINE)
+            block += rest
             if len(rest) == MAX_LINE:
                 raise ValueError(f"has a line of more than {MAX_LINE >> 20} MiB")
             if not block.endswith("\n") and _is_growing(path, text):
@@ -178,14 +184,13 @@ def _parquet_blocks(file: io.BufferedReader) -> Iterator[TableBlock]:
         table = pa.table(batch)
         while any(pa.types.is_struct(column.type) for column in table.schema):
             table = table.flatten()
-        yield TableBlock(
-            pa.table(list(map(_plain, table.columns)), table.column_names), range(first, first + len(table))
-        )
+        columns = [_plain(column) for column in table.columns]
+        yield TableBlock(pa.table(columns, table.column_names), range(first, first + len(table)))
         first += len(table)
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """As text, like a CSV's cells. Floats stay, since an id such as 17850.0 is then known to be a number."""
+    """A column as text, like a CSV's cells. Floats stay, since an id such as 17850.0 is then known to be a number."""
     if pa.types.is_floating(column.type) or pa.types.is_nested(column.type):
         return column
     if pa.types.is_timestamp(column.type):

@@ -12,13 +12,14 @@ _BETWEEN = re.compile(r"[\s,\[\]]*")
 
 
 def is_lines(head: Sequence[str]) -> bool:
+    """Whether a file's first lines look like one JSON object a line."""
     filled = [line.strip() for line in head if line.strip()]
     objects = sum(line.startswith("{") and line != "{" and not line.endswith((",", "[")) for line in filled)
     return 2 * objects >= len(filled) and not (filled and re.match(r"\[\s*(\{|$)", filled[0]))
 
 
 def is_document(head: Sequence[str]) -> bool:
-    """A comment or a code fence above it is then named as the fault."""
+    """Whether the first lines open a JSON value. One below a comment or code fence counts, to get a JSON error."""
     return bool(re.match(r'\s*([`#/][^\n]*\s*)?(\[\s*[{\]]|\{\s*")', "\n".join(line[:1000] for line in head)))
 
 
@@ -32,21 +33,22 @@ def line_blocks(texts: Iterable[str]) -> Iterator[RecordBlock]:
 
 
 def document_blocks(texts: Iterable[str]) -> Iterator[RecordBlock]:
-    """A value at a time, so that a large array is never held whole. Past a fault, values cannot be told apart."""
+    """Decodes a value at a time, so that a large array is never held whole. Invalid JSON fails the whole file."""
     decode = json.JSONDecoder().raw_decode
     rest = ""
     line = 1
     depth = 0
     fault = ""
     for text in texts:
-        rest = rest + text
+        rest += text
         at = 0
-        block = RecordBlock([], lines := list[int]())
+        records: list[object] = []
+        lines: list[int] = []
         while True:
             between = _BETWEEN.match(rest, at)
             assert between
             at = between.end()
-            line = line + between[0].count("\n")
+            line += between[0].count("\n")
             fault = ""
             depth += between[0].count("[") - between[0].count("]")
             if at == len(rest):
@@ -60,12 +62,13 @@ def document_blocks(texts: Iterable[str]) -> Iterator[RecordBlock]:
                 raise ValueError(
                     f"has JSON nested too deeply at line {line}: the limit is {MAX_DEPTH} levels"
                 ) from None
-            block.records.append(within_depth(value, rest[at:end]))
+            records.append(within_depth(value, rest[at:end]))
             lines.append(line)
-            at, line = end, line + rest.count("\n", at, end)
+            line += rest.count("\n", at, end)
+            at = end
         rest = rest[at:]
         if len(rest) > _LONGEST_VALUE:
             raise ValueError(f"{fault}, or has one value of more than {_LONGEST_VALUE >> 20} MiB")
-        yield block
+        yield RecordBlock(records, lines)
     if fault or depth:
         raise ValueError(fault or "is truncated: its JSON array is not closed")

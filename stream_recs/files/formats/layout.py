@@ -35,7 +35,7 @@ class Layout:
 
 
 def find_layout(head: Sequence[str], options: FormatOptions, known: Collection[str]) -> Layout:
-    """`known` holds the plain names that a header may have."""
+    """The layout that a file's first lines show. `known` holds the plain names that a header may have."""
     given = {"tab": "\t", "\\t": "\t", "space": " "}.get(options.separator or "", options.separator)
     splits = {separator: _split(head, separator) for separator in ([given] if given else _SEPARATORS)}
     known = {*known, *map(plain, REJECT_COLUMNS)}
@@ -50,7 +50,8 @@ def find_layout(head: Sequence[str], options: FormatOptions, known: Collection[s
         separator, number = max(named, key=lambda at: (named[at] > 1 and at[0] != " ", named[at]), default=(",", 0))
         if named.get((separator, number), 0) > 1 and (separator != " " or _evenest(splits) == " "):
             return Layout(separator, _names(splits[separator][number]), number + 1)
-    rows = splits[separator := _evenest(splits)]
+    separator = _evenest(splits)
+    rows = splits[separator]
     width = _usual_width(rows)
     filled = [line.strip() for line in head if line.strip()]
     first = next((at for at, row in enumerate(rows) if len(row) >= width and sum(map(bool, row)) > 1), 0)
@@ -86,7 +87,7 @@ def _evenest(splits: dict[str, list[list[str]]]) -> str:
 
 
 def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: Collection[str]) -> bool:
-    """It has no number, and has a known name or stands above a column of numbers."""
+    """Whether a row is a header: it has no number, and has a known name or stands above a column of numbers."""
     if any(_NUMBER.fullmatch(cell) for cell in row):
         return False
     columns = list(zip(*(one for one in below if len(one) == len(row) and any(one)), strict=True))

@@ -18,6 +18,6 @@ def bursts(stream: io.BufferedIOBase, encoding: str) -> Iterator[str]:
             raise ValueError(f"has a line of more than {MAX_LINE >> 20} MiB")
         if newline:
             yield whole + newline
-    rest = rest + decoder.decode(b"", final=True)
+    rest += decoder.decode(b"", final=True)
     if rest:
         yield rest

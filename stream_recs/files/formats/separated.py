@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,27 +19,41 @@ _UNDECODED = re.compile("[\udc80-\udcff]")  # a pipe lets such bytes through
 FORMULA = r"'*[=+\-@\t\r]"  # a spreadsheet would run a cell that starts like this, so a rejects file puts ' before it
 
 
+class _Parsed(NamedTuple):
+    block: TableBlock
+    lines_used: int
+    rest: str  # the lines of a row whose quoted field is still open
+
+
+class _Split(NamedTuple):
+    rows: list[list[str]]
+    starts: list[int]  # the index of the line that each row starts on
+    broken: set[int]  # the indexes of the rows with broken quotes
+    lines_used: int
+
+
 def table_blocks(texts: Iterable[str], layout: Layout, *, live: bool = False) -> Iterator[TableBlock]:
-    """Each of the `texts` is whole lines. A quoted field may go on into the next, unless that has yet to be typed."""
+    """Reads texts of whole lines as rows. A quoted field may go on into the next text, unless they are `live`."""
     first = 1
     skipping = layout.skipped
     carried = ""
     for text in texts:
         while skipping and text:
             text = text.partition("\n")[2]
-            first = first + 1
-            skipping = skipping - 1
+            first += 1
+            skipping -= 1
         text = carried + layout.delimited(text)
         if text:
-            block, used, carried = _block(text, first, layout, more=not live)
-            first += used
-            yield block
+            parsed = _parse(text, first, layout, more=not live)
+            first += parsed.lines_used
+            carried = parsed.rest
+            yield parsed.block
     if carried:
-        yield _block(carried, first, layout, more=False)[0]
+        yield _parse(carried, first, layout, more=False).block
 
 
-def _block(text: str, first: int, layout: Layout, *, more: bool) -> tuple[TableBlock, int, str]:
-    """The rows, how many lines they took, and the lines left over."""
+def _parse(text: str, first: int, layout: Layout, *, more: bool) -> _Parsed:
+    """Parses a text that starts on line `first`. `more` says whether another text may follow it."""
     table = _regular(text, layout)
     if table is not None:
         block = TableBlock(table, range(first, first + len(table)))
@@ -46,9 +61,10 @@ def _block(text: str, first: int, layout: Layout, *, more: bool) -> tuple[TableB
         rest = ""
     else:
         lines = io.StringIO(text, newline="\n").readlines()
-        rows, starts, broken, used = _split(lines, layout.delimiter, more=more)
+        split = _split(lines, layout.delimiter, more=more)
+        used = split.lines_used
         cut = not text.endswith("\n") and used == len(lines)
-        block = _padded(rows, [first + start for start in starts], broken, layout, cut=cut)
+        block = _padded(split, first, layout, cut=cut)
         rest = "".join(lines[used:])
     table = block.table
     if layout.of_rejects:
@@ -56,7 +72,8 @@ def _block(text: str, first: int, layout: Layout, *, more: bool) -> tuple[TableB
             pc.replace_substring_regex(one, f"^'({FORMULA})", r"\1") for one in table.columns[len(REJECT_COLUMNS) :]
         ]
         table = pa.table(columns, layout.names[len(REJECT_COLUMNS) :])
-    return replace(block, table=table, separator=layout.separator, of_rejects=layout.of_rejects), used, rest
+    block = replace(block, table=table, separator=layout.separator, of_rejects=layout.of_rejects)
+    return _Parsed(block, used, rest)
 
 
 def _regular(text: str, layout: Layout) -> pa.Table | None:
@@ -83,8 +100,8 @@ def _regular(text: str, layout: Layout) -> pa.Table | None:
     return None
 
 
-def _split(lines: list[str], delimiter: str, *, more: bool) -> tuple[list[list[str]], list[int], set[int], int]:
-    """The rows, the line that each starts on, those with broken quotes, and how many lines were used."""
+def _split(lines: list[str], delimiter: str, *, more: bool) -> _Split:
+    """Splits lines into rows. A line with broken quotes is a row by itself."""
     spaces_after_quote = re.compile(rf'(?<=[^"{re.escape(delimiter)} ]") +(?={re.escape(delimiter)}|$)')
     rows = []
     starts = []
@@ -93,7 +110,7 @@ def _split(lines: list[str], delimiter: str, *, more: bool) -> tuple[list[list[s
     lines = [spaces_after_quote.sub("", line) if '" ' in line and delimiter != " " else line for line in lines]
     while used < len(lines):
         start = used
-        rest = map(lines.__getitem__, range(used, len(lines)))
+        rest = (lines[index] for index in range(start, len(lines)))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             for row in reader:
@@ -108,28 +125,29 @@ def _split(lines: list[str], delimiter: str, *, more: bool) -> tuple[list[list[s
             rows.append(lines[used].rstrip("\n").split(delimiter))
             starts.append(used)
             used += 1
-    return rows, starts, broken, used
+    return _Split(rows, starts, broken, used)
 
 
-def _padded(rows: list[list[str]], lines: list[int], broken: set[int], layout: Layout, *, cut: bool) -> TableBlock:
+def _padded(split: _Split, first: int, layout: Layout, *, cut: bool) -> TableBlock:
     """Drops empty rows and fills short ones, but for a last one that may have been `cut` short."""
     width = len(layout.names)
     whole = []
-    kept = list[int]()
+    kept: list[int] = []  # the line of each row in `whole`
     rejected: dict[int, str] = {}
     overflow = {}
-    for index, row in enumerate(rows):
+    for index, row in enumerate(split.rows):
         text = "".join(row)
         if not text.strip():
             continue
         if not text.isascii() and _UNDECODED.search(text):
             rejected[len(kept)] = "the row is not in the encoding that is being read: pass --encoding"
             row = [_UNDECODED.sub("?", cell) for cell in row]
-        if index in broken or "".join(row[width:]).strip() or (cut and len(row) < width and index == len(rows) - 1):
+        is_cut_short = cut and len(row) < width and index == len(split.rows) - 1
+        if index in split.broken or "".join(row[width:]).strip() or is_cut_short:
             uneven = f"the row has {len(row)} fields, where {width} are expected"
-            rejected[len(kept)] = _BROKEN if index in broken else uneven
+            rejected[len(kept)] = _BROKEN if index in split.broken else uneven
             overflow[len(kept)] = row[width:]
         whole.append(row + [""] * (width - len(row)))
-        kept.append(lines[index])
+        kept.append(first + split.starts[index])
     columns = [pa.array([row[index] for row in whole], pa.string()) for index in range(width)]
     return TableBlock(pa.table(columns, layout.names), kept, layout.separator, rejected, overflow)

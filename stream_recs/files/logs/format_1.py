@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_recs.api.errors import LogError
 from stream_recs.api.events import Events, times
-from stream_recs.arrays import Array
+from stream_recs.arrays import Digests, Mask
 from stream_recs.arrays.digests import digests_of
 from stream_recs.files.logs.order import Order
 from stream_recs.files.logs.reader import Log
@@ -17,7 +17,7 @@ from stream_recs.store.sources import FilePosition, files_of_format_1
 _EVENTS_PER_STEP = 200_000
 
 
-def applied_by_format_1(log: Log, namespace: Namespace) -> tuple[Array, FilePosition | None]:
+def applied_by_format_1(log: Log, namespace: Namespace) -> tuple[Mask, FilePosition | None]:
     """Marks the log's events that format 1 applied, and gives the position of the file that it is or has grown from."""
     applied = np.zeros(len(log.events), bool)
     files = [files_of_format_1(shard) for shard in namespace.shards]
@@ -32,7 +32,7 @@ def applied_by_format_1(log: Log, namespace: Namespace) -> tuple[Array, FilePosi
 
 
 def refuse_another_mapping(log: Log, files: Mapping[str, FilePosition]) -> None:
-    """For a log that is none of these files, but starts with the same row as one and covers its times."""
+    """Refuses a log that is none of these files, but starts with the same row as one and covers its times."""
     since, until = log.span
     for other in files.values():
         spans_meet = (since is None or since <= (other.latest or 0)) and (
@@ -60,7 +60,7 @@ def _starts_with(events: Events, position: FilePosition) -> bool:
     return digest.hexdigest() == position.digest
 
 
-def _applied(events: Events, position: FilePosition | None) -> Array:
+def _applied(events: Events, position: FilePosition | None) -> Mask:
     applied = np.zeros(len(events), bool)
     if position:
         applied[: position.end] = True
@@ -70,7 +70,7 @@ def _applied(events: Events, position: FilePosition | None) -> Array:
     return applied
 
 
-def _fingerprints(events: Events) -> Array:
+def _fingerprints(events: Events) -> Digests:
     ids = [given or "" for given in events.id.tolist()]
     texts = [digests_of(column) for column in (events.user, events.item, events.type, ids)]
     amounts = (events.seconds, events.duration, events.quantity, events.value)

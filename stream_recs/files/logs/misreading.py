@@ -18,12 +18,15 @@ _SHOWN = 8
 
 
 class Warnings:
+    """Sees a log as it is read, and then says what looks wrong with the way it was read."""
+
     def __init__(self, translator: Translator) -> None:
         self._translator = translator
         self.first_row: object = None
         self.first_line = 0
         self._names: list[str] = []
-        self._is_table = self.of_rejects = False
+        self._is_table = False
+        self.of_rejects = False
         self._placeholders: set[str] = set()
 
     def see(self, block: Block, checked: Checked) -> None:
@@ -35,7 +38,7 @@ class Warnings:
             self._is_table = True
             self._names = block.names
             self.of_rejects = block.of_rejects
-            self.first_row = [text for cell in block.cells([0])[0] if (text := cell.strip())]
+            self.first_row = [cell.strip() for cell in block.cells([0])[0] if cell.strip()]
         else:
             self._names = list(dict.fromkeys(path for record in block.records[:100] for path in _paths(record)))
             self.first_row = json.dumps(block.records[0], default=str)
@@ -47,9 +50,10 @@ class Warnings:
         used = {".".join(path) for plan in plans for _, choice in plan.columns for joined in choice for path in joined}
         unused = [name for name in self._names if name not in (*used, *REJECT_COLUMNS) and not name.isdecimal()]
         if unused:
-            notes.append(
-                f"not used: {', '.join(name[:40] for name in unused[:_SHOWN])}{', ...' * (len(unused) > _SHOWN)}"
-            )
+            shown = [name[:40] for name in unused[:_SHOWN]]
+            if len(unused) > _SHOWN:
+                shown.append("...")
+            notes.append(f"not used: {', '.join(shown)}")
         if plans and not any("time" in dict(plan.columns) or "time" in plan.options.constant for plan in plans):
             notes[0] += ", no times"
         if self._placeholders:
@@ -61,14 +65,17 @@ class Warnings:
         return notes
 
     def obstacle(self, events: Events, rows: int) -> str | None:
+        """Why the log should not be stored as it was read, if there is a reason."""
         translator = self._translator
-        options = self._translator.options
+        options = translator.options
         if translator.unmapped:
             return str(translator.unmapped)
         fullest = self._fullest(list(translator.plans)) if translator.plans else None
         found = dict(fullest.columns) if fullest else {}
-        if fullest and not self._is_table and (cause := self._missing_keys(fullest, events)):
-            return cause
+        if fullest and not self._is_table:
+            cause = self._missing_keys(fullest, events)
+            if cause:
+                return cause
         if translator.span != Span() and "time" not in found:
             return f"has no times, which --since and --until need: pass --time COLUMN. {listed(self._names)}"
         if fullest and fullest.options.skip_itemless and "item" not in translator.filled:
@@ -92,7 +99,7 @@ class Warnings:
         return None
 
     def _missing_keys(self, plan: Plan, events: Events) -> str | None:
-        """A record may lack a key, but if they all do, it is the mapping that is wrong."""
+        """The obstacle, if every JSON record lacks a key that the mapping needs. Only some lacking it is no fault."""
         for field in FIELDS:
             source = getattr(plan.options if field == "type" else self._translator.options, field)
             if source and field not in self._translator.filled and not (plan.shape and field == "type"):
@@ -107,8 +114,9 @@ class Warnings:
         try:
             check_complete(Plan(plan.shape, flat, plan.options), self._names)
         except Unmapped as cause:
-            has_list = any(name.endswith("[]") for name in self._names)
-            return str(cause) + ". For a list of events within a record, pass --each PATH" * has_list
+            if any(name.endswith("[]") for name in self._names):
+                return f"{cause}. For a list of events within a record, pass --each PATH"
+            return str(cause)
         return None
 
     def _about_types(self) -> str:
@@ -128,8 +136,11 @@ class Warnings:
 
 
 def _paths(value: object, depth: int = 3) -> Iterator[str]:
-    for key, inner in value.items() if isinstance(value, dict) else ():
+    """The dotted paths of a JSON object's values. A list's ends in `[]`."""
+    if not isinstance(value, dict):
+        return
+    for key, inner in value.items():
         if isinstance(inner, dict) and depth:
             yield from (f"{key}.{path}" for path in _paths(inner, depth - 1))
         else:
-            yield key + "[]" * isinstance(inner, list)
+            yield f"{key}[]" if isinstance(inner, list) else key

@@ -33,7 +33,10 @@ def preview(log: Log) -> Preview:
     events = log.events
     dated = events.time[events.time != 0]
     samples = events[:_EXAMPLES]
-    shown = zip(map(json.loads, encode_lines(samples)), samples.time.tolist(), strict=True)
+    shown = [json.loads(line) for line in encode_lines(samples)]
+    for event, time in zip(shown, samples.time.tolist(), strict=True):
+        if time:
+            event["time"] = write_time(time)
     return Preview(
         file=str(log.path).encode(errors="replace").decode(),
         mapping=log.notes,
@@ -43,7 +46,7 @@ def preview(log: Log) -> Preview:
         types=dict(Counter(events.type).most_common()),
         earliest=write_time(int(dated.min())) if len(dated) else None,
         latest=write_time(int(dated.max())) if len(dated) else None,
-        samples=[event | ({"time": write_time(time)} if time else {}) for event, time in shown],
+        samples=shown,
         rejected=len(log.bad_rows),
         causes=dict(Counter(bad.cause.partition(":")[0] for bad in log.bad_rows.since()).most_common(_EXAMPLES)),
         skipped=log.skipped,

@@ -1,7 +1,7 @@
 """Reads a log, whole, into valid events and the rows that are not."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
@@ -15,9 +15,10 @@ from stream_recs.api.events import FIELDS, PLACEHOLDER_USERS, Checked, Events
 from stream_recs.api.events.readers import complaint
 from stream_recs.api.mapping import FormatOptions, MappingOptions, ReadingKeywords, read_options
 from stream_recs.api.settings import Settings
-from stream_recs.arrays import Array
+from stream_recs.arrays import Integers
 from stream_recs.files.formats.blocks import Block, RecordBlock
 from stream_recs.files.formats.files import each_file, read_blocks
+from stream_recs.files.logs.buffer import EventBuffer
 from stream_recs.files.logs.misreading import Warnings
 from stream_recs.files.logs.rejects import BadRows
 from stream_recs.files.logs.watcher import Watcher
@@ -59,7 +60,7 @@ class Reading:
 class Log:
     path: Path
     events: Events  # in the file's order; those without a time have none yet
-    lines: Array  # where each of them starts
+    lines: Integers  # where each of them starts
     bad_rows: BadRows
     skipped: int  # by the mapping, or as outside the span
     rows: int  # up to the last that was not skipped
@@ -74,7 +75,7 @@ class Log:
 def read_logs(
     paths: Sequence[Path], types: Collection[str], reading: Reading, watcher: Watcher, *, storing: bool = True
 ) -> Iterator[Log]:
-    """One at a time. Unless `storing`, an obstacle is left in the log and not raised."""
+    """Reads logs, one at a time. Unless `storing`, an obstacle is left in the log and not raised."""
 
     def read(name: Path, file: Path) -> Log:
         log = read_log(name, file, types, reading, partial(watcher.reading, name))
@@ -83,6 +84,7 @@ def read_logs(
         watcher.read(name, log.notes)
         return log
 
+    # A generator would hold each log in memory while it read the next.
     return map(itemgetter(1), each_file(paths, read))
 
 
@@ -90,15 +92,16 @@ def read_log(
     name: Path, file: Path, types: Collection[str], reading: Reading, progress: Callable[[int, int], object]
 ) -> Log:
     translator = Translator(reading.mapping, types, reading.placeholders, reading.span, guessing=True)
-    gathered = _Gathered()
+    buffer = EventBuffer()
     bad_rows = BadRows()
-    doubts = Warnings(translator)
-    rows = last_row = 0
+    warnings = Warnings(translator)
+    rows = 0
+    last_row = 0
     for block in read_blocks(file, reading.mapping, header_names(reading.mapping), progress):
         if block.lines:
             block, checked = check_block(block, translator)
-            doubts.see(block, checked)
-            gathered.add(checked.events, np.asarray(block.lines, np.uint32)[checked.indexes])
+            warnings.see(block, checked)
+            buffer.add(checked.events, np.asarray(block.lines, np.uint32)[checked.indexes])
             bad_rows.add(block, checked.rejected, rows)
             last = max(checked.indexes.max(initial=-1), max(checked.rejected, default=-1))
             if last >= 0:
@@ -108,30 +111,28 @@ def read_log(
         raise ValueError("is empty: it has no rows of events")
     corrections = translator.conventions.corrections()
     if corrections:
-        del gathered
+        del buffer
         mapping = msgspec.structs.replace(reading.mapping, **corrections)
         return read_log(name, file, types, replace(reading, mapping=mapping), progress)
-    events, lines = gathered.joined()
-    skipped = rows - len(events) - len(bad_rows)
-    first_row = xxh3_64_hexdigest(ascii(doubts.first_row).encode())
+    events, lines = buffer.joined()
     return Log(
-        name,
-        events,
-        lines,
-        bad_rows,
-        skipped,
-        last_row,
-        first_row,
-        doubts.first_line,
-        doubts.of_rejects,
-        reading.span,
-        doubts.notes(),
-        doubts.obstacle(events, rows),
+        path=name,
+        events=events,
+        lines=lines,
+        bad_rows=bad_rows,
+        skipped=rows - len(events) - len(bad_rows),
+        rows=last_row,
+        first_row=xxh3_64_hexdigest(ascii(warnings.first_row).encode()),
+        first_line=warnings.first_line,
+        of_rejects=warnings.of_rejects,
+        span=reading.span,
+        notes=warnings.notes(),
+        obstacle=warnings.obstacle(events, rows),
     )
 
 
 def report_bad_rows(log: Log, reading: Reading, watcher: Watcher, since: int = 0) -> int:
-    """Tells of those from the row `since` on, saves them, and counts them."""
+    """Reports and saves the rejected rows from the row `since` on, and returns how many they are."""
     found = 0
     for bad in log.bad_rows.since(since):
         watcher.rejected(log.path, bad.line, bad.cause)
@@ -148,7 +149,9 @@ def report_bad_rows(log: Log, reading: Reading, watcher: Watcher, since: int = 0
 
 
 def header_names(options: MappingOptions) -> set[str]:
-    given = {plain(str(source)) for name in FIELDS if (source := getattr(options, name))}
+    """The plain names by which a header is recognised."""
+    sources = [getattr(options, name) for name in FIELDS]
+    given = {plain(str(source)) for source in sources if source}
     shapes = {name for shape in SHAPES for names in shape.needs for name in names.split()}
     return {*COLUMNS, *SECOND_CHOICES, *shapes, *(name for name in given if not name.isdecimal())}
 
@@ -161,30 +164,3 @@ def check_block(block: Block, translator: Translator) -> tuple[Block, Checked]:
     plan = plan_for(block.names, translator.options, translator.types, keyed=False)
     check_complete(plan, block.names)
     return block, translator.rows(block, plan, block.rejected)
-
-
-class _Gathered:
-    """Holds a large log in little memory: a column of one value takes none, and event ids are packed."""
-
-    def __init__(self) -> None:
-        self._parts: dict[str, list[Array]] = {column.name: [] for column in fields(Events)}
-        self._lines: list[Array] = []
-
-    def add(self, events: Events, lines: Array) -> None:
-        self._lines.append(lines)
-        for name, parts in self._parts.items():
-            column = getattr(events, name)
-            if name == "id" and column.any():
-                column = column.astype(np.dtypes.StringDType(na_object=None))
-            elif len(column) and column.tobytes() == column[:1].tobytes() * len(column):
-                column = np.broadcast_to(column[:1].copy(), len(column))
-            parts.append(column)
-
-    def joined(self) -> tuple[Events, Array]:
-        def join(parts: list[Array]) -> Array:
-            parts = [part for part in parts if len(part)] or parts
-            if not any(part.strides[0] for part in parts) and len({part[:1].tobytes() for part in parts}) == 1:
-                return np.broadcast_to(parts[0][:1], sum(map(len, parts)))
-            return np.concatenate(parts)
-
-        return Events(**{name: join(self._parts.pop(name)) for name in list(self._parts)}), np.concatenate(self._lines)

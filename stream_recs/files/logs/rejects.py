@@ -6,7 +6,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -24,17 +24,17 @@ class BadRow(NamedTuple):
     row: int  # among the log's rows of data, from 0
     line: int
     cause: str
-    content: list[str] | str  # its cells, or its JSON
+    content: Sequence[str] | str  # its cells, or its JSON
 
 
 class BadRows:
-    """They wait on disk, since a wrong column can make millions."""
+    """A log's rejected rows. They are kept on disk, since a wrong column can make millions."""
 
     def __init__(self) -> None:
         self._spool = tempfile.SpooledTemporaryFile(1 << 20, "w+")  # noqa: SIM115
         finalize(self, self._spool.close)
         self._count = 0
-        self._names = list[str]()
+        self._names: list[str] = []
         self._separator = ","
 
     def __len__(self) -> int:
@@ -50,16 +50,17 @@ class BadRows:
             contents = block.cells(list(causes))
         else:
             contents = (_json_line(block.records[at], block.lines[at], cause) for at, cause in causes.items())
-        rows = zip(causes.items(), contents, strict=True)
-        print(
-            json.dumps([(first_row + at, block.lines[at], cause, content) for (at, cause), content in rows]),
-            file=self._spool,
-        )
+        rows = [
+            BadRow(first_row + at, block.lines[at], cause, content)
+            for (at, cause), content in zip(causes.items(), contents, strict=True)
+        ]
+        print(json.dumps(rows), file=self._spool)
         self._count += len(causes)
 
     def since(self, row: int = 0) -> Iterator[BadRow]:
         self._spool.seek(0)
-        return (BadRow(*bad) for line in self._spool for bad in json.loads(line) if bad[0] >= row)
+        bad_rows = (BadRow(*fields) for line in self._spool for fields in json.loads(line))
+        return (bad for bad in bad_rows if bad.row >= row)
 
     def save(self, log: Path, where: Path, encoding: str, since: int = 0) -> Path:
         """Writes to `where`, or beside it if that has other content. In a folder, the file is named after the log."""
@@ -94,7 +95,7 @@ def _as_text(cell: str) -> str:
 
 
 def _json_line(record: object, line: int, cause: str) -> str:
-    """The line and cause are two more keys. They go in front of broken JSON too, which is otherwise kept as it is."""
+    """A record as JSON, with its line and cause as the first two keys. Broken JSON is otherwise kept as it is."""
     marks = dict(zip(REJECT_COLUMNS, (line, cause), strict=True))
     if isinstance(record, dict):
         return json.dumps(marks | record | marks, ensure_ascii=False)

@@ -4,12 +4,13 @@ import secrets
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from stream_recs.api.errors import LogError
 from stream_recs.api.events import Events, LogFile, times
 from stream_recs.api.events.precision import LATE, precision_of
-from stream_recs.arrays import Array
+from stream_recs.arrays import Digests
 from stream_recs.arrays.digests import digests_of, mixed
 from stream_recs.arrays.grouping import run_heads
 from stream_recs.files.logs.order import time_order
@@ -20,6 +21,7 @@ _HEAD_ROWS = 16
 
 
 def file_of(log: Log, *, as_new: bool) -> LogFile:
+    """The digests and traits by which the store recognises a log that it has seen before."""
     events = log.events
     is_undated = log.events.time == 0
     undated = events if is_undated.all() else events[is_undated]
@@ -40,7 +42,7 @@ def file_of(log: Log, *, as_new: bool) -> LogFile:
     )
 
 
-def ordinals(events: Events) -> Array:
+def ordinals(events: Events) -> NDArray[np.int32]:
     """1 for an event, 2 for a second one like it, and so on in the order of time. The same id does not count twice."""
     digests = _digests(events)
     counts = np.ones(len(events), np.int32)
@@ -62,7 +64,8 @@ def ordinals(events: Events) -> Array:
     return counts
 
 
-def whole_row_digests(events: Events) -> Array:
+def whole_row_digests(events: Events) -> Digests:
+    """A digest of each event that also covers its id and amounts."""
     amounts = (events.seconds, events.duration, events.quantity)
     numbers = (np.where(np.isnan(column), -1, column + 0.0).view(np.int64) for column in amounts)
     ids = digests_of([given or "" for given in events.id.tolist()]) if events.id.astype(bool).any() else 0
@@ -70,7 +73,7 @@ def whole_row_digests(events: Events) -> Array:
 
 
 def refusal(log: Log, file: LogFile, causes: Mapping[int, str]) -> LogError:
-    """For a log of which some events, by their places, cannot be told from stored ones."""
+    """The error for a log with events that cannot be told from stored ones. `causes` is by their indexes."""
     first = min(causes)
     indexes = list(causes)
     way_out = "--as-new if they are other events"
@@ -83,6 +86,8 @@ def refusal(log: Log, file: LogFile, causes: Mapping[int, str]) -> LogError:
     )
 
 
-def _digests(events: Events) -> Array:
-    """Equal for events that the ledger takes to be alike, but for their ids."""
-    return mixed(*map(digests_of, (events.user, events.item, events.type)), hundredths(events), events.time)
+def _digests(events: Events) -> Digests:
+    """A digest of each event, equal for those that the ledger takes to be alike but for their ids."""
+    return mixed(
+        digests_of(events.user), digests_of(events.item), digests_of(events.type), hundredths(events), events.time
+    )

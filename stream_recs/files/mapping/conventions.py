@@ -1,4 +1,4 @@
-"""Dates and numbers as people write them. What one value leaves open, the rest of its source may settle."""
+"""Dates and numbers as people write them. What one value leaves open, the rest of its source may decide."""
 
 import re
 from collections.abc import Mapping
@@ -36,10 +36,12 @@ class Question:
         self._guessed: dict[str, str] = {}
 
     def show(self, answer: str, text: str) -> str:
+        """Notes that a value can be read in only one way. Returns the answer to read it by."""
         self._shown.setdefault(answer, text)
         return self.given or answer
 
     def guess(self, text: str) -> str:
+        """The answer to read a value by that could be read either way."""
         if self.given:
             return self.given
         if not self._guessing:
@@ -115,7 +117,8 @@ class Conventions:
         try:
             return times.read_time(value, self._zone)
         except ValueError:
-            if isinstance(value, str) and (match := _DATE.fullmatch(value.lower())):
+            match = _DATE.fullmatch(value.lower()) if isinstance(value, str) else None
+            if match:
                 return times.read_time(self._written(match), self._zone)
             if re.fullmatch(r"\d\d?:[\d:.]+( ?[ap]m)?", str(value).lower()):
                 raise ValueError("has no date: join two columns, as in --time date+time") from None
@@ -125,21 +128,20 @@ class Conventions:
         year, month, day = self._date(match)
         hour = int(match["h"] or 0)
         if match["half"] and hour <= 12:
-            hour = hour % 12 + 12 * (match["half"] == "pm")
+            hour = hour % 12 + (12 if match["half"] == "pm" else 0)
         clock = f"{hour:02}:{match['m'] or '00'}:{match['s'] or '00'}.{match['f'] or 0}"
+        zone = match["offset"] or ("Z" if match["utc"] else "")
         try:
-            return datetime.fromisoformat(
-                f"{year:04}-{month:02}-{day:02}T{clock}{match['offset'] or 'Z' * bool(match['utc'])}"
-            )
+            return datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T{clock}{zone}")
         except ValueError:
-            raise ValueError(
-                "is not a date that exists" + (f", read {self._order.given}" if self._order.given else "")
-            ) from None
+            cause = "is not a date that exists"
+            if self._order.given:
+                cause += f", read {self._order.given}"
+            raise ValueError(cause) from None
 
     def _date(self, match: re.Match[str]) -> tuple[int, int, int]:
-        a = match["a"]
-        b = match["b"]
-        c = match["c"]
+        """The year, month and day, from a date's three parts as they were written."""
+        a, b, c = match.group("a", "b", "c")
         if len(a) == 4 and a.isdecimal():
             return int(a), _month(b), int(c)
         year_may_lead = len(c) == 2 and match["mark"] == "-" and (a + b).isdecimal() and not self._order.given

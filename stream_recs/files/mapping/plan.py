@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
 
 from stream_recs.api.events import FIELDS
 from stream_recs.api.mapping import MappingOptions, read_options
@@ -19,6 +18,8 @@ class Unmapped(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """Which columns each field of an event is read from."""
+
     shape: str
     columns: tuple[tuple[str, Choice], ...]  # by field
     options: MappingOptions = field(compare=False)  # with the shape's
@@ -37,16 +38,19 @@ def spelled(choice: Choice) -> str:
 
 
 def plan_for(names: Sequence[str], options: MappingOptions, types: Collection[str], *, keyed: bool) -> Plan:
-    """`keyed` is for JSON, where a record may lack a key, nest keys, and have any others beside an event's own."""
+    """The plan for a source with these column names.
+
+    `keyed` is for JSON, where a record may lack a key, nest keys, and have any others beside an event's own.
+    """
     finder = Finder(names, keyed)
     if isinstance(options.type, str) and options.type.lower() in set(types) and not finder.choice(options.type):
         options = read_options(MappingOptions, options.given, {"type": "", "constant": {"type": options.type.lower()}})
     native = {"user", "item", "type"} <= set(names)
     shape = None if native else next((shape for shape in SHAPES if _fits(shape, names, options)), None)
     merged = read_options(MappingOptions, shape.options, options.given) if shape else options
-    columns = {name: finder.given(name, source) for name in FIELDS if (source := getattr(options, name)) is not None}
-    for name in FIELDS:
-        if name not in columns and (source := getattr(merged, name)) is not None:
+    columns = {name: finder.given(name, source) for name, source in _sources(options).items()}
+    for name, source in _sources(merged).items():
+        if name not in columns:
             columns[name] = finder.choice(source)
             if name == "item":  # or a source that only resembles the shape would have all its rows skipped
                 with suppress(Unmapped):
@@ -55,11 +59,22 @@ def plan_for(names: Sequence[str], options: MappingOptions, types: Collection[st
     for name in FIELDS:
         if name not in columns:
             exact = keyed and native and name in names
-            columns[name] = (((name,),),) if exact else finder.usual(name, (COLUMNS, SECOND_CHOICES), taken)
+            columns[name] = _one_column(name) if exact else finder.usual(name, (COLUMNS, SECOND_CHOICES), taken)
     return Plan(shape.name if shape else "", tuple((name, one) for name, one in columns.items() if one), merged)
 
 
+def _sources(options: MappingOptions) -> dict[str, str | int]:
+    """By field, the columns that the options name."""
+    return {name: getattr(options, name) for name in FIELDS if getattr(options, name) is not None}
+
+
+def _one_column(name: str) -> Choice:
+    path = (name,)
+    return ((path,),)
+
+
 def check_complete(plan: Plan, names: Sequence[str]) -> None:
+    """Raises `Unmapped` unless the plan finds a user, an item, and a type or a rating."""
     known = {*dict(plan.columns), *plan.options.constant}
     if plan.options.skip_itemless and plan.shape:
         known.add("item")
@@ -76,7 +91,9 @@ def check_complete(plan: Plan, names: Sequence[str]) -> None:
 
 def listed(names: Sequence[str]) -> str:
     shown = ", ".join(name[:40] for name in names[:40] if name)
-    return f"Its columns are: {shown}{', ...' * (len(names) > 40)}"
+    if len(names) > 40:
+        shown += ", ..."
+    return f"Its columns are: {shown}"
 
 
 def _fits(shape: Shape, names: Sequence[str], options: MappingOptions) -> bool:
@@ -88,6 +105,8 @@ def _fits(shape: Shape, names: Sequence[str], options: MappingOptions) -> bool:
 
 
 class Finder:
+    """Finds a field's columns among a source's names."""
+
     def __init__(self, names: Sequence[str], keyed: bool) -> None:
         self._names = names
         self._keyed = keyed
@@ -104,7 +123,7 @@ class Finder:
         text = str(source)
         name = self._named(text)
         if name:
-            return (((name,),),)
+            return _one_column(name)
         joins = (tuple(map(self._path, alternative.split("+"))) for alternative in text.split("|"))
         return tuple(joined for joined in joins if all(joined))
 
@@ -116,7 +135,7 @@ class Finder:
                     f"has two columns for the {field}: {found[0]!r} and {found[1]!r}. Choose one with --{field} COLUMN"
                 )
             if found:
-                return (((found[0],),),)
+                return _one_column(found[0])
         return ()
 
     def _path(self, text: str) -> Path:
@@ -128,7 +147,8 @@ class Finder:
             return (name,)
         if self._keyed:
             first, *rest = text.split(".")
-            return (name, *rest) if (name := self._named(first)) else ()
+            name = self._named(first)
+            return (name, *rest) if name else ()
         return (self._names[int(text) - 1],) if text.isdecimal() and 0 < int(text) <= len(self._names) else ()
 
     def _named(self, text: str) -> str | None:
@@ -139,10 +159,9 @@ class Finder:
 
 def within(value: object, keys: Sequence[str]) -> object:
     """What stands at a path in a JSON value, or None."""
-
-    def step(inner: object, key: str) -> object:
-        if isinstance(inner, list) and key.isdecimal():
-            return inner[int(key)] if int(key) < len(inner) else None
-        return inner.get(key) if isinstance(inner, dict) else None
-
-    return reduce(step, keys, value)
+    for key in keys:
+        if isinstance(value, list) and key.isdecimal():
+            value = value[int(key)] if int(key) < len(value) else None
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_recs.api.events.readers import complaint, is_absent
 from stream_recs.api.events.validation import Column, column_of
-from stream_recs.arrays import Array
+from stream_recs.arrays import Mask, Times
 from stream_recs.files.mapping.plan import Choice, Path, within
 
 
@@ -20,7 +20,7 @@ class Rows(Protocol):
 
     def column(self, path: Path) -> Column: ...
 
-    def instants(self, path: Path, *, in_utc: bool) -> Array | None:
+    def instants(self, path: Path, *, in_utc: bool) -> Times | None:
         """A column of times in microseconds, if it is plain enough to be read all at once."""
 
 
@@ -73,18 +73,20 @@ def _joined(rows: Rows, paths: Sequence[Path], joiner: str) -> Column:
     )
 
 
-def marks(column: Column, test: Callable[[object], object]) -> Array:
-    marked: Array = np.fromiter(map(test, column.values), bool, len(column.values))[column.codes]
+def marks(column: Column, test: Callable[[object], object]) -> Mask:
+    """Which rows have a value that passes the test."""
+    marked: Mask = np.fromiter(map(test, column.values), bool, len(column.values))[column.codes]
     return marked
 
 
-def replaced(column: Column, where: Array, other: Column | object) -> Column:
+def replaced(column: Column, where: Mask, other: Column | object) -> Column:
+    """The column with another column's values, or one constant, in the marked rows."""
     values, codes = other if isinstance(other, Column) else ([other], 0)
     return Column([*column.values, *values], np.where(where, codes + len(column.values), column.codes))
 
 
 def converted(column: Column, convert: Callable[[object], object], field: str) -> Column:
-    """A value that cannot be converted becomes its complaint, which rejects its rows."""
+    """Converts each value. One that cannot be converted becomes its complaint, which rejects its rows."""
 
     def attempt(value: object) -> object:
         try:

@@ -13,7 +13,7 @@ from stream_recs.api.errors import InputError
 from stream_recs.api.events import Checked, check_columns, readers, times
 from stream_recs.api.events.validation import Column, as_objects, read_column
 from stream_recs.api.mapping import SECONDS_IN, TIME_FORMATS, MappingOptions
-from stream_recs.arrays import Array
+from stream_recs.arrays import Mask, Times
 from stream_recs.files.mapping import names
 from stream_recs.files.mapping.conventions import Conventions
 from stream_recs.files.mapping.plan import Choice, Plan, Unmapped, plan_for
@@ -31,14 +31,17 @@ class Span(NamedTuple):
     since: int | None = None
     until: int | None = None
 
-    def holds(self, time: Array) -> Array:
+    def holds(self, time: Times) -> Mask:
         since = -np.inf if self.since is None else self.since
         until = np.inf if self.until is None else self.until
         return (time >= since) & (time < until)
 
 
 class Translator:
-    """A row that is in neither the events nor the rejected of a result was skipped."""
+    """Turns a source's rows into checked events, and keeps the tallies that show whether it is being misread.
+
+    A row that is in neither the events nor the rejected of a result was skipped.
+    """
 
     def __init__(
         self,
@@ -66,7 +69,7 @@ class Translator:
         self._plan_of_keys = lru_cache(1024)(partial(plan_for, options=options, types=types, keyed=True))
 
     def expanded(self, records: list[object]) -> tuple[list[object], Sequence[int]]:
-        """A record with an `each` list becomes one for each element. Also gives the place that each came from."""
+        """A record with an `each` list becomes one for each element. Also gives the index that each came from."""
         lists = {}
         for keys in {tuple(record) for record in records if isinstance(record, dict)}:
             with suppress(Unmapped):
@@ -82,7 +85,7 @@ class Translator:
         return [one for _, one in found], [index for index, _ in found]
 
     def records(self, records: Sequence[object]) -> Checked:
-        """Each is read by its own keys alone, so that the result does not depend on its neighbours."""
+        """Translates JSON records. Each is read by its own keys alone, so its neighbours make no difference."""
         objects, rejected = as_objects(records)
         by_keys = defaultdict(list)
         by_plan: defaultdict[Plan, list[int]] = defaultdict(list)
@@ -121,7 +124,8 @@ class Translator:
 
         time_causes: dict[int, str] = {}
         time = self._times(rows, choices.get("time", ()), options, time_causes)
-        self.filled.update(["time"] * bool(time_causes or time.any()))
+        if time_causes or time.any():
+            self.filled.add("time")
         skipped = marks(columns["type"], lambda name: name is _SKIP)
         if options.skip_itemless:
             skipped |= marks(columns["item"], readers.is_absent)
@@ -167,8 +171,12 @@ class Translator:
             if name in renames:
                 self.foreign_types = True
                 found = renames[name].strip().lower()
-            elif (found := name if name in declared else names.TYPES.get(names.plain(name), name)) != name:
-                self.foreign_types = True
+            elif name in declared:
+                found = name
+            else:
+                found = names.TYPES.get(names.plain(name), name)
+                if found != name:
+                    self.foreign_types = True
             return _SKIP if found in skips or (name in skips and name not in renames) else found
 
         kinds = converted(columns["type"], read, "type")
@@ -184,7 +192,7 @@ class Translator:
             columns["quantity"] = replaced(quantity, back, units)
         columns["type"] = kinds
 
-    def _times(self, rows: Rows, choice: Choice, options: MappingOptions, causes: dict[int, str]) -> Array:
+    def _times(self, rows: Rows, choice: Choice, options: MappingOptions, causes: dict[int, str]) -> Times:
         now = times.now()
         if len(choice) == 1 == len(choice[0]) and options.time_format in (None, *TIME_FORMATS[:3]):
             instants = rows.instants(choice[0][0], in_utc=not options.time_zone)
@@ -196,7 +204,7 @@ class Translator:
 
         return read_column("time", chosen(rows, choice, options.constant.get("time"), " "), read, np.int64, causes)
 
-    def _count_unknown(self, kinds: Column, wanted: Array, rejected: Collection[int]) -> None:
+    def _count_unknown(self, kinds: Column, wanted: Mask, rejected: Collection[int]) -> None:
         wanted[list(rejected)] = False
         for name, count in zip(kinds.values, np.bincount(kinds.codes[wanted]).tolist(), strict=False):
             if count and isinstance(name, str) and name not in self.types and len(self.unknown_types) < 1000:
@@ -217,7 +225,10 @@ def _elements(holder: Any, path: Sequence[str]) -> list[Any]:
 
 
 def _is_nothing(value: object) -> bool:
-    return value is None or (isinstance(value, str) and (not (text := value.strip()) or text.lower() in _NOTHING))
+    if not isinstance(value, str):
+        return value is None
+    text = value.strip()
+    return not text or text.lower() in _NOTHING
 
 
 def _unrounded(value: object) -> object:
