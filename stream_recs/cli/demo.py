@@ -1,4 +1,4 @@
-"""The demo: a simulated crowd, then two newcomers whose lists follow each thing that they do."""
+"""The demo: simulated traffic, then two newcomers whose lists follow each thing that they do."""
 
 import os
 import random
@@ -9,6 +9,7 @@ import webbrowser
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import NamedTuple
 
 import msgspec
 
@@ -30,26 +31,35 @@ _STORY = [
 ]
 
 
+class _Step(NamedTuple):
+    """One event of the story, and its user's list just after it."""
+
+    user: str
+    type: str
+    item: str
+    recommended: list[str]
+
+
 def run_demo(settings: Settings, *, as_json: bool, then_serve: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="stream-recs-demo-") as folder:
         access = {name: getattr(settings, name) for name in ("host", "port", "api_key", "events_key", "browser_key")}
         with Recommender.from_settings(Settings(data=folder, **access)) as recs:
             recs.put_items(catalogue())
-            crowd = visits(_PEOPLE)
-            _tell(recs, crowd, as_json=as_json)
+            traffic = visits(_PEOPLE)
+            _tell_story(recs, traffic, as_json=as_json)
             if then_serve:
-                _serve(recs, crowd)
+                _serve(recs, traffic)
 
 
-def _tell(recs: Recommender, crowd: Iterator[list[Event]], *, as_json: bool) -> None:
-    events = chain.from_iterable(islice(crowd, _VISITS))
+def _tell_story(recs: Recommender, traffic: Iterator[list[Event]], *, as_json: bool) -> None:
+    events = chain.from_iterable(islice(traffic, _VISITS))
     while batch := list(islice(events, 1000)):
         recs.ingest(batch)
     before = recs.stats()
     steps = []
     for user, kind, item in _STORY:
         recs.ingest({"user": user, "item": item, "type": kind})
-        steps.append((user, kind, item, [entry.item for entry in recs.recommend(user, n=3)]))
+        steps.append(_Step(user, kind, item, [entry.item for entry in recs.recommend(user, n=3)]))
     exact = recs.verify().ok
 
     text = (
@@ -57,11 +67,11 @@ def _tell(recs: Recommender, crowd: Iterator[list[Event]], *, as_json: bool) -> 
         "Two newcomers arrive, and each event changes the next answer:\n\n"
         + table(
             ("user", "event", "top three now"),
-            [(user, f"{kind} {item}", "  ".join(top)) for user, kind, item, top in steps],
+            [(step.user, f"{step.type} {step.item}", "  ".join(step.recommended)) for step in steps],
         )
         + f"\n\nThe live tables {'match' if exact else 'DO NOT match'} a recount from the profiles."
     )
-    story = [dict(zip(("user", "type", "item", "recommended"), step, strict=True)) for step in steps]
+    story = [step._asdict() for step in steps]
     show(
         msgspec.to_builtins(recs.stats()) | {"simulated": True, "steps": story, "verified": exact},
         text,
@@ -69,14 +79,14 @@ def _tell(recs: Recommender, crowd: Iterator[list[Event]], *, as_json: bool) -> 
     )
 
 
-def _serve(recs: Recommender, crowd: Iterator[list[Event]]) -> None:
+def _serve(recs: Recommender, traffic: Iterator[list[Event]]) -> None:
     from stream_recs.server.serving import serve
 
     def keep_visiting() -> None:
         chance = random.Random(0)
         while not stopped.wait(chance.expovariate(20)):
             with suppress(StoreError):
-                recs.ingest(next(crowd))
+                recs.ingest(next(traffic))
 
     stopped = threading.Event()
     visiting = threading.Thread(target=keep_visiting)

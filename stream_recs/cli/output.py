@@ -33,14 +33,16 @@ def fail(message: str, *, as_json: bool) -> None:
 
 
 def printable(text: str) -> str:
-    """Ids are users' text, and must not steer the terminal."""
+    """Escapes control characters, so that an id cannot steer the terminal."""
     return text if text.isprintable() else "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Numbers are aligned to the right, text to the left."""
+    """Rows as text in columns, with numbers aligned to the right and text to the left."""
     values = list(rows)
-    lines = [list(header)] * bool(header) + [[_cell(value) for value in row] for row in values]
+    lines = [[_cell(value) for value in row] for row in values]
+    if header:
+        lines.insert(0, list(header))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     aligns = ["<" if any(isinstance(value, str) for value in column) else ">" for column in zip(*values, strict=True)]
     return "\n".join(
@@ -52,4 +54,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.3f}"
-    return f"{value:,}" if isinstance(value, int) else "-" if value is None else printable(str(value))
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "-" if value is None else printable(str(value))

@@ -46,7 +46,7 @@ class Progress(Watcher):
             self._close_bar()
 
     def step(self, done: int, total: int) -> None:
-        """For work that is not on a file."""
+        """Shows the progress of work that is not on a file."""
         self.applying(Path(), done, total)
 
     def rejected(self, path: Path, line: int, cause: str) -> None:

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
 Event = dict[str, Any]
@@ -37,7 +36,7 @@ def catalogue() -> list[dict[str, Any]]:
 def visits(people: int, seed: int = 0) -> Iterator[list[Event]]:
     """Endless visits. Each person has one or two tastes, and now and then strays from them."""
     chance = random.Random(seed)
-    for _ in count():
+    while True:
         person = chance.randrange(people)
         listens = person % 2 == 0
         shelves = list((MUSIC if listens else GOODS).values())
@@ -63,4 +62,5 @@ def _listen(chance: random.Random, enjoys: bool) -> list[Event]:
 def _shop(chance: random.Random, wants: bool) -> list[Event]:
     click: Event = {"type": "click", "seconds": chance.randint(20, 120) if wants else chance.randint(1, 8)}
     steps: list[Event] = [click, {"type": "save"}, {"type": "purchase"}]
-    return steps[: chance.choices([1, 2, 3], [6, 1, 3])[0] if wants else 1]
+    taken = chance.choices([1, 2, 3], [6, 1, 3])[0] if wants else 1
+    return steps[:taken]

@@ -117,7 +117,8 @@ def namespaces(arguments: Namespace) -> Status:
     """List the namespaces in the store."""
     with closing(connect(settings_of(arguments), create=False)) as connection:
         names = namespaces_in(connection)
-    return show({"namespaces": names}, table((), zip(names)) or "There are none.", as_json=arguments.json)
+    text = table((), [[name] for name in names]) or "There are none."
+    return show({"namespaces": names}, text, as_json=arguments.json)
 
 
 def drop(arguments: Namespace) -> Status:

@@ -12,7 +12,7 @@ _OWN = ("stream_recs.server", "stream_recs.worker", "stream_recs.store")
 
 
 class _AsJson(logging.Formatter):
-    """A library's arguments and an exception's message may quote an event, so both are left out."""
+    """Formats as JSON, without a library's arguments and an exception's message, which may quote an event."""
 
     def format(self, record: logging.LogRecord) -> str:
         line: dict[str, object] = {
@@ -21,9 +21,10 @@ class _AsJson(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage() if record.name in _OWN else str(record.msg).partition("\n")[0],
         }
-        if record.exc_info and record.exc_info[0]:
-            frames = traceback.extract_tb(record.exc_info[2])
-            line |= {"error": record.exc_info[0].__name__, "stack": [f"{one.filename}:{one.lineno}" for one in frames]}
+        error_type, _, trace = record.exc_info or (None, None, None)
+        if error_type:
+            line["error"] = error_type.__name__
+            line["stack"] = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(trace)]
         return json.dumps(line)
 
 
@@ -37,7 +38,7 @@ def start_logging() -> None:
 
 
 def describe_durability(connection: Connection) -> str:
-    """For the first line of a log."""
+    """A sentence on whether the store survives a crash, for the first line of a log."""
     try:
         durable = connection.durable
     except StoreError:

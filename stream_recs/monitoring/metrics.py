@@ -66,18 +66,18 @@ class Metrics(Collector):
             return sum(getattr(state, name) for state in states)
 
         events = CounterMetricFamily("stream_recs_events", "Events from every source, by outcome.", labels=["outcome"])
-        for outcome, name in {"accepted": "events", "duplicate": "duplicates"}.items():
-            events.add_metric([outcome], total(name))
+        events.add_metric(["accepted"], total("events"))
+        events.add_metric(["duplicate"], total("duplicates"))
         for outcome in ("ignored", "rejected", "skipped"):
             events.add_metric([outcome], total(outcome))
         yield events
         yield CounterMetricFamily(
             "stream_recs_lessons", "Sampled events that `auto` ranked before it learned them.", total("lessons")
         )
-        yield CounterMetricFamily("stream_recs_hits", "Lessons whose item was in the top ten.", total("hits"))
+        yield CounterMetricFamily("stream_recs_hits", "Training examples whose item was in the top ten.", total("hits"))
         yield GaugeMetricFamily("stream_recs_users", "Users with a profile.", total("users"))
         yield GaugeMetricFamily(
-            "stream_recs_journal_bytes", "Commits that are not settled into the rows.", total("backlog")
+            "stream_recs_journal_bytes", "Commits that are not compacted into the rows.", total("backlog")
         )
         yield GaugeMetricFamily("stream_recs_redis_memory_bytes", "Used, over all masters.", connection.used_memory)
         yield GaugeMetricFamily("stream_recs_redis_max_memory_bytes", "Its limit, or 0.", connection.max_memory)
@@ -107,7 +107,11 @@ def _by_partition(name: str, meaning: str, values: dict[int, int]) -> Metric:
 
 
 def of_calls() -> Iterator[Metric]:
-    yield from (multiprocess.MultiProcessCollector(None) if SHARED_FOLDER in os.environ else _OWN).collect()  # type: ignore[no-untyped-call]
+    """The timings and refusals of calls, over all the processes of this server."""
+    if SHARED_FOLDER in os.environ:
+        yield from multiprocess.MultiProcessCollector(None).collect()  # type: ignore[no-untyped-call]
+    else:
+        yield from _OWN.collect()
 
 
 def latency_buckets(call: str) -> list[tuple[float | None, int]]:

@@ -15,6 +15,8 @@ from stream_recs.api.settings import Settings
 
 
 class Need(Enum):
+    """Which key a call needs."""
+
     NOTHING = auto()  # health, and pages that hold no data
     EVENTS = auto()  # the API key or the events key
     LISTS = auto()  # the API key or, where no user is named, the browser key
@@ -50,7 +52,7 @@ class Access:
         request.state.is_public = granted is not Need.EVERYTHING
 
     def _check_site(self, request: Request) -> None:
-        """Any page can make a browser call loopback, directly or by pointing its own name there."""
+        """Refuses other websites, whose pages can make a browser call loopback directly or by their own name."""
         host = request.headers.get("host", "localhost")
         origin = request.headers.get("origin")
         if not _is_loopback(_name_of(host)):
@@ -65,7 +67,7 @@ def is_public(request: Request) -> bool:
 
 
 def check_no_user(options: Mapping[str, object]) -> None:
-    """Any personal list reveals what its user has seen, so the browser key may name none."""
+    """Refuses a query that names a user. It is for the browser key: a personal list shows what its user saw."""
     if options.get("user") is not None:
         raise HTTPException(403, "user: this key can only ask for lists that name no user")
 

@@ -66,17 +66,21 @@ def create_app(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) 
             timers[call.method].observe(time.perf_counter() - start)
             if status >= 400:
                 REFUSALS.labels(f"{call.method} {path}", status).inc()
-            if status == 503 and (trouble := getattr(reply, "error", "")) != last_trouble:
-                log.warning("%s %s: %s", call.method, path, last_trouble := trouble)
-            return (
-                Response(reply, media_type=CONTENT_TYPE) if isinstance(reply, bytes) else _json(status, reply, headers)
-            )
+            if status == 503:
+                trouble = getattr(reply, "error", "")
+                if trouble != last_trouble:
+                    last_trouble = trouble
+                    log.warning("%s %s: %s", call.method, path, trouble)
+            if isinstance(reply, bytes):  # the metrics
+                return Response(reply, media_type=CONTENT_TYPE)
+            return _json(status, reply, headers)
 
         return Route(path, endpoint, methods=list(by_method))
 
     files = {f"/dashboard/{file.name}": file for file in _DASHBOARD.iterdir()} | {"/": _DASHBOARD / "index.html"}
+    paths = dict.fromkeys(call.path for call in table)
     routes = [
-        *map(route, dict.fromkeys(call.path for call in table)),
+        *(route(path) for path in paths),
         Route("/openapi.json", _always(lambda: _json(200, document))),
         Route("/docs", _always(lambda: HTMLResponse(docs_page(document)))),
         *(Route(path, _always(partial(FileResponse, file, headers=_PAGE_HEADERS))) for path, file in files.items()),
@@ -94,9 +98,9 @@ def _always(respond: Callable[[], Response]) -> Callable[[Request], Awaitable[Re
 
 
 def _json(status: int, reply: object, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(
-        msgspec.json.encode(reply), status, {"Retry-After": "1"} if status == 503 else headers, "application/json"
-    )
+    if status == 503:
+        headers = {"Retry-After": "1"}
+    return Response(msgspec.json.encode(reply), status, headers, "application/json")
 
 
 async def _no_route(_: Request, error: Exception) -> Response:

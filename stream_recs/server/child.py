@@ -1,6 +1,6 @@
 """A process that works for the server, so that its work never holds the server's interpreter lock.
 
-It ends when its line to the server closes, however the server ends.
+It ends when its socket to the server closes, however the server ends.
 """
 
 import os

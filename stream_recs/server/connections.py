@@ -63,6 +63,7 @@ class Transfers:
             transfer.timer = self._timer(cut, STOPPING_SECONDS)
 
     def _greediest(self) -> Cut:
+        """The transfer with the greatest product of bytes held and time open."""
         now = time.monotonic()
         return max(self._open, key=lambda cut: self._open[cut].size * (now - self._open[cut].started))
 

@@ -28,12 +28,12 @@ class CostlyProcess:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._half = WorkerThread("costly calls", _WAIT_SECONDS)
+        self._thread = WorkerThread("costly calls", _WAIT_SECONDS)
         self._child: Child | None = None
         self._waiting_bytes = 0
 
     async def run(self, job: Job) -> Any:
-        return await self._half.run(self._ask, job)
+        return await self._thread.run(self._ask, job)
 
     @contextmanager
     def room_for(self, size: int) -> Iterator[None]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from html import escape
+from typing import NamedTuple
 
 from stream_recs.server.openapi import Json
 
@@ -17,6 +18,12 @@ td:nth-child(-n+2) { width: 22%; font: .9em/1.7 ui-monospace, monospace }
 """
 
 
+class _Row(NamedTuple):
+    name: str
+    schema: Json
+    meaning: str
+
+
 def docs_page(document: Json) -> str:
     parts = [
         f"<h1>stream-recs</h1><p>{escape(document['info']['description'])}</p>",
@@ -25,35 +32,38 @@ def docs_page(document: Json) -> str:
     for path, operations in document["paths"].items():
         for method, call in operations.items():
             parts.append(f"<h3>{method.upper()} {path}</h3><p>{escape(call['summary'])}.</p>")
-            rows = [(one["name"], one["schema"], one["description"]) for one in call["parameters"]]
-            if "requestBody" in call:
-                rows.append(
-                    (
-                        "body",
-                        call["requestBody"]["content"]["application/json"]["schema"],
-                        ", ".join(call["requestBody"]["content"]),
-                    )
-                )
-            for status, reply in call["responses"].items():
-                rows.append((status, next(iter(reply["content"].values()))["schema"], reply["description"]))
-            parts.append(_table(rows))
+            parts.append(_table(_rows_of_call(call)))
     parts.append("<h2>Objects</h2>")
     for name, schema in sorted(document["components"]["schemas"].items()):
         parts.append(f'<h3 id="{name}">{name}</h3><p>{escape(schema.get("description", ""))}</p>')
-        parts.append(_table((field, one, one.get("description", "")) for field, one in schema["properties"].items()))
+        parts.append(
+            _table(_Row(field, one, one.get("description", "")) for field, one in schema["properties"].items())
+        )
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         f"<title>stream-recs API</title><style>{_STYLE}</style>{''.join(parts)}</html>"
     )
 
 
-def _table(rows: Iterable[tuple[str, Json, str]]) -> str:
-    cells = (
-        f"<tr><td>{name}<td>{_type(schema)}<td>{escape(meaning)}"
-        + (f" Default: {escape(json.dumps(schema['default']))}." if schema.get("default") else "")
-        for name, schema, meaning in rows
-    )
-    return f"<table>{''.join(cells)}</table>"
+def _rows_of_call(call: Json) -> list[_Row]:
+    """A call's parameters, body and responses."""
+    rows = [_Row(one["name"], one["schema"], one["description"]) for one in call["parameters"]]
+    if "requestBody" in call:
+        by_media_type = call["requestBody"]["content"]
+        rows.append(_Row("body", by_media_type["application/json"]["schema"], ", ".join(by_media_type)))
+    for status, response in call["responses"].items():
+        content = next(iter(response["content"].values()))
+        rows.append(_Row(status, content["schema"], response["description"]))
+    return rows
+
+
+def _table(rows: Iterable[_Row]) -> str:
+    parts = []
+    for row in rows:
+        parts.append(f"<tr><td>{row.name}<td>{_type(row.schema)}<td>{escape(row.meaning)}")
+        if row.schema.get("default"):
+            parts.append(f" Default: {escape(json.dumps(row.schema['default']))}.")
+    return f"<table>{''.join(parts)}</table>"
 
 
 def _type(schema: Json) -> str:

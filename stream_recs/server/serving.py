@@ -45,18 +45,18 @@ class _Supervisor(Multiprocess):
 
 
 def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> None:
-    """Returns after SIGINT or SIGTERM, once the requests in hand are answered or cut off.
+    """Serves until SIGINT or SIGTERM, and returns once the requests in hand are answered or cut off.
 
     `listening` is told the URL.
     """
     settings = recs.settings
-    host = recs.settings.host
-    port = recs.settings.port
+    host = settings.host
+    port = settings.port
     Access(settings)  # so that unsafe settings are refused before the port is opened
+    is_ipv6 = ":" in host
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise SettingsError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
     start_logging()
@@ -72,7 +72,8 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
         timeout_graceful_shutdown=_STOP_SECONDS,
         ws="none",
     )
-    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    url_host = f"[{host}]" if is_ipv6 else host
+    url = f"http://{url_host}:{listener.getsockname()[1]}"
 
     def announce() -> None:
         logging.getLogger("stream_recs.server").info(
@@ -88,7 +89,8 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
             server.run([listener])
         return
     announce()
-    with tempfile.TemporaryDirectory(prefix="stream-recs-metrics-") as os.environ[SHARED_FOLDER]:
+    with tempfile.TemporaryDirectory(prefix="stream-recs-metrics-") as folder:
+        os.environ[SHARED_FOLDER] = folder
         config = configure(
             partial(_application_in_child, settings, os.getpid()), factory=True, workers=settings.processes
         )
@@ -98,7 +100,7 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
 def _application(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> Starlette:
     import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
 
-    sys.setswitchinterval(0.0002)  # or a busy event loop would keep the lanes waiting for 5 ms
+    sys.setswitchinterval(0.0002)  # or a busy event loop would keep the worker threads waiting for 5 ms
     if not recs.settings.kafka:  # workers would rebuild an emptied store from the topic
         recs.guard = Guard()
     with suppress(StoreError):  # /readyz reports it

@@ -1,4 +1,4 @@
-"""A lane runs blocking work on a thread of its own, in turn. Its queue is bounded in length and in time."""
+"""Worker threads, which keep blocking calls off the event loop."""
 
 import asyncio
 import threading
@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from stream_recs.api.errors import StoreError
 
@@ -17,13 +17,22 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 
+class _Job(NamedTuple):
+    work: Callable[[], object]
+    deadline: float  # for the work to start, by `time.monotonic`
+    future: asyncio.Future[Any]
+
+
 class WorkerThread:
-    """The standard executor would add about 50 µs to each call."""
+    """Runs calls in turn, and refuses a call if too many are waiting or it has waited for `patience` seconds.
+
+    It is a daemon thread, so a call that is stuck cannot keep the server from ending. A `ThreadPoolExecutor` would.
+    """
 
     def __init__(self, what: str, patience: float = WAIT_SECONDS) -> None:
         self._patience = patience
         self._refusal = f"too many {what} are waiting, or Redis is slow to answer"
-        self._queue: SimpleQueue[tuple[Callable[[], object], float, asyncio.Future[Any]]] = SimpleQueue()
+        self._queue: SimpleQueue[_Job] = SimpleQueue()
         threading.Thread(target=self._work, name=what, daemon=True).start()
 
     def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> asyncio.Future[T]:
@@ -31,7 +40,7 @@ class WorkerThread:
             raise StoreError(self._refusal)
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
-        self._queue.put((partial(work, *arguments), time.monotonic() + self._patience, future))
+        self._queue.put(_Job(partial(work, *arguments), time.monotonic() + self._patience, future))
         return future
 
     def _work(self) -> None:
@@ -47,7 +56,7 @@ class WorkerThread:
 
 
 def hand_over(futures: Sequence[asyncio.Future[Any]], results: Sequence[object]) -> None:
-    """From another thread to the event loop. An exception among the results is raised there."""
+    """Resolves futures from another thread. A result that is an exception is raised in whoever awaits it."""
 
     def resolve() -> None:
         for future, result in zip(futures, results, strict=True):
