@@ -25,7 +25,7 @@ from stream_recs.worker.choices import Choices
 from stream_recs.worker.health import health_checks
 from stream_recs.worker.intake import Fetch, Intake, log
 from stream_recs.worker.records import Rejects
-from stream_recs.worker.transport import Steering, Transport
+from stream_recs.worker.transport import FAUST_LOGGER, Steering, Transport
 from stream_recs.worker.watching import explain
 
 T = TypeVar("T")
@@ -36,6 +36,8 @@ _LEAVE_SECONDS = 10
 
 class _ReadOnlyApp(faust.App):
     """A Faust application that starts no producer."""
+
+    logger = FAUST_LOGGER
 
     class BootStrategy(faust.app.base.BootStrategy):
         enable_kafka_producer = False

@@ -8,6 +8,7 @@ The only private parts of Faust that the package uses are the two methods overri
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -35,6 +36,9 @@ _RECORDS_PER_FETCH = 10_000
 _RECHECK_SECONDS = 10  # after this much quiet, in which the topic or the store may have been replaced
 _COMMIT_SECONDS = 1
 
+# For subclasses of Faust's services. By default they log under their module's name, and so at the worker's level.
+FAUST_LOGGER = logging.getLogger("faust")
+
 
 @dataclass
 class Steering:
@@ -51,6 +55,8 @@ class Steering:
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     """The thread in which Faust runs aiokafka's consumer."""
+
+    logger = FAUST_LOGGER
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -203,6 +209,8 @@ def _as_record(topic: str, fetch: Fetch) -> ConsumerRecord:
 
 
 class _Consumer(driver.Consumer):
+    logger = FAUST_LOGGER
+
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
