@@ -77,7 +77,9 @@ def test_a_clock_may_be_hours_ahead():
 junk = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=3)
 
 
-@given(st.lists(st.dictionaries(st.sampled_from(list(FIELDS)), junk, max_size=2).map(lambda change: GOOD | change) | junk))
+@given(
+    st.lists(st.dictionaries(st.sampled_from(list(FIELDS)), junk, max_size=2).map(lambda change: GOOD | change) | junk)
+)
 def test_any_record_is_stored_or_rejected(recs, records):
     receipt = recs.ingest(records)
     assert receipt.accepted + receipt.duplicates + len(receipt.rejected) == len(records)

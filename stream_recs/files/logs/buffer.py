@@ -27,8 +27,8 @@ class EventBuffer:
 
     def joined(self) -> tuple[Events, Integers]:
         """All the events and their lines. It can be called once: each column's parts are freed as they are joined."""
-        columns = [_join(self._parts.pop(name)) for name in list(self._parts)]
-        return Events(*columns), np.concatenate(self._lines)
+        columns = {name: _join(self._parts.pop(name)) for name in list(self._parts)}
+        return Events(**columns), np.concatenate(self._lines)
 
 
 def _join(parts: list[Array]) -> Array:
