@@ -1,9 +1,12 @@
 """The fields of an item in the catalogue, and the checks of entries that are put."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Real
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from stream_recs.api.events import readers, times
 from stream_recs.api.events.decoding import check_depth
@@ -12,8 +15,11 @@ from stream_recs.api.fields import ID, TIME, TRUTH, Field
 
 Entry = tuple[str, Mapping[str, Any]]  # an item and some of its fields; None removes one
 MAX_TITLE = 1000
+MAX_DESCRIPTION = 100_000
+MAX_VECTOR = 4096
 MAX_CATEGORIES = 100
 MAX_DATA_BYTES = 4096
+_LARGEST_COMPONENT = 1e15
 
 
 def check_entries(records: Sequence[object]) -> tuple[list[Entry], dict[int, str]]:
@@ -45,12 +51,12 @@ def _read(record: Mapping[str, object], name: str, reader: Callable[[object], ob
         raise ValueError(readers.complaint(name, record.get(name), cause)) from None
 
 
-def _title(value: object) -> str | None:
+def _text(limit: int, value: object) -> str | None:
     if not isinstance(value, str | int) or isinstance(value, bool):
         raise ValueError("must be text")
     text = str(value).strip()
-    if len(text) > MAX_TITLE:
-        raise ValueError(f"is longer than {MAX_TITLE:,} characters")
+    if len(text) > limit:
+        raise ValueError(f"is longer than {limit:,} characters")
     _json(text)
     return text or None
 
@@ -82,6 +88,17 @@ def _data(value: object) -> object:
         raise ValueError(f"is not plain JSON: {error}") from None
 
 
+def _vector(value: object) -> list[float]:
+    numbers = value.tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(numbers, list | tuple) or not all(isinstance(one, Real) for one in numbers):
+        raise ValueError("must be a list of numbers")
+    if not 0 < len(numbers) <= MAX_VECTOR:
+        raise ValueError(f"must have from 1 to {MAX_VECTOR:,} numbers")
+    if not all(abs(one) < _LARGEST_COMPONENT for one in numbers):
+        raise ValueError("must hold only finite numbers of ordinary size")
+    return [float(f"{float(one):.6g}") for one in numbers]
+
+
 def _json(value: object) -> bytes:
     try:
         return msgspec.json.encode(value)
@@ -90,7 +107,14 @@ def _json(value: object) -> bytes:
 
 
 ITEM_FIELDS = {
-    "title": Field("It appears in replies and explanations.", {"type": "string", "maxLength": MAX_TITLE}, _title),
+    "title": Field(
+        "It appears in replies and explanations.", {"type": "string", "maxLength": MAX_TITLE}, partial(_text, MAX_TITLE)
+    ),
+    "description": Field(
+        "Its start helps to tell which items are alike.",
+        {"type": "string", "maxLength": MAX_DESCRIPTION},
+        partial(_text, MAX_DESCRIPTION),
+    ),
     "categories": Field(
         "Letter case is ignored.", {"type": "array", "items": ID, "maxItems": MAX_CATEGORIES}, _categories
     ),
@@ -98,4 +122,9 @@ ITEM_FIELDS = {
     "published": Field("The item is listed from this time on.", TIME, _time),
     "expires": Field("The item is listed until this time.", TIME, _time),
     "data": Field(f"Up to {MAX_DATA_BYTES:,} bytes, which replies repeat.", {"type": "object"}, _data),
+    "vector": Field(
+        "An embedding of your own. Those of the same length are compared.",
+        {"type": "array", "items": {"type": "number"}, "minItems": 1, "maxItems": MAX_VECTOR},
+        _vector,
+    ),
 }

@@ -19,10 +19,15 @@ class Growing:
         used = len(self.array)
         needed = used + len(more)
         if needed > len(self._room):
-            self._room = np.empty(needed + needed // 2, self.array.dtype)
+            self._room = np.empty((needed + needed // 2, *self.array.shape[1:]), self.array.dtype)
             self._room[:used] = self.array
         self._room[used:needed] = more
         self.array = self._room[:needed]
+
+    def pad_to(self, length: int) -> None:
+        """Adds zeros, if the array is shorter than `length`."""
+        if length > len(self.array):
+            self.extend(np.zeros((length - len(self.array), *self.array.shape[1:]), self.array.dtype))
 
 
 class Renumberer:

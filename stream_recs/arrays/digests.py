@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from stream_recs.arrays import Digests, Integers, Texts
+from stream_recs.arrays import Digests, Integers, Mask, Texts
 from stream_recs.arrays.grouping import numbered
 
 
@@ -16,7 +16,7 @@ def digests_of(texts: Sequence[str] | Texts) -> Digests:
     return np.fromiter(digests, np.uint64, len(distinct)).view(np.int64).take(codes)
 
 
-def mixed(first: Integers, *others: Integers | int) -> Digests:
+def mixed(first: Integers, *others: Integers | Mask | int) -> Digests:
     """One digest of 64 bits for each row of some columns of whole numbers. It is 0 for a row of zeros."""
     digest = np.zeros(len(first), np.uint64)
     for column in (first, *others):

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from stream_recs.arrays import Array, Counts, Floats, Indexes, Integers, Mask
+from stream_recs.arrays import Array, Cells, Counts, Floats, Indexes, Integers, Mask, Scores
+
+Numbers = TypeVar("Numbers", Floats, Cells)
 
 
 def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Indexes]:
@@ -68,7 +70,16 @@ def ranges(starts: Indexes, lengths: Counts) -> Indexes:
     return indexes
 
 
-def weighted_sum(rows: Floats, weights: Floats) -> Floats:
+def weighted_sum(rows: Numbers, weights: Array) -> Numbers:
     """The sum of each row times its weight. Unlike a matrix product, it gives equal columns exactly equal sums."""
-    total: Floats = np.einsum("i,ij->j", weights.astype(rows.dtype, copy=False), rows)
+    total: Numbers = np.einsum("i,ij->j", weights.astype(rows.dtype, copy=False), rows)
     return total
+
+
+def top_indexes(scores: Scores, count: int) -> Indexes:
+    """The indexes of the `count` highest scores above 0, best first. Of equal scores, the earlier wins."""
+    indexes = np.flatnonzero(scores > 0)
+    if len(indexes) > count:
+        lowest = np.partition(scores[indexes], -count)[-count]
+        indexes = indexes[scores[indexes] >= lowest]
+    return indexes[np.argsort(-scores[indexes], kind="stable")[:count]]

@@ -136,8 +136,18 @@ def _add_evaluate(menu: _Menu) -> None:
     )
     evaluate.add_argument("--html", type=Path, metavar="FILE", help="also write a report with plots")
     evaluate.add_argument(
-        "--questions", type=int, default=2000, metavar="N", help="more narrow the error bars (default: 2000)"
+        "--questions", type=int, default=400, metavar="N", help="more narrow the error bars (default: 400)"
     )
+    evaluate.add_argument(
+        "--items",
+        dest="catalogue_files",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a catalogue, which also measures new items",
+    )
+    evaluate.add_argument("--all-strategies", action="store_true", help="also list by the rating predictors, slowly")
 
 
 def _add_edits(menu: _Menu) -> None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, cast
 
 import msgspec
 
+from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.errors import InputError
-from stream_recs.api.mapping import ReadingKeywords
+from stream_recs.api.mapping import ReadingKeywords, read_options
 from stream_recs.api.outcomes import Tally
 from stream_recs.api.rule import Rule
 from stream_recs.api.settings import Settings
@@ -61,7 +62,8 @@ def publish(arguments: Namespace) -> Status:
 def evaluate(arguments: Namespace) -> Status:
     """Score the strategies on a log, in a throwaway store."""
     from stream_recs.evaluation import report
-    from stream_recs.evaluation.evaluate import evaluate
+    from stream_recs.evaluation.evaluate import Plan, evaluate
+    from stream_recs.files.catalogue import read_catalogue
 
     for flag in ("redis", "data", "namespace", "shards"):
         if flag in arguments:
@@ -72,11 +74,13 @@ def evaluate(arguments: Namespace) -> Status:
         raise InputError(f"--html: cannot write {arguments.html}")
     if arguments.html and arguments.html.resolve() in map(Path.resolve, arguments.files):
         raise InputError("--html: would overwrite the log")
+    settings = settings_of(arguments)
     with Progress("Asking", " questions") as progress:
-        settings = settings_of(arguments)
-        result = evaluate(
-            arguments.files, _reading(arguments, settings), settings.ratings, arguments.questions, progress
+        catalogue, _ = read_catalogue(
+            arguments.catalogue_files, read_options(CatalogueOptions, settings.catalogue), progress
         )
+        plan = Plan(arguments.questions, settings.ratings, catalogue, arguments.all_strategies)
+        result = evaluate(arguments.files, _reading(arguments, settings), plan, progress)
     if arguments.html:
         arguments.html.write_text(report.html(result), "utf-8")
     tables = [f"{title}\n{table(header, rows)}" for title, header, rows in report.tables(result)]

@@ -1,7 +1,8 @@
 """From a log to its scores."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,31 +11,44 @@ from msgspec import Struct
 
 from stream_recs.api.errors import LogError
 from stream_recs.api.events import Events, times
+from stream_recs.api.items import Entry
 from stream_recs.api.rule import Rule
 from stream_recs.api.settings import Settings
-from stream_recs.arrays import Array
 from stream_recs.client.recommender import Recommender
 from stream_recs.evaluation import scores
-from stream_recs.evaluation.questions import Task, choose_questions
+from stream_recs.evaluation.questions import Task, Trial, hiding_items, hiding_likes, in_time_order
 from stream_recs.evaluation.scores import Estimate, ListScores, RatingScores
-from stream_recs.evaluation.trial import TOP, Answered, run_trial
+from stream_recs.evaluation.trial import Answered, run_trial
 from stream_recs.files.logs.order import time_order
 from stream_recs.files.logs.reader import Reading, read_logs, report_bad_rows
 from stream_recs.files.logs.watcher import Watcher
 from stream_recs.read.strategies import PREDICTORS, STRATEGIES
+from stream_recs.write.catalogue import put_entries
 
 _FEWEST_QUESTIONS = 30
+_FEWEST_IN_A_POINT = 15
 _HISTORIES = {"1": 1, "2-4": 2, "5-19": 5, "20-99": 20, "100+": 100}
 _PERIODS = 10
-_WHAT = {
-    Task.NEW: ("New items were", "first positive events on an item by users with earlier events"),
-    Task.REPEAT: ("Repeats were", "repeat purchases or plays"),
-    Task.RATING: ("Predicted ratings were", "`rate` events"),
+_NEEDS = {
+    Task.NEW: ("The next item was", "first positive events on an item by users with earlier events in its last fifth"),
+    Task.NEXT_VISIT: ("The next visit was", "returns after six hours that led to a new item in its last fifth"),
+    Task.TASTE: ("Hidden taste was", "users who like five items or more"),
+    Task.NEW_ITEMS: ("New items were", "users who like any of the items that were made new"),
+    Task.REPEAT: ("Repeats were", "repeat purchases or plays in its last fifth"),
+    Task.RATING: ("Predicted ratings were", "`rate` events in its last fifth"),
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Plan:
+    questions: int  # for each of the four main measures
+    ratings: Mapping[str, Any] = field(default_factory=dict)  # changes to the rule
+    catalogue: Sequence[Entry] = ()
+    all_strategies: bool = False
+
+
 class Point(Struct, frozen=True):
-    """The hit rate for new items of each strategy, in one part of the questions."""
+    """Each strategy's hit rate for the next item, in one part of the questions."""
 
     label: str
     questions: int
@@ -50,7 +64,10 @@ class Evaluation(Struct, frozen=True):
     items: int
     rejected: int
     questions: dict[str, int]
-    new: dict[str, ListScores]
+    new: dict[str, ListScores]  # the next item
+    next_visit: dict[str, ListScores]
+    taste: dict[str, ListScores]
+    new_items: dict[str, ListScores]
     repeats: dict[str, ListScores]
     ratings: dict[str, RatingScores]
     over_time: list[Point]
@@ -58,90 +75,115 @@ class Evaluation(Struct, frozen=True):
     notes: list[str]
 
 
-def evaluate(
-    paths: Sequence[Path], reading: Reading, ratings: Mapping[str, Any], questions: int, watcher: Watcher
-) -> Evaluation:
-    rule = Rule().changed(ratings)
-    path = paths[0]
+def evaluate(paths: Sequence[Path], reading: Reading, plan: Plan, watcher: Watcher) -> Evaluation:
+    rule = Rule().changed(plan.ratings)
     logs = list(read_logs(paths, rule.event_types, reading, watcher))
     rejected = sum(report_bad_rows(log, reading, watcher) for log in logs)
-    events = Events.join([log.events for log in logs]).timed(times.now(), undated=True)
-    notes = []
-    dated = not events.undated.all()
-    if dated:
-        events = events[time_order(events.time)]
-    else:
-        # Such files are often sorted by user, whose last users would then be all that is scored.
-        events = events[np.random.default_rng(0).permutation(len(events))]
-        notes.append(
-            "The log has no times, so its rows were shuffled: this measures taste, but not trends or what comes next."
-        )
+    events = _in_order(Events.join([log.events for log in logs]).timed(times.now(), undated=True))
 
-    asked = choose_questions(events, rule, questions)
-    counts = {task: sum(question.task is task for question in asked) for task in Task}
-    notes += [
-        f"{subject} not measured: the last fifth has {counts[task]} {needed}, and {_FEWEST_QUESTIONS} are needed."
-        for task, (subject, needed) in _WHAT.items()
-        if counts[task] < _FEWEST_QUESTIONS
-    ]
-    tasks = {task for task in _WHAT if counts[task] >= _FEWEST_QUESTIONS}
+    trials = [in_time_order(events, rule, plan.questions), hiding_likes(events, rule, plan.questions)]
+    if plan.catalogue:
+        trials.append(hiding_items(events, rule, plan.questions))
+    counts = {task: sum(one.task is task for trial in trials for one in trial.questions) for task in Task}
+    tasks = {task for task in _NEEDS if counts[task] >= _FEWEST_QUESTIONS}
+    notes = list(_notes(events, plan, counts))
     if not tasks:
-        raise LogError(f"{path}: is too small to measure, with {len(events):,} events. {' '.join(notes)}")
-    asked = [one for one in asked if one.task in tasks or (one.task is Task.EARLY and Task.NEW in tasks)]
+        raise LogError(f"{paths[0]}: is too small to measure, with {len(events):,} events. {' '.join(notes)}")
+    if Task.NEW in tasks:
+        tasks.add(Task.EARLY)
+    trials = [trial._replace(questions=[one for one in trial.questions if one.task in tasks]) for trial in trials]
 
-    def strategies(task: Task) -> list[str]:
-        repeating = {name for name, strategy in STRATEGIES.items() if strategy.lists_seen}
-        unfit = (set() if task is Task.REPEAT else repeating) | (set() if dated else {"trending"})
-        return list(PREDICTORS) if task is Task.RATING else [name for name in STRATEGIES if name not in unfit]
-
+    strategies = {task: _strategies(task, events, plan) if task in tasks else [] for task in Task}
     answers: dict[Task, list[Answered]] = {task: [] for task in Task}
-    with (
-        tempfile.TemporaryDirectory(prefix="stream-recs-evaluate-") as folder,
-        Recommender.from_settings(Settings(data=folder, ratings=dict(ratings))) as recs,
-    ):
-        for done, answered in enumerate(run_trial(recs, events, asked, strategies), 1):
-            answers[answered.question.task].append(answered)
-            watcher.applying(path, done, len(asked))
+    for done, answered in enumerate(_run(trials, strategies, plan), 1):
+        answers[answered.question.task].append(answered)
+        watcher.applying(paths[0], done, sum(counts[task] for task in tasks))
 
     items = len(set(events.item))
-
-    def list_scores(task: Task) -> dict[str, ListScores]:
-        names = strategies(task) if task in tasks else []
-        return {name: scores.list_scores(answers[task], name, events.item, items) for name in names}
-
-    def period(answered: Answered) -> str:
-        start = answered.question.index * _PERIODS // len(events)
-        return f"{100 * start // _PERIODS}-{100 * (start + 1) // _PERIODS}%"
-
-    def history(answered: Answered) -> str:
-        return [label for label, least in _HISTORIES.items() if answered.question.history >= least][-1]
-
+    lists = {
+        task: {name: scores.list_scores(answers[task], name, items) for name in strategies[task]}
+        for task in _NEEDS
+        if task is not Task.RATING
+    }
+    by_history = sorted(answers[Task.NEW], key=lambda one: one.question.history)
     return Evaluation(
-        log=path.name.encode(errors="replace").decode(),
+        log=paths[0].name.encode(errors="replace").decode(),
         events=len(events),
         users=len(set(events.user)),
         items=items,
         rejected=rejected,
-        questions={task.value: len(answers[task]) for task in _WHAT},
-        new=list_scores(Task.NEW),
-        repeats=list_scores(Task.REPEAT),
-        ratings={name: scores.rating_scores(answers[Task.RATING], name) for name in PREDICTORS if Task.RATING in tasks},
-        over_time=_points(answers[Task.EARLY] + answers[Task.NEW], period, events.item),
-        by_history=_points(sorted(answers[Task.NEW], key=lambda one: one.question.history), history, events.item),
+        questions={task.value: len(answers[task]) for task in _NEEDS},
+        new=lists[Task.NEW],
+        next_visit=lists[Task.NEXT_VISIT],
+        taste=lists[Task.TASTE],
+        new_items=lists[Task.NEW_ITEMS],
+        repeats=lists[Task.REPEAT],
+        ratings={name: scores.rating_scores(answers[Task.RATING], name) for name in strategies[Task.RATING]},
+        over_time=_points(answers[Task.EARLY] + answers[Task.NEW], lambda one: _period(one, len(events))),
+        by_history=_points(by_history, _history),
         notes=notes,
     )
 
 
-def _points(answers: Sequence[Answered], label_of: Callable[[Answered], str], truth: Array) -> list[Point]:
+def _in_order(events: Events) -> Events:
+    """A log with no times is shuffled. It is often sorted by user, whose last users would be all that is scored."""
+    if events.undated.all():
+        return events[np.random.default_rng(0).permutation(len(events))]
+    return events[time_order(events.time)]
+
+
+def _notes(events: Events, plan: Plan, counts: Mapping[Task, int]) -> Iterator[str]:
+    if events.undated.all():
+        yield "The log has no times, so its rows were shuffled: this measures taste, but not trends or what comes next."
+    for task, (subject, needed) in _NEEDS.items():
+        if task is Task.NEW_ITEMS and not plan.catalogue:
+            yield f"{subject} not measured: that takes a catalogue, with --items FILE."
+        elif counts[task] < _FEWEST_QUESTIONS and not (task is Task.NEXT_VISIT and events.undated.all()):
+            yield f"{subject} not measured: the log has {counts[task]} {needed}, and {_FEWEST_QUESTIONS} are needed."
+
+
+def _strategies(task: Task, events: Events, plan: Plan) -> list[str]:
+    if task is Task.RATING:
+        return list(PREDICTORS)
+    unfit = set()
+    for name, strategy in STRATEGIES.items():
+        is_predictor = name in PREDICTORS  # which is slow to rank by, and ranks badly
+        if (strategy.lists_seen and task is not Task.REPEAT) or (is_predictor and not plan.all_strategies):
+            unfit.add(name)
+    if events.undated.all() or task in (Task.TASTE, Task.NEW_ITEMS):
+        unfit.add("trending")
+    return [name for name in STRATEGIES if name not in unfit]
+
+
+def _run(trials: Sequence[Trial], strategies: Mapping[Task, Sequence[str]], plan: Plan) -> Iterator[Answered]:
+    """Each trial has a namespace of its own in one throwaway store."""
+    with (
+        tempfile.TemporaryDirectory(prefix="stream-recs-evaluate-") as folder,
+        Recommender.from_settings(Settings(data=folder)) as store,
+    ):
+        store.namespace().connection.command("CONFIG", "SET", "appendonly", "no")
+        for number, trial in enumerate(trials):
+            settings = Settings(data=folder, namespace=f"trial-{number}", ratings=dict(plan.ratings))
+            with Recommender.from_settings(settings) as recs:
+                put_entries(recs.namespace(), plan.catalogue)
+                yield from run_trial(recs, trial, strategies)
+
+
+def _period(answered: Answered, events: int) -> str:
+    start = answered.question.index * _PERIODS // events
+    return f"{100 * start // _PERIODS}-{100 * (start + 1) // _PERIODS}%"
+
+
+def _history(answered: Answered) -> str:
+    return [label for label, least in _HISTORIES.items() if answered.question.history >= least][-1]
+
+
+def _points(answers: Sequence[Answered], label_of: Callable[[Answered], str]) -> list[Point]:
     parts: dict[str, list[Answered]] = {}
     for answered in answers:
         parts.setdefault(label_of(answered), []).append(answered)
     return [
-        Point(
-            label,
-            len(part),
-            {name: scores.mean_of(part, scores.ranks(part, name, truth) < TOP) for name in part[0].lists},
-        )
+        Point(label, len(part), {name: scores.hit_rate(part, name) for name in part[0].lists})
         for label, part in parts.items()
-        if len(part) >= _FEWEST_QUESTIONS
+        if len(part) >= _FEWEST_IN_A_POINT
     ]

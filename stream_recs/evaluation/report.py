@@ -26,7 +26,7 @@ svg { width: 100%; font-size: 13px } .note { color: #666 } .key { margin-right: 
 def summary(result: Evaluation) -> str:
     return (
         f"{result.events:,} events, {result.users:,} users, {result.items:,} items. "
-        "The last fifth is scored, each question before its event is learned; ± is a 95% interval."
+        "Each question is asked before its answer is learned; ± is a 95% interval."
     )
 
 
@@ -34,7 +34,10 @@ def tables(result: Evaluation) -> Iterator[tuple[str, Sequence[str], list[list[s
     """For each task that was measured: a title, a header and rows."""
     lists = ("strategy", "hit rate at 10", "NDCG", "coverage")
     parts: list[tuple[str, str, Sequence[str], Mapping[str, ListScores | RatingScores]]] = [
-        ("New items", "new", lists, result.new),
+        ("The next item", "new", lists, result.new),
+        ("The next visit", "next_visit", lists, result.next_visit),
+        ("Hidden taste", "taste", lists, result.taste),
+        ("New items, from the catalogue alone", "new_items", lists, result.new_items),
         ("Repeats", "repeat", lists, result.repeats),
         ("Predicted ratings", "rating", ("strategy", "MAE", "RMSE"), result.ratings),
     ]
@@ -50,8 +53,8 @@ def html(result: Evaluation) -> str:
         body = "".join("<tr><td>" + "<td>".join(row) for row in rows)
         parts.append(f"<h2>{title}</h2><table><tr><th>{'<th>'.join(header)}{body}</table>")
     for title, axis, points in [
-        ("Hit rate for new items, over time", "part of the log", result.over_time),
-        ("Hit rate for new items, by length of history", "the user's earlier events", result.by_history),
+        ("Hit rate for the next item, over time", "part of the log", result.over_time),
+        ("Hit rate for the next item, by length of history", "the user's earlier events", result.by_history),
     ]:
         if points:
             parts.append(f"<h2>{title}</h2>{_plot(title, axis, points)}")

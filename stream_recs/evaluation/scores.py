@@ -1,12 +1,12 @@
 """The measures, with error bars that allow for one user's questions being alike."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import compress
 
 import numpy as np
 from msgspec import Struct
 
-from stream_recs.arrays import Array
+from stream_recs.arrays import Floats, Mask
 from stream_recs.evaluation.trial import TOP, Answered
 
 _GROUPS = 20
@@ -18,7 +18,8 @@ class Estimate(Struct, frozen=True):
     error: float | None  # half of the 95% interval; None where there are too few users to tell
 
     def __str__(self) -> str:
-        return f"{self.value:.3f} ± {'?' if self.error is None else f'{self.error:.3f}'}"
+        error = "?" if self.error is None else f"{self.error:.3f}"
+        return f"{self.value:.3f} ± {error}"
 
 
 class ListScores(Struct, frozen=True):
@@ -32,16 +33,20 @@ class RatingScores(Struct, frozen=True):
     rmse: Estimate
 
 
-def list_scores(answers: Sequence[Answered], strategy: str, truth: Array, items: int) -> ListScores:
-    rank = ranks(answers, strategy, truth)
-    gain = np.where(rank < TOP, 1 / np.log2(rank + 2), 0)
+def list_scores(answers: Sequence[Answered], strategy: str, items: int) -> ListScores:
+    gains = 1 / np.log2(np.arange(TOP) + 2)
+    best_gains = np.array([gains[: len(one.question.right)].sum() for one in answers])
+    ndcg = _hits(answers, strategy) @ gains / best_gains
 
-    def coverage(chosen: Array) -> float:
-        return (
-            len(set(chain.from_iterable(answers[at].lists[strategy] for at in np.flatnonzero(chosen).tolist()))) / items
-        )
+    def coverage(chosen: Mask) -> float:
+        return len({item for one in compress(answers, chosen) for item in one.lists[strategy]}) / items
 
-    return ListScores(mean_of(answers, rank < TOP), mean_of(answers, gain), _estimate(answers, coverage))
+    return ListScores(hit_rate(answers, strategy), mean_of(answers, ndcg), _estimate(answers, coverage))
+
+
+def hit_rate(answers: Sequence[Answered], strategy: str) -> Estimate:
+    """The share of the lists that held a right answer."""
+    return mean_of(answers, _hits(answers, strategy).max(axis=1))
 
 
 def rating_scores(answers: Sequence[Answered], strategy: str) -> RatingScores:
@@ -51,17 +56,20 @@ def rating_scores(answers: Sequence[Answered], strategy: str) -> RatingScores:
     )
 
 
-def ranks(answers: Sequence[Answered], strategy: str, truth: Array) -> Array:
-    """Where each question's true item stood in the list, from 0; TOP if it was not there."""
-    lists = ((one.lists[strategy], truth[one.question.index]) for one in answers)
-    return np.array([listed.index(item) if item in listed else TOP for listed, item in lists])
+def _hits(answers: Sequence[Answered], strategy: str) -> Floats:
+    """A row for each list, with 1 where it had a right answer."""
+    hits = np.zeros((len(answers), TOP))
+    for row, one in zip(hits, answers, strict=True):
+        listed = one.lists[strategy]
+        row[: len(listed)] = [item in one.question.right for item in listed]
+    return hits
 
 
-def mean_of(answers: Sequence[Answered], values: Array) -> Estimate:
+def mean_of(answers: Sequence[Answered], values: Floats) -> Estimate:
     return _estimate(answers, lambda chosen: values[chosen].mean())
 
 
-def _estimate(answers: Sequence[Answered], measure: Callable[[Array], float]) -> Estimate:
+def _estimate(answers: Sequence[Answered], measure: Callable[[Mask], float]) -> Estimate:
     """The jackknife: how much the measure moves as each group of users is left out in turn."""
     _, user = np.unique([one.question.user for one in answers], return_inverse=True)
     value = float(measure(np.ones(len(user), bool)))

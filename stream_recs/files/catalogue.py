@@ -14,7 +14,7 @@ import pyarrow as pa
 from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.events import readers, times
 from stream_recs.api.events.validation import as_objects
-from stream_recs.api.items import Entry, check_entries
+from stream_recs.api.items import ITEM_FIELDS, Entry, check_entries
 from stream_recs.files.formats.blocks import Block, TableBlock
 from stream_recs.files.formats.files import each_file, read_blocks
 from stream_recs.files.logs.watcher import Watcher
@@ -23,7 +23,7 @@ from stream_recs.files.mapping.names import CATALOGUE_COLUMNS, CATALOGUE_SECOND_
 from stream_recs.files.mapping.plan import Choice, Finder, Unmapped, listed, spelled, within
 from stream_recs.files.mapping.rows import chosen
 
-_COLUMNS = ("item", "title", "categories", "available", "published", "expires")
+_COLUMNS = ("item", *(name for name in ITEM_FIELDS if name != "data"))
 _RANGE = re.compile(r"(\d+)-(\d+)")
 
 
@@ -121,6 +121,8 @@ class _File:
                     if exact
                     else finder.usual(field, (CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES))
                 )
+        if not columns["title"] and options.title is None and options.description is None:
+            columns["title"] = columns.pop("description")  # as in files of order lines
         columns |= {"data": finder.choice("data")} | {
             f"data {name}": finder.given("data", name) for name in options.keep
         }
@@ -136,10 +138,10 @@ class _File:
         text = record.get("categories")
         if isinstance(text, str):
             record["categories"] = [name for name in re.split(r"\|" if "|" in text else "[,;]", text) if name.strip()]
-        text = record.get("data")
-        if isinstance(text, str):
-            with suppress(ValueError, RecursionError):
-                record["data"] = json.loads(text)
+        for field in ("data", "vector"):
+            if isinstance(record.get(field), str):
+                with suppress(ValueError, RecursionError):
+                    record[field] = json.loads(record[field])
         for field, value in list(record.items()):
             kind, _, name = field.partition(" ")
             try:

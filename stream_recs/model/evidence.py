@@ -23,7 +23,9 @@ class Evidence:
         self.owner = facts.owner[self._heads]
         self.item = facts.item[self._heads]
         self.entry_of_fact = np.add.accumulate(heads, dtype=np.intp) - 1
-        self.time = np.maximum.reduceat(facts.time, self._heads)
+        last_touch = np.maximum.reduceat(2 * facts.time + facts.undated, self._heads)
+        self.time: Times = last_touch >> 1
+        self.undated: Mask = last_touch & 1 > 0  # whether the last touch was a row with no time
         self.turn = np.maximum.reduceat(facts.turn, self._heads)
 
     def __len__(self) -> int:

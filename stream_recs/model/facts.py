@@ -1,7 +1,7 @@
 """Facts: what is kept of events. They add up to the same profile in any order, and stay few."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
 
@@ -65,12 +65,13 @@ class Facts:
     time: Times
     turn: Integers  # the owner's nth event, which orders equal times
     amount: Floats
+    undated: Mask  # whether its newest event was a row with no time
 
     def __len__(self) -> int:
         return len(self.key)
 
     def __getitem__(self, which: Mask | Indexes) -> Self:
-        return type(self)(self.key[which], self.time[which], self.turn[which], self.amount[which])
+        return type(self)(self.key[which], self.time[which], self.turn[which], self.amount[which], self.undated[which])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -79,7 +80,7 @@ class Facts:
     def renumbered(self, item: ItemNumbers) -> Self:
         """With this number for each fact's item."""
         key = key_of(self.owner, item, self.key & 0xFF)
-        return type(self)(key, self.time, self.turn, self.amount)[np.argsort(key, kind="stable")]
+        return replace(self, key=key)[np.argsort(key, kind="stable")]
 
     @property
     def owner(self) -> Owners:
@@ -129,7 +130,7 @@ def learn(known: Facts, events: Events, owner: Owners, item: ItemNumbers, rule: 
 
 def merged(own: Facts, other: Facts) -> Facts:
     """Two sets of one user's facts as one, as if the `other` events had arrived later."""
-    later = Facts(other.key, other.time, other.turn + own.turn.max(initial=0), other.amount)
+    later = replace(other, turn=other.turn + own.turn.max(initial=0))
     return _added_up(Facts.join([own, later]))
 
 
@@ -159,11 +160,11 @@ def _facts_of(events: Events, owner: Owners, item: ItemNumbers, turn: Integers, 
     kind[abandoned] = Kind.ABANDONED
     kind[(kind == Kind.PURCHASE) & events.gift] = Kind.GIFT
     kind[(kind <= Kind.GIFT) & events.undated] += Kind.UNDATED
-    facts = Facts(key_of(owner, item, kind), events.time, turn, amount)
+    facts = Facts(key_of(owner, item, kind), events.time, turn, amount, events.undated)
 
     stayed = visit & ~np.isnan(events.seconds)
     timed = facts[stayed]
-    stays = Facts(timed.key & ~0xFF | Kind.STAY, timed.time, timed.turn, _whole(events.seconds[stayed]))
+    stays = replace(timed, key=timed.key & ~0xFF | Kind.STAY, amount=_whole(events.seconds[stayed]))
     return Facts.join([facts, stays])
 
 
@@ -188,4 +189,4 @@ def _added_up(facts: Facts) -> Facts:
     largest = (newest.kind == Kind.VISIT) | (newest.kind == Kind.STAY)
     amount = np.where(largest, np.maximum.reduceat(facts.amount, heads), amount)
     amount = np.where(newest.kind == Kind.WORD, newest.amount, amount)
-    return Facts(newest.key, newest.time, np.maximum.reduceat(facts.turn, heads), amount)
+    return Facts(newest.key, newest.time, np.maximum.reduceat(facts.turn, heads), amount, newest.undated)

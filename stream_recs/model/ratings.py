@@ -36,6 +36,7 @@ class Ratings:
     rating: Hundredths
     time: Times
     turn: Integers
+    undated: Mask
     in_window: Mask
     deeds: Integers  # 0 outside the window
 
@@ -52,8 +53,8 @@ class Ratings:
         return key
 
     def in_time_order(self) -> Indexes:
-        """The indexes of the entries in the window, owner by owner, from the least recently touched."""
-        indexes = np.flatnonzero(self.in_window)
+        """The indexes of the dated entries in the window, owner by owner, from the least recently touched."""
+        indexes = np.flatnonzero(self.in_window & ~self.undated)
         owner = self.owner[indexes]
         indexes = indexes[np.argsort((owner << 32) | self.turn[indexes])]
         time = self.time[indexes]
@@ -90,7 +91,9 @@ def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:
         deeds[in_window & evidence.has(Kind.VISIT)] |= Deed.VIEWED.value
     if evidence.any(Kind.PURCHASE):
         deeds[in_window & (evidence.purchases > 0)] |= Deed.BOUGHT.value
-    return Ratings(evidence.owner, evidence.item, rating, evidence.time, evidence.turn, in_window, deeds)
+    return Ratings(
+        evidence.owner, evidence.item, rating, evidence.time, evidence.turn, evidence.undated, in_window, deeds
+    )
 
 
 class _Behaviour(NamedTuple):

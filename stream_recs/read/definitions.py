@@ -1,6 +1,6 @@
 """What a signal and a strategy are. Every list is ranked by a weighted sum of signals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,8 +27,10 @@ class Signal:
     values: Callable[[Candidates], Scores]  # a finite number for each candidate
     words: str = ""
     parts: Callable[[Candidates, Indexes], Parts] | None = None  # for the candidates at these indexes
-    starting_weight: float = 1
-    is_learned: bool = True  # in `auto`
+    # The rest is for `auto`. A weight is for every occasion, or else by the names in `UserFeatures`.
+    starting_weight: float | Mapping[str, float] = 1
+    is_learned: bool = True
+    is_costly: bool = False  # then it is worked out only for the finalists
 
 
 def every_item(context: Context) -> ItemNumbers:
@@ -37,16 +39,20 @@ def every_item(context: Context) -> ItemNumbers:
 
 @dataclass(frozen=True, slots=True)
 class Strategy:
-    """A way to rank items. The pipeline adds the filters, ties, pages and explanations."""
+    """A way to rank items. The pipeline adds the filters, ties, pages and explanations.
+
+    Any costly signals come last.
+    """
 
     signals: Sequence[Signal]
     candidates: Callable[[Context], ItemNumbers] = every_item  # in rising order
-    weights: Callable[[Context], Floats] | None = None  # by default, the signals' starting weights
+    weights: Callable[[Context], Floats] | None = None  # one for each signal; by default, 1
     fallback: "Strategy | None" = None  # ranks the items that follow, if this one leaves the page short
     support: Callable[[Context], Counts] | None = None  # by item number: the evidence that `min_support` asks for
     options: Sequence[str] = ()  # those that it reads of `k`, `shrinkage` and the other neighbour options
     needs_user: bool = True
     lists_seen: bool = False
+    promotes_new_items: bool = False
 
 
 class Estimates(NamedTuple):

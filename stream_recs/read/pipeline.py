@@ -10,6 +10,7 @@ from stream_recs.read.ranking import Ranking
 from stream_recs.read.stages.candidates import find_candidates, with_fallbacks
 from stream_recs.read.stages.explanation import explain
 from stream_recs.read.stages.filters import apply_filters
+from stream_recs.read.stages.finalists import rescore_finalists
 from stream_recs.read.stages.page import Page, cut_page
 from stream_recs.read.stages.profile import load_context
 from stream_recs.read.stages.reranking import rerank
@@ -32,7 +33,8 @@ def make_list(view: View, query: GuestQuery, chosen: Strategy, source: str | Non
         candidates = find_candidates(context, strategy, ranking)
         values = compute_signals(strategy, candidates)
         scored = score(strategy, candidates, values)
-        ranking = ranking.followed_by(apply_filters(context, strategy, scored))
+        allowed = apply_filters(context, strategy, scored)
+        ranking = ranking.followed_by(rescore_finalists(context, allowed))
         if len(ranking) >= query.offset + query.n:
             break
     ranking = rerank(context, ranking)

@@ -15,7 +15,7 @@ class Workings(NamedTuple):
 
     strategy: Strategy
     candidates: Candidates
-    values: Floats  # a row for each signal
+    values: Floats  # a row for each signal that was worked out
     weights: Floats
 
 

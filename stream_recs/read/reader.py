@@ -38,6 +38,7 @@ from stream_recs.store.schema.state import StaleRead
 from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
 from stream_recs.store.views.catalogue import catalogue_of, details
 from stream_recs.store.views.combined_view import view_of
+from stream_recs.store.views.content import content_of
 from stream_recs.store.views.view import View
 
 P = ParamSpec("P")
@@ -79,6 +80,7 @@ class Reader:
         if not self._view or self._view.home is not self.namespace.home:
             self._view = view_of(self.namespace, self._first_rule)
         self._view.most_facts = self.most_facts
+        self._view.serves_many = self.most_facts < math.inf
         return self._view
 
     @consistent
@@ -161,6 +163,7 @@ class Reader:
         """Reads the latest changes to the catalogue now, so that no list has to."""
         self.view.refresh()
         catalogue_of(self.view)
+        content_of(self.view)
 
     @consistent
     def warm_up(self) -> None:

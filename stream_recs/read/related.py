@@ -1,6 +1,6 @@
 """The rows of the user's recent items, from which `auto`'s personal signals are summed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,88 +8,95 @@ import numpy as np
 from stream_recs.arrays import Cells, Floats, Indexes, ItemNumbers, Scores
 from stream_recs.arrays.buffers import Renumberer
 from stream_recs.arrays.grouping import weighted_sum
-from stream_recs.model.facts import OCCASION
-from stream_recs.model.ratings import NEUTRAL
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sequences import WHOLE
 from stream_recs.model.tables.shortlists import strength
 from stream_recs.model.tables.sparse import unpack
+from stream_recs.model.tables.trends import Trend
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Parts, Signal
-from stream_recs.read.statistics import heat_of, totals_of
+from stream_recs.read.history import History
+from stream_recs.read.statistics import best_indexes, totals_of, trends_of
 from stream_recs.store.views.view import View
 
-RECENT_ITEMS = 30
-_HOT_ITEMS = 200
-_EARLIER_VISIT = 0.5  # what an item counts for, once the visit that it was part of is over
+_HOT_ITEMS = 300
+_HOTNESS = {Trend.MINUTES: 4, Trend.HOURS: 1, Trend.DAY: 1 / 2, Trend.WEEKS: 1 / 8}
 _COSINE_SHRINKAGE = 5
-FLOOR = 0.1  # signals are ln(1 + value / FLOOR), so that smaller values than this count for little
 
 
 class Related:
-    """Matrices with a row for each recent item, the liked ones first, and a column for each of `items`."""
+    """Matrices with a row for each of the user's recent items, liked ones first, and a column for each of `items`."""
 
     def __init__(self, context: Context) -> None:
         view = context.view
-        ratings = context.ratings
-        recent = ratings.in_time_order()[::-1][:RECENT_ITEMS]
-        is_liked = ratings.rating[recent] >= NEUTRAL
-        self.liked = recent[is_liked]  # entries of the user's ratings, the latest first
-        self.disliked = recent[~is_liked]
-        self.disliked_ranks = np.flatnonzero(~is_liked) + 1
-        self.last_seen = int(ratings.time[recent[0]]) if len(recent) else 0
-        is_in_visit = ratings.time[self.liked] > self.last_seen - OCCASION
-        self.recency = np.where(is_in_visit, 1, _EARLIER_VISIT) / np.arange(1, len(self.liked) + 1)
+        history = context.shared(History)
+        liked = history.liked
+        own_items = context.ratings.item[np.append(liked, history.disliked)]
+        self.items, pairs, sequences = _rows(view, own_items, len(liked))
+        self.seen = _columns_of(view, self.items, context.ratings.item)[0]
+        roots = np.sqrt(totals_of(view).raters.take(self.items).clip(1).astype(np.float32))
+        own_columns = self.items.searchsorted(own_items)
+        expected = np.outer(roots[own_columns], roots)
 
-        entries = np.append(self.liked, self.disliked)
-        own_items = ratings.item[entries]
-        self.ratings = ratings.rating[entries]
-        self.items, pairs, sequences = _rows(view, own_items, len(self.liked))
-        self.seen = np.flatnonzero(np.isin(self.items, ratings.item, kind="table"))
-        self.counts, self.sums = _halves(pairs)
-        self.counts[np.arange(len(entries)), self.items.searchsorted(own_items)] = 0
-        self.after, self.before = _halves(sequences)
+        # The squared cosine of each pair's users, shrunk.
+        self.cosines = _half(pairs, 0)
+        self.cosines[np.arange(len(own_items)), own_columns] = 0
+        self.cosines /= expected + _COSINE_SHRINKAGE
+        self.cosines *= self.cosines
+        # The steps between the two in users' sequences, against their popularity. Only liked items have a row.
+        self.nearness = _half(sequences, 0)
+        self.nearness += _half(sequences, 1)
+        self.nearness /= WHOLE * expected[: len(liked)]
 
-        roots = view.derived(_roots_of_raters)
-        self.roots = roots.take(self.items)
-        self.liked_roots = roots.take(own_items[: len(self.liked)])
-        self.cosines = np.outer(roots.take(own_items), self.roots)  # squared
-        self.cosines += _COSINE_SHRINKAGE
-        np.divide(self.counts, self.cosines, out=self.cosines)
-        np.square(self.cosines, out=self.cosines)
-        self.step_weights = self.recency / (WHOLE * (self.liked_roots**2 + 2))
+        # What each liked item counts for: over its recent history, and within this visit.
+        self.recency = history.lately[liked] * np.minimum(history.stars[liked] - 2.6, 0.8)
+        self.immediacy = history.is_in_visit[liked] / np.arange(1, len(liked) + 1) ** 2
 
 
 class Terms(NamedTuple):
-    """A weighted sum of rows, which belong to the user's latest liked items in turn."""
+    """A weighted sum of rows, one for each of the user's recent liked items."""
 
     rows: Floats
     weights: Floats
 
 
-def personal_signal(name: str, terms_of: Callable[[Related], Terms], starting_weight: float) -> Signal:
-    """Its values are ln(1 + sum / FLOOR), where the highest sum among the items that the user has not seen is 1."""
+def personal_signal(
+    name: str,
+    terms_of: Callable[[Related], Terms],
+    starting_weight: Mapping[str, float],
+    floor: float | None = None,
+) -> Signal:
+    """Its values are ln(1 + sum / floor). By default, the floor is a tenth of the highest sum of an unseen item."""
 
     def terms(context: Context) -> Terms:
         return terms_of(context.shared(Related))
 
+    def every_value(context: Context) -> Scores:
+        rows, weights = context.shared(terms)
+        sums = weighted_sum(rows, weights)
+        if floor:
+            sums /= floor
+            return np.log1p(sums)
+        of_unseen = sums.copy()
+        of_unseen[context.shared(Related).seen] = 0
+        highest = max(float(of_unseen.max(initial=0)), 1e-20)
+        return np.log1p(np.minimum(sums, highest) * (10 / highest))
+
     def values(candidates: Candidates) -> Scores:
-        sums = weighted_sum(*candidates.context.shared(terms))
-        found = of_candidates(candidates, sums)
-        sums[candidates.context.shared(Related).seen] = 0
-        highest = max(float(sums.max(initial=0)), 1e-20)
-        np.minimum(found, highest, out=found)
-        found *= 1 / (FLOOR * highest)
-        return np.log1p(found, out=found)
+        return of_candidates(candidates, candidates.context.shared(every_value))
 
     def parts(candidates: Candidates, indexes: Indexes) -> Parts:
         rows, weights = candidates.context.shared(terms)
         amounts = of_candidates(candidates, rows)[:, indexes].T * weights
-        shares = amounts / np.maximum(amounts.sum(axis=1, keepdims=True), 1e-30)
-        entries = candidates.context.shared(Related).liked[: len(rows)]
-        return Parts(entries.tolist(), shares * values(candidates)[indexes, None])
+        return shared_out(candidates.context.shared(History).liked, amounts, values(candidates)[indexes])
 
     return Signal(name, values, parts=parts, starting_weight=starting_weight)
+
+
+def shared_out(entries: Indexes, amounts: Floats, values: Scores) -> Parts:
+    """Shares each item's value among the user's entries, in proportion to that item's row of amounts."""
+    shares = amounts / np.maximum(amounts.sum(axis=1, keepdims=True), 1e-30)
+    return Parts(entries.tolist(), shares * values[:, None])
 
 
 def of_candidates(candidates: Candidates, values: Floats) -> Floats:
@@ -97,24 +104,29 @@ def of_candidates(candidates: Candidates, values: Floats) -> Floats:
     columns, unrelated = candidates.shared(_columns)
     found = values.take(columns, axis=-1)
     if len(unrelated):
-        found[..., unrelated] = 0
+        return np.insert(found, unrelated - np.arange(len(unrelated)), 0, axis=-1)
     return found
 
 
 def hot_items(view: View) -> ItemNumbers:
-    """The most trending items."""
-    heat = view.derived(heat_of)
-    edge = np.partition(heat, -_HOT_ITEMS)[-_HOT_ITEMS] if len(heat) > _HOT_ITEMS else 0
-    return np.flatnonzero(heat > edge)
+    """The items that are candidates for everyone: the trending ones, then the popular."""
+    heat = weighted_sum(view.derived(trends_of)[list(_HOTNESS)], np.array(list(_HOTNESS.values())))
+    heat += totals_of(view).fans / 1000
+    items = np.flatnonzero(heat > 0)
+    return items[best_indexes(view, items, heat[items], _HOT_ITEMS)]
 
 
 def _columns(candidates: Candidates) -> tuple[Indexes, Indexes]:
-    """Each candidate's column, and the indexes of the candidates that have none."""
-    items = candidates.context.shared(Related).items
-    if candidates.view.is_narrow:
-        return candidates.items, items[:0]
-    columns = items.searchsorted(candidates.items).clip(max=len(items) - 1)
-    return columns, np.flatnonzero(items[columns] != candidates.items)
+    return _columns_of(candidates.view, candidates.context.shared(Related).items, candidates.items)
+
+
+def _columns_of(view: View, related: ItemNumbers, items: ItemNumbers) -> tuple[Indexes, Indexes]:
+    """The columns of the items that are among the related ones, and the indexes of the others."""
+    if view.is_narrow:
+        return items, items[:0]
+    columns = related.searchsorted(items).clip(max=len(related) - 1)
+    is_related = related[columns] == items
+    return columns[is_related], np.flatnonzero(~is_related)
 
 
 def _rows(view: View, own: ItemNumbers, liked: int) -> tuple[ItemNumbers, Cells, Cells]:
@@ -136,10 +148,5 @@ def _rows(view: View, own: ItemNumbers, liked: int) -> tuple[ItemNumbers, Cells,
     return items, matrices[0], matrices[1]
 
 
-def _halves(cells: Cells) -> tuple[Floats, Floats]:
-    low, high = unpack(cells.ravel())
-    return low.astype(np.float32).reshape(cells.shape), high.astype(np.float32).reshape(cells.shape)
-
-
-def _roots_of_raters(view: View) -> Floats:
-    return np.sqrt(totals_of(view).raters.clip(1).astype(np.float32))
+def _half(cells: Cells, which: int) -> Floats:
+    return unpack(cells.ravel())[which].astype(np.float32).reshape(cells.shape)

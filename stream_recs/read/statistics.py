@@ -3,7 +3,9 @@
 import numpy as np
 
 from stream_recs.api.events import times
-from stream_recs.arrays import Counts, Floats, Hundredths, ItemNumbers, Scores, Times
+from stream_recs.arrays import Counts, Floats, Hundredths, Indexes, ItemNumbers, Scores, Times
+from stream_recs.arrays.buffers import Growing
+from stream_recs.arrays.digests import digests_of
 from stream_recs.arrays.grouping import weighted_sum
 from stream_recs.model.first_times import first_met
 from stream_recs.model.tables import Table, trends
@@ -11,7 +13,6 @@ from stream_recs.model.tables.sparse import unpack
 from stream_recs.model.tables.totals import Total
 from stream_recs.model.tables.trends import HALF_LIVES, Trend
 from stream_recs.read.context import Candidates
-from stream_recs.read.definitions import Signal
 from stream_recs.store.views.catalogue import catalogue_of
 from stream_recs.store.views.view import View
 
@@ -69,19 +70,48 @@ def _latest(view: View) -> list[int]:
     return [int(float(time)) for time in view.state.latest.split()]
 
 
-def trend_signal(name: str, trend: Trend, words: str, starting_weight: float) -> Signal:
-    """Its values are ln(1 + 10 · the item's recent users)."""
-
-    def values(candidates: Candidates) -> Scores:
-        row: Scores = candidates.shared(_log_trends)[trend]
-        return row
-
-    return Signal(name, values, words, starting_weight=starting_weight)
-
-
-def _log_trends(candidates: Candidates) -> Floats:
+def recent_users(candidates: Candidates) -> Floats:
+    """A row for each `Trend`, and a column for each candidate."""
     view = candidates.view
-    users = (
-        view.derived(trends_of).take(candidates.items, axis=1) if view.is_narrow else trends_of(view, candidates.items)
-    )
-    return np.log1p(10 * users, dtype=np.float32)
+    if view.is_narrow:
+        return view.derived(trends_of).take(candidates.items, axis=1).astype(np.float32)
+    return trends_of(view, candidates.items).astype(np.float32)
+
+
+def approval_of(view: View, items: ItemNumbers) -> Floats:
+    """The logarithm of each item's fans, over those that an ordinary item with as many users has. 0 if untried."""
+    totals = totals_of(view)
+    expected = totals.users.take(items) * view.nearly_fresh(_share_of_fans)
+    approval: Floats = np.log((totals.fans.take(items) + 1) / (expected + 1), dtype=np.float32)
+    return approval
+
+
+def _share_of_fans(view: View) -> float:
+    totals = totals_of(view)
+    return int(totals.fans.sum()) / max(int(totals.users.sum()), 1)
+
+
+class _Lots:
+    """By item number, a number from 0 to 1 that follows from its id."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.lots = Growing(np.empty(0))
+
+
+def lots_of(view: View) -> Floats:
+    """What breaks ties between items alike on every server, whatever their numbers and their order of arrival."""
+    kept = view.kept(_Lots)
+    if kept.names is not view.items.names:
+        kept.names = view.items.names
+        kept.lots = Growing(np.empty(0))
+    if len(kept.lots.array) < len(kept.names):
+        kept.lots.extend(digests_of(kept.names[len(kept.lots.array) :]).view(np.uint64) / 2**64)
+    return kept.lots.array
+
+
+def best_indexes(view: View, items: ItemNumbers, scores: Scores, count: int) -> Indexes:
+    """The indexes of the `count` items with the highest scores, in no order."""
+    if len(items) <= count:
+        return np.arange(len(items))
+    return np.argpartition(scores + 1e-9 * lots_of(view).take(items), -count)[-count:]

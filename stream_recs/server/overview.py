@@ -8,15 +8,16 @@ from msgspec import Struct
 from stream_recs.api import replies
 from stream_recs.api.queries import SearchQuery
 from stream_recs.model.tables import Table
+from stream_recs.read.history import UserFeatures
 from stream_recs.read.reader import Reader, consistent
 from stream_recs.read.statistics import totals_of
-from stream_recs.read.strategies.auto import LEARNED, UserFeatures, learned_weights
+from stream_recs.read.strategies.auto import STARTING_WEIGHTS, learned_weights
 from stream_recs.store import catalogue
 from stream_recs.store.views.catalogue import details
 from stream_recs.store.views.view import View
 
 _SAMPLED_ROWS = 200
-_TYPICAL_USER = UserFeatures(1, 0.1, 0.1, 0.05)  # back within minutes, with 25 items, the last of which has 100 raters
+_TYPICAL_USER = UserFeatures(visit=0.5, back=0.5, short=0.2, niche=0.1)  # has 25 items, each with 100 raters
 
 
 class Overview(Struct, frozen=True):
@@ -46,7 +47,7 @@ def overview(reader: Reader) -> Overview:
     stats = reader.stats()
     view = reader.view
     typical = np.array(_TYPICAL_USER) @ learned_weights(view)
-    weights = {signal.name: weight for signal, weight in zip(LEARNED, typical.tolist(), strict=True)}
+    weights = dict(zip(STARTING_WEIGHTS.signals, typical.tolist(), strict=True))
     namespace = reader.namespace
     density = view.lagging(_density)
     return Overview(namespace.name, stats, view.state.hits, weights, density, namespace.connection.used_memory)

@@ -25,7 +25,7 @@ class Origin:
     left_out: Mapping[str, int] = field(default_factory=dict)  # counts of what was rejected or skipped
     name: Callable[[int], str] | None = None  # gives an event's position in its source, from its index in the input
     journal_bytes: int = JOURNAL_BYTES
-    training: Training = Training.IN_SPARE_TIME
+    training: Training = Training.ORDINARILY
     dry_run: bool = False
 
 

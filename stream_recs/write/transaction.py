@@ -25,7 +25,8 @@ from stream_recs.store.schema.user_numbers import Numbering
 from stream_recs.store.shard import Answer, Commit, Loaded, Move, Shard
 from stream_recs.store.upkeep.compaction import compact_unless_busy
 from stream_recs.store.views.shard_view import ShardView
-from stream_recs.write.training import Trained, Trainer, Training
+from stream_recs.write.examples import Change
+from stream_recs.write.training import Trainer, Training
 
 JOURNAL_BYTES = 16 << 20  # past this it is compacted: a longer one makes writes cheaper and cold reads dearer
 BULK_JOURNAL_BYTES = 192 << 20  # for a replay or restore: a few long journals cost far less than many short ones
@@ -61,14 +62,11 @@ class ShardWriter:
         self._view = ShardView(shard, rules.current)
         self.trainer = Trainer(self._view)
         self.numbering = Numbering(shard.connection, shard.keys)
-        self._idle_since = time.monotonic()
 
     @contextmanager
     def transaction(self, journal_bytes: int = JOURNAL_BYTES) -> Iterator["Transaction"]:
-        self.trainer.spare_seconds += time.monotonic() - self._idle_since
         with ExitStack() as leases:
             yield Transaction(self, journal_bytes, leases)
-        self._idle_since = time.monotonic()
 
     def users_by_item(self) -> Counts:
         while True:
@@ -127,9 +125,8 @@ class Transaction:
         new = replace(new, people=self._shard_writer.numbering.assigned(new))
         before = rate(Evidence(old.facts), self.rule, self._shard.items.names)
         after = rate(Evidence(new.facts), self.rule, self._shard.items.names)
-        trained = Trained()
-        if counts["events"] and training is not Training.NOT:
-            trained = self._shard_writer.trainer.train(loaded.state, new, before, after, training)
+        change = Change(old, new, before, after)
+        trained = self._shard_writer.trainer.train(loaded.state, change, counts["events"], training)
 
         old_numbers = np.array([person.number for person in old.people], np.int64)
         new_numbers = np.array([person.number for person in new.people], np.int64)

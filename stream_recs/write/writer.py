@@ -84,7 +84,7 @@ class Writer:
         try:
             checked = as_rows(self._checked(records), records, file) if file else self._checked(records)
             outcomes.reject(checked.rejected)
-            training = Training.SPARINGLY if is_busy else Training.IN_SPARE_TIME
+            training = Training.SPARINGLY if is_busy else Training.ORDINARILY
             origin = Origin(left_out={"rejected": len(checked.rejected)}, training=training, dry_run=dry_run)
             self._write(Batch(checked.events.timed(times.now()), checked.indexes, outcomes), origin)
         except (StoreError, SettingsError) as error:

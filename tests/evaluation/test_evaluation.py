@@ -6,11 +6,12 @@ import pytest
 from stream_recs.api.errors import LogError
 from stream_recs.api.events import TYPES, check_records
 from stream_recs.api.rule import Rule
-from stream_recs.evaluation.evaluate import evaluate
-from stream_recs.evaluation.questions import Task, choose_questions
+from stream_recs.evaluation.evaluate import Plan, evaluate
+from stream_recs.evaluation.questions import Task, in_time_order
 from stream_recs.files.logs.reader import Reading
 from stream_recs.files.logs.watcher import Watcher
 from tests.read.test_auto import shop_events
+from tests.read.test_occasions import orders
 from tests.support.logs import START, rate, simulated, write_csv
 from tests.support.processes import run
 
@@ -28,19 +29,19 @@ def test_questions_are_the_ones_described():
             expected += [(place, Task.REPEAT)] * (place >= 480 and used.get(pair, occasion) != occasion)
             used[pair] = occasion
         own.add(event["item"])
-    asked = choose_questions(check_records(log, TYPES).events, Rule(), 10_000)
+    asked = in_time_order(check_records(log, TYPES).events, Rule(), 10_000).questions
     assert sorted((one.index, one.task) for one in asked) == sorted(expected)
-    assert {task for _, task in expected} == set(Task)
+    assert len({task for _, task in expected}) == 4
 
 
 def test_no_answer_can_see_its_own_future(tmp_path):
     """Every item occurs once, so any hit would be a leak. So would a prediction of ratings that are pure chance."""
     chance = random.Random(0)
     log = [rate(chance.randrange(40), f"only-{at}", chance.choice([1, 5]), time=START + at // 7) for at in range(600)]
-    result = evaluate([write_csv(tmp_path / "log.csv", log)], Reading(), {}, 100, Watcher())
+    result = evaluate([write_csv(tmp_path / "log.csv", log)], Reading(), Plan(100), Watcher())
     assert {name: scores.hit_rate.value for name, scores in result.new.items()} == dict.fromkeys(result.new, 0)
     assert all(scores.mae.value > 1.7 for scores in result.ratings.values())
-    assert result.new
+    assert result.new and result.taste["auto"].hit_rate.value < 0.05
     assert result.ratings
 
 
@@ -52,8 +53,8 @@ def test_the_command_prints_scores_and_writes_a_report(tmp_path, store, recs):
     assert auto["value"] - auto["error"] > popular["value"] + popular["error"]
     assert 0.02 < auto["error"] < 0.15
     assert result["repeats"]["again"]["hit_rate"]["value"] > 0.8
-    assert result["notes"][0].startswith("Predicted ratings were not measured")
-    assert (page.count("<svg"), page.count("<table"), "<b>" in page, "http" in page) == (2, 2, False, False)
+    assert result["notes"][-1].startswith("Predicted ratings were not measured")
+    assert (page.count("<svg"), page.count("<table"), "<b>" in page, "http" in page) == (2, 4, False, False)
     assert recs.stats().events == 0
 
 
@@ -65,7 +66,7 @@ def test_a_stores_flags_are_refused(tmp_path):
 
 def test_small_and_undated_logs_say_what_could_be_measured(tmp_path):
     with pytest.raises(LogError, match=r"too small to measure, with 20 events.*30 are needed"):
-        evaluate([write_csv(tmp_path / "log.csv", simulated(20))], Reading(), {}, 100, Watcher())
+        evaluate([write_csv(tmp_path / "log.csv", simulated(20))], Reading(), Plan(100), Watcher())
     result = evaluate(
         [write_csv(tmp_path / "log.csv", [one | {"time": None} for one in shop_events(400)])],
         Reading(),
@@ -76,3 +77,21 @@ def test_small_and_undated_logs_say_what_could_be_measured(tmp_path):
     assert "has no times" in result.notes[0]
     assert "auto" in result.new
     assert "trending" not in result.new
+
+
+def test_the_next_visit_is_all_that_is_new_before_the_next_absence():
+    hours_and_items = [*((0, f"old-{at}") for at in range(20)), (10, "old-1"), (12, "a"), (17, "b"), (30, "c")]
+    log = [rate("amy", item, 4, time=START + 3600 * hour) for hour, item in hours_and_items]
+    asked = in_time_order(check_records(log, TYPES).events, Rule(), 100).questions
+    assert [(one.index, one.right) for one in asked if one.task is Task.NEXT_VISIT] == [(20, {"a", "b"}), (23, {"c"})]
+
+
+def test_all_four_measures_with_popular_beside_each(tmp_path):
+    log = orders(600)
+    titles = {f"{one['item']},thing of {one['item'][:2]}" for one in log}
+    (tmp_path / "items.csv").write_text("\n".join(["item,title", *titles]))
+    done = run("evaluate", write_csv(tmp_path / "log.csv", log), "--items", "items.csv", "--questions", 100, "--json")
+    result = json.loads(done.stdout)
+    for measure in ("new", "next_visit", "taste", "new_items"):
+        auto, popular = (result[measure][name]["ndcg"]["value"] for name in ("auto", "popular"))
+        assert auto > 1.5 * popular > 0, measure

@@ -1,7 +1,8 @@
 """How `auto`, `trending` and `again` behave, on simulated events."""
 
 import random
-from itertools import chain, islice
+import time
+from itertools import chain, count, islice
 
 import numpy as np
 import pytest
@@ -15,18 +16,12 @@ from tests.support.logs import START, write_csv
 from tests.support.processes import Server
 
 
-@pytest.fixture(autouse=True)
-def unhurried(monkeypatch):
-    """Learning has a share of the time, which would make these tests depend on the machine."""
-    monkeypatch.setattr(training, "_SAVED_SECONDS", 1e6)
-
-
 def names(listed):
     return [entry.item for entry in listed]
 
 
-def click(user, item, time=None):
-    return {"user": user, "item": item, "type": "click", "time": time}
+def click(user, item, when=None):
+    return {"user": user, "item": item, "type": "click", "time": when}
 
 
 def weights(recs):
@@ -38,8 +33,8 @@ def stream(recs, events, size=50):
         recs.ingest(events[at : at + size])
 
 
-def shop_events(count=1200):
-    events = chain.from_iterable(islice(visits(600), count))
+def shop_events(size=1200):
+    events = chain.from_iterable(islice(visits(600), size))
     return [event | {"time": START + 20 * at} for at, event in enumerate(events)]
 
 
@@ -49,10 +44,10 @@ def site(recs):
     return recs
 
 
-def news(count):
+def news(size):
     """Everyone reads the newest story, whatever they read before."""
     chance = random.Random(0)
-    return [click(chance.randrange(300), at // 12 - (chance.random() < 0.2), START + 60 * at) for at in range(count)]
+    return [click(chance.randrange(300), at // 12 - (chance.random() < 0.2), START + 60 * at) for at in range(size)]
 
 
 def test_it_learns_what_matters_and_every_server_has_it(store, open_new, monkeypatch):
@@ -66,12 +61,12 @@ def test_it_learns_what_matters_and_every_server_has_it(store, open_new, monkeyp
 
     with Recommender.open(**store) as recs, Server(**store) as server:
         learned = hit_rate(recs, news(2200))
-        assert recs.stats().lessons > 500
+        assert recs.stats().lessons > 50
         assert [entry["item"] for entry in server.get("/v1/recommend", user=7)[1]["items"]] == names(recs.recommend(7))
         before = weights(recs)
         recs.rebuild()
         assert weights(recs) == before
-    monkeypatch.setattr(training, "_FRESH_EVENTS", 0)
+    monkeypatch.setattr(training, "_ration", lambda *_: 0)
     with open_new() as untaught:
         assert learned > hit_rate(untaught, news(2200)) + 0.15
 
@@ -79,14 +74,25 @@ def test_it_learns_what_matters_and_every_server_has_it(store, open_new, monkeyp
 def test_an_example_is_ranked_before_its_event_is_in_the_tables(site, monkeypatch):
     seen, trained_on = [], training._trained_on
 
-    def spy(blend, context, item):
-        seen.append((context.view.state.events, len(context.ratings)))
-        return trained_on(blend, context, item)
+    def spy(blend, context, example):
+        seen.append((context.view.state.events, len(context.ratings), len(example.answers)))
+        return trained_on(blend, context, example)
 
+    site.ingest(click("new", "jazz/blue-hour"))
     monkeypatch.setattr(training, "_trained_on", spy)
     before = site.stats().events
-    site.ingest([click("new", item) for item in ("jazz/blue-hour", "jazz/late-tram", "jazz/tin-roof")])
-    assert seen == [(before, 1)]
+    site.ingest([click("new", item) for item in ("jazz/late-tram", "jazz/tin-roof")] * 10)
+    assert seen == [(before, 1, 1)]
+
+
+def test_one_log_gives_one_result_however_slow_the_machine(open_new, tmp_path, monkeypatch):
+    path, found = write_csv(tmp_path / "log.csv", shop_events(3000)), []
+    for pace in (0, 1000):
+        monkeypatch.setattr(time, "monotonic", count(0, pace).__next__)
+        with open_new() as recs:
+            recs.replay(path)
+            found.append((recs.stats().lessons, weights(recs), [recs.recommend(f"listener-{at}") for at in range(40)]))
+    assert found[0] == found[1] and found[0][0] > 100
 
 
 def test_a_file_in_any_order_gives_the_same_lists(open_new, tmp_path):
@@ -120,11 +126,11 @@ def test_skips_and_dislikes_push_similar_items_down(site, kind, liked):
 
 
 def test_one_bot_takes_over_neither_the_weights_nor_the_trends(site):
-    time, chance = START + 20 * len(shop_events()), random.Random(0)
+    end, chance = START + 20 * len(shop_events()), random.Random(0)
     items, users = names(site.recommend(n=100)), [f"listener-{at}" for at in range(0, 60, 2)]
     lessons, tops = site.stats().lessons, [set(names(site.recommend(user, n=5))) for user in users]
     for at, item in enumerate(chance.sample(items, len(items))):
-        site.ingest([click("bot", item, time + at), *[click("bot", "spam", time + at)] * 20])
+        site.ingest([click("bot", item, end + at), *[click("bot", "spam", end + at)] * 20])
     assert site.stats().lessons - lessons <= 20
     assert "spam" not in names(site.recommend(strategy="trending"))
     assert (

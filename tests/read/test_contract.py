@@ -101,7 +101,7 @@ def test_what_counts_as_seen_can_be_narrowed(recs):
         return {entry.item for entry in recs.user("amy").items} - set(names(recs.recommend("amy", **options)))
 
     assert len(left_out()) == 6
-    assert left_out(seen_types=["purchase"]) == {"bought", "given", "bought-long-ago"}
+    assert left_out(seen_types=["purchase"]) == {"bought", "given", "bought-long-ago", "disliked"}
     assert left_out(seen_types=["Purchase", "dislike"], seen_within="30d") == {"bought", "given", "disliked"}
 
 

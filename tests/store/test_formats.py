@@ -87,8 +87,8 @@ def test_the_files_that_format_1_applied_still_count_once(released, tmp_path):
 def test_the_learned_weights_get_their_names(released):
     recs, expected = released(EMBEDDED)
     (view := recs.reader().view).refresh()
-    ((weights, examples),) = view.learned_weights()
-    assert (weights.values.tolist(), examples) == (expected["weights"], 62)
+    (weights,) = view.learned_weights()
+    assert weights.values.tolist() == expected["weights"]
     assert weights.signals[:3] + weights.signals[-2:] == ("together", "taste", "near", "fans", "new")
     assert unpack_blend(view.state.weights, view.home.packed_precision()).precision.trace() > 8 * weights.values.size
 

@@ -163,7 +163,7 @@ def test_it_waits_for_redis_and_rewinds_if_redis_comes_back_older(broker, tmp_pa
 
 FAULTY = """
 import sys
-from stream_recs import ingest
+from stream_recs.write import writer as ingest
 from stream_recs.cli.main import main
 learn = ingest.learn
 ingest.learn = lambda known, events, *rest: 1 / 0 if "u7" in events.user else learn(known, events, *rest)

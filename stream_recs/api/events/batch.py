@@ -129,6 +129,11 @@ class Events:
             precision=np.where(absent, np.int8(precision), self.precision),
         )
 
+    def without_times(self) -> Self:
+        """These events as undated rows, which all sort at the last of their times."""
+        time = np.full(len(self), self.time.max(initial=0))
+        return replace(self, time=time, precision=np.full(len(self), Precision.UNDATED, np.int8))
+
     def of_file(self, file: LogFile, ordinal: Counts) -> Self:
         """These events as rows of a file."""
         precision = np.where(self.time == 0, np.int8(Precision.UNDATED), np.int8(file.precision))

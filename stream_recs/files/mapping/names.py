@@ -141,9 +141,11 @@ HEADERLESS = ((r"\d+(\t|::)\d+\1[0-5](\.\d+)?\1\d+", ("user", "item", "rating", 
 
 CATALOGUE_COLUMNS = {name: "item" for name, field in COLUMNS.items() if field == "item"} | _table(
     title="title name productname itemname",
+    description="description",
+    vector="vector embedding",
     categories="categories category genres genre",
     available="available instock",
     published="published publishedat releasedate",
     expires="expires expiresat",
 )
-CATALOGUE_SECOND_CHOICES = _table(item="id isbn asin", title="description", categories="tags")
+CATALOGUE_SECOND_CHOICES = _table(item="id isbn asin", categories="tags")

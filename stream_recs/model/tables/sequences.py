@@ -1,6 +1,7 @@
 """What comes next. Row i, column j: how often users went on to j after i, and came from j before it.
 
-A user's sequence is their window in the order of last touch. Each step within reach adds 1/distance, in sixtieths.
+A user's sequence is their window in the order of last touch, less the undated rows, which have no order. Each step
+within reach adds 1/distance, in sixtieths.
 """
 
 from typing import NamedTuple

@@ -1,6 +1,19 @@
 """Users who liked it in the last day or so."""
 
-from stream_recs.model.tables.trends import Trend
-from stream_recs.read.statistics import trend_signal
+import numpy as np
 
-SIGNAL = trend_signal("day", Trend.DAY, words="trending", starting_weight=0.2)
+from stream_recs.arrays import Floats, Scores
+from stream_recs.model.tables.trends import Trend
+from stream_recs.read.context import Candidates
+from stream_recs.read.definitions import Signal
+from stream_recs.read.statistics import recent_users
+
+
+def _values(candidates: Candidates) -> Scores:
+    users: Floats = candidates.shared(recent_users)[Trend.DAY]
+    return np.log1p(10 * users)
+
+
+SIGNAL = Signal(
+    "day", _values, words="trending", starting_weight={"visit": 0.08, "back": 0.71, "short": -0.2, "niche": -0.36}
+)

@@ -1,4 +1,4 @@
-"""How many users like it. Its weight starts below zero, since the other signals already favour what is popular."""
+"""How many users like it. Its weight is mostly below zero, since the other signals favour what is popular."""
 
 import numpy as np
 
@@ -9,7 +9,12 @@ from stream_recs.read.statistics import totals_of
 
 
 def _values(candidates: Candidates) -> Scores:
-    return np.log1p(10 * totals_of(candidates.view).fans.take(candidates.items), dtype=np.float32)
+    return np.log1p(totals_of(candidates.view).fans.take(candidates.items).astype(np.float32) / 2)
 
 
-SIGNAL = Signal("fans", _values, words="popular", starting_weight=-0.3)
+SIGNAL = Signal(
+    "fans",
+    _values,
+    words="popular",
+    starting_weight={"visit": -0.72, "back": -1.44, "undated": 0.2, "short": 0.5, "niche": 1.66},
+)

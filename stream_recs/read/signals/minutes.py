@@ -1,6 +1,19 @@
 """Users who liked it in the last ten minutes or so."""
 
-from stream_recs.model.tables.trends import Trend
-from stream_recs.read.statistics import trend_signal
+import numpy as np
 
-SIGNAL = trend_signal("minutes", Trend.MINUTES, words="trending", starting_weight=0.2)
+from stream_recs.arrays import Floats, Scores
+from stream_recs.model.tables.trends import Trend
+from stream_recs.read.context import Candidates
+from stream_recs.read.definitions import Signal
+from stream_recs.read.statistics import recent_users
+
+
+def _values(candidates: Candidates) -> Scores:
+    users: Floats = candidates.shared(recent_users)[Trend.MINUTES]
+    return np.log1p(10 * users)
+
+
+SIGNAL = Signal(
+    "minutes", _values, words="trending", starting_weight={"visit": -0.17, "back": -0.16, "short": 0.13, "niche": 1.2}
+)

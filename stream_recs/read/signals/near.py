@@ -1,4 +1,4 @@
-"""How often others met the item within a few steps of the latest liked items."""
+"""How often others met it within a few steps of the items that the user has liked lately."""
 
 import numpy as np
 
@@ -6,8 +6,7 @@ from stream_recs.read.related import Related, Terms, personal_signal
 
 
 def _terms(related: Related) -> Terms:
-    steps = np.sqrt((related.after + related.before) / related.roots)
-    return Terms(steps, np.sqrt(related.recency / related.liked_roots))
+    return Terms(np.sqrt(related.nearness), related.recency)
 
 
-SIGNAL = personal_signal("near", _terms, starting_weight=1.1)
+SIGNAL = personal_signal("near", _terms, starting_weight={"visit": 1.16, "back": 0.67, "short": 1.53, "niche": 0.39})

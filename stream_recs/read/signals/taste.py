@@ -1,12 +1,48 @@
-"""Users shared with the recent liked items, all of which count alike."""
+"""Long-term taste, from the whole profile and its ratings' strength, less what cheaper signals guessed of it."""
 
 import numpy as np
 
-from stream_recs.read.related import Related, Terms, personal_signal
+from stream_recs.arrays import Floats, Indexes, Scores
+from stream_recs.read.context import Candidates, Context
+from stream_recs.read.definitions import Parts, Signal
+from stream_recs.read.history import History
+from stream_recs.read.related import shared_out
+from stream_recs.read.signals import fans, together
+from stream_recs.read.statistics import totals_of
+from stream_recs.read.taste import FEWEST_RATERS, least_raters, neighbourhoods
+
+_FLOOR = 0.03
 
 
-def _terms(related: Related) -> Terms:
-    return Terms(related.cosines[: len(related.liked)], np.ones(len(related.liked)))
+def _strengths(context: Context) -> Floats:
+    """By item number, how much the user likes it. Their liked items average 1."""
+    history = context.shared(History)
+    strength = history.is_liked * (history.stars - 1) * np.sqrt(history.lately)
+    strengths = np.zeros(len(context.view.items), np.float32)
+    strengths[context.ratings.item] = strength * (np.count_nonzero(history.is_liked) / (strength.sum() or 1))
+    return strengths
 
 
-SIGNAL = personal_signal("taste", _terms, starting_weight=0.2)
+def _values(candidates: Candidates) -> Scores:
+    view = candidates.view
+    near = neighbourhoods(view, candidates.items)
+    taste = np.einsum("ij,ij->i", candidates.context.shared(_strengths).take(near.items), near.weights)
+    guessed = 0.6 * together.SIGNAL.values(candidates) + 0.2 * fans.SIGNAL.values(candidates)
+    raters = totals_of(view).raters.take(candidates.items)
+    is_beyond_reach = (raters >= FEWEST_RATERS) & (raters < view.nearly_fresh(least_raters))
+    return np.where(is_beyond_reach, 0, np.arcsinh(taste / _FLOOR) - guessed)
+
+
+def _parts(candidates: Candidates, indexes: Indexes) -> Parts:
+    context = candidates.context
+    near = neighbourhoods(context.view, candidates.items[indexes])
+    terms = (context.shared(_strengths).take(near.items) * near.weights).clip(0)
+    rows, columns = np.nonzero(terms)
+    amounts = np.zeros((len(indexes), len(context.ratings)))
+    amounts[rows, context.ratings.item.searchsorted(near.items[rows, columns])] = terms[rows, columns]
+    return shared_out(np.arange(len(context.ratings)), amounts, np.arcsinh(terms.sum(axis=1) / _FLOOR))
+
+
+SIGNAL = Signal(
+    "taste", _values, parts=_parts, starting_weight={"visit": 0.5, "back": 0.7, "undated": 2.5}, is_costly=True
+)

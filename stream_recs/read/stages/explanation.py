@@ -5,16 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from stream_recs.api.replies import Reason
-from stream_recs.arrays import Floats, Indexes, ItemNumbers
+from stream_recs.arrays import Floats, Indexes, ItemNumbers, Mask
 from stream_recs.arrays.grouping import among
 from stream_recs.model.facts import Kind, Word
 from stream_recs.read.context import Context
 from stream_recs.read.definitions import Parts, Source
 from stream_recs.read.ranking import Ranking, Workings
 from stream_recs.read.stages.page import Page
-from stream_recs.store.views.catalogue import details
+from stream_recs.read.statistics import totals_of
+from stream_recs.store.views.catalogue import catalogue_of, details
 
 _MOST_REASONS = 3
+_COMMON_SHARE = 0.7  # of all users
+_FEW_USERS = 20
 _ITEMS_AT_ONCE = 128  # which keeps a signal's parts small
 Causes = list[tuple[Source, float]]  # of one item's score, largest first
 
@@ -45,7 +48,7 @@ def _parts_of_scores(workings: Workings, indexes: Indexes) -> Parts:
     """Adds up the parts of all signals that have the same source."""
     column_of: dict[Source, int] = {}
     terms: list[tuple[list[int], Floats]] = []
-    for signal, values, weight in zip(workings.strategy.signals, workings.values, workings.weights, strict=True):
+    for signal, values, weight in zip(workings.strategy.signals, workings.values, workings.weights, strict=False):
         if signal.parts:
             parts = signal.parts(workings.candidates, indexes)
         else:
@@ -55,9 +58,17 @@ def _parts_of_scores(workings: Workings, indexes: Indexes) -> Parts:
     amounts = np.zeros((len(indexes), len(column_of)))
     for columns, term in terms:
         amounts[:, columns] += term
-    if "" in column_of:  # a signal with no words explains nothing
-        amounts[:, column_of[""]] = 0
+    is_telling = workings.candidates.context.shared(_telling_entries)
+    amounts *= [bool(source) if isinstance(source, str) else is_telling[source] for source in column_of]
     return Parts(list(column_of), amounts)
+
+
+def _telling_entries(context: Context) -> Mask:
+    """Marks the user's entries that can explain something: not what is unavailable, or what nearly everyone has."""
+    view = context.view
+    items = context.ratings.item
+    is_common = totals_of(view).users[items] > max(_COMMON_SHARE * view.state.users, _FEW_USERS)
+    return catalogue_of(view).is_available(items) & ~is_common
 
 
 class _Wording:

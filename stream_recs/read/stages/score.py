@@ -10,9 +10,6 @@ from stream_recs.read.ranking import Ranking, Workings
 
 
 def score(strategy: Strategy, candidates: Candidates, values: Floats) -> Ranking:
-    if strategy.weights:
-        weights = strategy.weights(candidates.context)
-    else:
-        weights = np.array([signal.starting_weight for signal in strategy.signals])
-    scores = weighted_sum(values, weights).astype(float)
+    weights = strategy.weights(candidates.context) if strategy.weights else np.ones(len(strategy.signals))
+    scores = weighted_sum(values, weights[: len(values)]).astype(float)
     return Ranking(candidates.items, scores, (Workings(strategy, candidates, values, weights),))

@@ -31,6 +31,7 @@ STRATEGIES: dict[str, Strategy] = {
 }
 SIMILARITIES: dict[str, Strategy] = {
     "auto": similar.AUTO,
+    "content": similar.CONTENT,
     "adjusted-cosine": similar.ADJUSTED_COSINE,
     "also-viewed": similar.ALSO_VIEWED,
     "also-bought": similar.ALSO_BOUGHT,

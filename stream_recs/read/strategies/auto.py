@@ -2,59 +2,51 @@
 
     score(j) = Σ weight(signal) · signal(j),  where  weight(signal) = Σ feature(user) · learned(feature, signal)
 
-All other items follow by popularity. `model/blend.py` says how the weights are learned, and `write/training.py` when.
+The features say what the occasion is (`history.py`). `model/blend.py` says how the weights are learned, and
+`write/training.py` when. All other items follow, as `for_anyone.py` ranks them.
 
 >>> recs.recommend("Ben", explain=True)[0].explanation[0].text
 'because you rated Dr. Dog'
 """
 
 import math
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from stream_recs.api.events.times import MINUTE
 from stream_recs.arrays import Floats, ItemNumbers, Scores
 from stream_recs.arrays.grouping import weighted_sum
 from stream_recs.model.blend import Weights
+from stream_recs.model.content.new_items import MAX_NEW_USERS
+from stream_recs.read.content import content_scores, has_content
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Signal, Strategy
+from stream_recs.read.history import History, UserFeatures, features_of
 from stream_recs.read.related import Related, hot_items
-from stream_recs.read.signals import SIGNALS, disliked
-from stream_recs.read.statistics import clock_of, heat_of, totals_of
-from stream_recs.store.views.catalogue import catalogue_of
+from stream_recs.read.signals import SIGNALS
+from stream_recs.read.statistics import approval_of, totals_of
+from stream_recs.read.strategies import for_anyone
 from stream_recs.store.views.view import View
 
-_LONGEST_ABSENCE = 16  # as ln(minutes)
+_LEAST_APPROVAL = math.log(0.25)  # an item that its users like so much less than usual is no candidate
 
 
-class UserFeatures(NamedTuple):
-    base: float
-    time_away: float
-    inexperience: float
-    last_item_rarity: float
+def _by_feature(signal: Signal) -> Mapping[str, float]:
+    weight = signal.starting_weight
+    return dict.fromkeys(("visit", "back", "undated"), weight) if isinstance(weight, int | float) else weight
 
 
-LEARNED = [signal for signal in SIGNALS if signal.is_learned]
-_FIXED = [signal for signal in SIGNALS if not signal.is_learned]
+_SIGNALS = sorted(SIGNALS, key=lambda signal: signal.is_costly)
 STARTING_WEIGHTS = Weights(
     UserFeatures._fields,
-    tuple(signal.name for signal in LEARNED),
-    np.outer(UserFeatures(1, 0, 0, 0), [signal.starting_weight for signal in LEARNED]),
+    tuple(signal.name for signal in _SIGNALS),
+    np.array([UserFeatures(**_by_feature(signal)) for signal in _SIGNALS], float).T,
 )
-
-
-def features_of(context: Context) -> Floats:
-    related = context.shared(Related)
-    minutes_away = max(context.view.derived(clock_of) - related.last_seen, 0) / MINUTE
-    features = UserFeatures(
-        base=1,
-        time_away=math.log1p(minutes_away) / _LONGEST_ABSENCE,
-        inexperience=0.5 / math.sqrt(len(context.ratings) or 1),
-        last_item_rarity=0.5 / float(related.liked_roots[0]) if len(related.liked) else 0.5,
-    )
-    return np.array(features)
+# A signal learns a weight for each feature that it has a starting weight for.
+IS_LEARNED = np.array(
+    [[one.is_learned and name in _by_feature(one) for one in _SIGNALS] for name in UserFeatures._fields]
+)
 
 
 def learned_weights(view: View) -> Floats:
@@ -62,56 +54,53 @@ def learned_weights(view: View) -> Floats:
     shards = view.learned_weights()
     if not shards:
         return STARTING_WEIGHTS.values
-    total = sum((examples + 1) * _completed(weights) for weights, examples in shards)
-    return np.asarray(total / sum(examples + 1 for _, examples in shards))
+    total = sum((weights.examples + 1) * completed(weights) for weights in shards)
+    return np.asarray(total / sum(weights.examples + 1 for weights in shards))
 
 
 @lru_cache(maxsize=256)
-def _completed(learned: Weights) -> Floats:
-    return STARTING_WEIGHTS.updated_from(learned).values
-
-
-def signal_weights(features: Floats, learned: Floats) -> Floats:
-    """One for each of the strategy's signals."""
-    return np.append(features @ learned, [signal.starting_weight for signal in _FIXED])
+def completed(learned: Weights) -> Floats:
+    """By feature and signal: the learned weight where there is one, and else the starting weight."""
+    return np.where(IS_LEARNED, STARTING_WEIGHTS.updated_from(learned).values, STARTING_WEIGHTS.values)
 
 
 def scores_of(candidates: Candidates) -> Scores:
-    values = np.array([signal.values(candidates) for signal in STRATEGY.signals])
-    return weighted_sum(values, _weights(candidates.context))
+    """The blend of the signals that are not costly."""
+    values = np.array([signal.values(candidates) for signal in STRATEGY.signals if not signal.is_costly])
+    return weighted_sum(values, _weights(candidates.context)[: len(values)])
 
 
 def _weights(context: Context) -> Floats:
-    return signal_weights(features_of(context), context.view.derived(learned_weights))
+    weights: Floats = np.array(features_of(context)) @ context.view.derived(learned_weights)
+    return weights
+
+
+def _candidates(context: Context) -> ItemNumbers:
+    items = _related_or_hot(context)
+    if context.query.candidates is None or not has_content(context):
+        return items
+    given = context.view.numbers_of(context.query.candidates)
+    new = np.unique(given[(given >= 0) & (totals_of(context.view).users.take(given) <= MAX_NEW_USERS)])
+    return np.union1d(items, new[content_scores(Candidates(context, new)) > 0])
 
 
 def _related_or_hot(context: Context) -> ItemNumbers:
+    """None, if no other item shares a user with those that the user likes."""
+    view = context.view
     related = context.shared(Related)
-    liked = len(related.liked)
-    if not liked:
+    is_chosen = related.cosines[: len(context.shared(History).liked)].sum(axis=0) > 0
+    if not is_chosen.any():
         return related.items[:0]
-    is_chosen = related.counts[:liked].sum(axis=0) > 0
-    is_chosen[related.items.searchsorted(context.view.nearly_fresh(hot_items))] = True
-    is_chosen &= totals_of(context.view).users.take(related.items) > 0
-    chosen: ItemNumbers = related.items[is_chosen]
-    return chosen
+    is_chosen[related.items.searchsorted(view.nearly_fresh(hot_items))] = True
+    items = related.items[is_chosen]
+    return items.compress((totals_of(view).fans.take(items) > 0) & (approval_of(view, items) > _LEAST_APPROVAL))
 
 
-def _known_items(context: Context) -> ItemNumbers:
-    return np.flatnonzero((totals_of(context.view).users > 0) | catalogue_of(context.view).listed)
-
-
-def _standings(view: View) -> Scores:
-    """What is popular, with what is trending counting for more."""
-    standings: Scores = np.log1p(totals_of(view).fans) / 2 + np.log1p(view.derived(heat_of) * 10)
-    return standings
-
-
-def _standing(candidates: Candidates) -> Scores:
-    standings = candidates.view.derived(_standings)
-    pushes = disliked.SIGNAL.starting_weight * disliked.SIGNAL.values(candidates)
-    return standings.take(candidates.items) + pushes * float(standings.max())
-
-
-_FOR_ANYONE = Strategy([Signal("standing", _standing, words="popular")], _known_items)
-STRATEGY = Strategy([*LEARNED, *_FIXED], _related_or_hot, _weights, fallback=_FOR_ANYONE, needs_user=False)
+STRATEGY = Strategy(
+    _SIGNALS,
+    _candidates,
+    _weights,
+    fallback=for_anyone.STRATEGY,
+    needs_user=False,
+    promotes_new_items=True,
+)

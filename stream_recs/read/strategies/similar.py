@@ -1,6 +1,8 @@
 """Items like an item i. Each measure's support is the number of users who have both.
 
-    auto(j) = (both + 4·steps from one to the other) / (√(users of i · users of j) + 5) · the share who like j
+    behaviour(j) = (both + 4·steps from one to the other) / (√(users of i · users of j) + 5) · the share who like j
+    content(j) = the cosine of the two entries in the catalogue (`model/content/`)
+    auto(j) = behaviour(j), shrunk for a small support, + content(j) · 20 / (20 + users of i)
     also-viewed(j), also-bought(j) = (users who did both - as many as chance would give) / √(those of i · those of j)
     adjusted-cosine(j) = the adjusted cosine, if positive, shrunk as `item-item` shrinks it
 
@@ -14,6 +16,8 @@ from functools import partial
 import numpy as np
 
 from stream_recs.api.queries import SHRINKAGE
+from stream_recs.arrays import Scores
+from stream_recs.model.content.similar import mixed_likeness
 from stream_recs.model.ratings import Deed
 from stream_recs.model.similarity import shrunk
 from stream_recs.model.tables import Table
@@ -24,6 +28,7 @@ from stream_recs.read.context import Context
 from stream_recs.read.definitions import Estimates, Strategy, estimating
 from stream_recs.read.other_users import group_of, raters_of, sampled
 from stream_recs.read.statistics import totals_of
+from stream_recs.store.views.content import content_of
 from stream_recs.store.views.view import View
 
 _SHRINKAGE = 5
@@ -31,6 +36,29 @@ _NEARNESS = 4  # what the next step of a visit counts for, against having both i
 
 
 def _by_auto(view: View, item: int) -> Estimates:
+    """Behaviour, and where there is a catalogue also content, which counts for more the fewer users the item has."""
+    by_behaviour = _by_behaviour(view, item)
+    by_content = _likeness(view, item)
+    if not by_content.any():
+        return by_behaviour
+    mixed = mixed_likeness(*by_behaviour, by_content, int(totals_of(view).users[item]))
+    return Estimates(np.where(mixed > 0, mixed, np.nan), by_behaviour.support)
+
+
+def _by_content(view: View, item: int) -> Estimates:
+    likeness = _likeness(view, item)
+    return Estimates(np.where(likeness > 0, likeness, np.nan), _by_behaviour(view, item).support)
+
+
+def _likeness(view: View, item: int) -> Scores:
+    if not view.state.catalogue:
+        return np.zeros(len(view.items))
+    index = content_of(view).index
+    index.grow(len(view.items))
+    return index.likeness(item, np.arange(len(view.items)))
+
+
+def _by_behaviour(view: View, item: int) -> Estimates:
     width = len(view.items)
     pairs = view.rows(Table.PAIRS, np.array([item]))
     sequences = view.rows(Table.SEQUENCES, np.array([item]))
@@ -71,6 +99,7 @@ def _strategy(measure: Callable[[View, int], Estimates]) -> Strategy:
 
 
 AUTO = _strategy(_by_auto)
+CONTENT = _strategy(_by_content)
 ADJUSTED_COSINE = _strategy(_by_adjusted_cosine)
 ALSO_VIEWED = _strategy(partial(_by_deed, Deed.VIEWED))
 ALSO_BOUGHT = _strategy(partial(_by_deed, Deed.BOUGHT))

@@ -21,6 +21,7 @@ class _Named(Struct, frozen=True, array_like=True):
     features: tuple[str, ...]
     signals: tuple[str, ...]
     numbers: bytes
+    examples: int = 0
 
 
 def pack_blend(blend: Blend) -> tuple[bytes, bytes]:
@@ -32,7 +33,7 @@ def pack_blend(blend: Blend) -> tuple[bytes, bytes]:
 def unpack_weights(stored: bytes) -> Weights:
     named = _unpacked(stored)
     values = np.frombuffer(named.numbers, "<f8").reshape(len(named.features), len(named.signals))
-    return Weights(named.features, named.signals, values)
+    return Weights(named.features, named.signals, values, named.examples)
 
 
 def unpack_blend(stored_weights: bytes, stored_precision: bytes) -> Blend:
@@ -45,7 +46,9 @@ def unpack_blend(stored_weights: bytes, stored_precision: bytes) -> Blend:
 
 
 def _packed(names: Weights, numbers: Floats) -> bytes:
-    return _MARK + msgpack.encode(_Named(names.features, names.signals, numbers.astype("<f8").tobytes()))
+    return _MARK + msgpack.encode(
+        _Named(names.features, names.signals, numbers.astype("<f8").tobytes(), names.examples)
+    )
 
 
 def _unpacked(stored: bytes) -> _Named:

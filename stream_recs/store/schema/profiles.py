@@ -15,6 +15,7 @@ from stream_recs.store.schema.ledgers import Archive, PackedEntries, pack_entrie
 
 VERSION_BYTES = 8
 _FACT = np.dtype([("item", "<u4"), ("kind", "u1"), ("turn", "<u4"), ("time", "<i8"), ("amount", "<f8")])
+_UNDATED = 1 << 31  # a bit of the stored turn, which format 1 never set
 _EVENT_ID = np.dtype([("digest", "<i8"), ("arrived", "<u4")])
 
 
@@ -46,7 +47,8 @@ def unpack_profiles(keys: Sequence[str], packed: Sequence[PackedProfile]) -> Pro
     """The profiles without their ledgers, which only a write needs."""
     owner, stored = _joined([profile.facts for profile in packed], _FACT)
     key = key_of(owner, stored["item"], stored["kind"])
-    facts = Facts(key, stored["time"].copy(), stored["turn"].astype(np.int64), stored["amount"].copy())
+    turn = stored["turn"].astype(np.int64)
+    facts = Facts(key, stored["time"].copy(), turn & (_UNDATED - 1), stored["amount"].copy(), turn >= _UNDATED)
     owner, stored = _joined([profile.event_ids for profile in packed], _EVENT_ID)
     event_ids = EventIds(owner, stored["digest"], stored["arrived"])
     return Profiles(list(keys), [profile.person for profile in packed], facts, event_ids, NO_ENTRIES)
@@ -68,7 +70,8 @@ def pack_profiles(
     facts = profiles.facts
     ids = profiles.event_ids
     users = len(profiles.keys)
-    fact_parts = _split(facts.owner, [facts.item, facts.key & 0xFF, facts.turn, facts.time, facts.amount], _FACT, users)
+    turn = facts.turn + facts.undated * _UNDATED
+    fact_parts = _split(facts.owner, [facts.item, facts.key & 0xFF, turn, facts.time, facts.amount], _FACT, users)
     id_parts = _split(ids.owner, [ids.digest, ids.arrived], _EVENT_ID, users)
     parts = zip(profiles.people, fact_parts, id_parts, pack_entries(profiles.ledger, users), strict=True)
     stored = []

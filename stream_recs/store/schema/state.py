@@ -59,6 +59,11 @@ class State(msgspec.Struct, frozen=True):
         return msgspec.convert(fields, cls, strict=False)
 
     @property
+    def version(self) -> tuple[str, str, str]:
+        """It changes whenever anything that a query reads does."""
+        return self.commit, self.items, self.catalogue
+
+    @property
     def stored_rule(self) -> Rule | None:
         return _decode_rule(self.rule) if self.rule else None
 

@@ -1,12 +1,13 @@
-"""A process's copy of the catalogue's rules, by item number. Each query brings it up to date first."""
+"""A process's copy of what decides whether an item may be listed, by item number. Each query brings it up to date."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from stream_recs.arrays import Array, Times
+from stream_recs.api.events.times import DAY
+from stream_recs.arrays import Integers, ItemNumbers, Mask, Times
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.first_times import NEVER
 from stream_recs.store import catalogue
@@ -16,84 +17,125 @@ _RULES = ("categories", "available", "published", "expires")
 _LONG_AGO = -NEVER
 
 
-def catalogue_of(view: View) -> "LiveCatalogue":
-    return view.kept(LiveCatalogue).caught_up(view)
+class Follower:
+    """How far a copy of the catalogue has read its changes."""
+
+    def __init__(self, view: View) -> None:
+        self.version = ""  # the number and the token of the last change that it has
+        self._home = view.home
+        self._names = view.items.names
+        self._numbers = view.items.numbers
+
+    def is_obsolete(self, view: View) -> bool:
+        """Whether the store has turned back, or has numbered its items anew."""
+        if self._names is not view.items.names:
+            return True
+        token = self.version.partition(" ")[2]
+        return bool(token) and self.version != view.state.catalogue and not catalogue.has_seen(self._home, token)
+
+    def backlog(self, version: str) -> int:
+        """How many changes lie between this copy and that version."""
+        return _number(version) - _number(self.version)
+
+    def changes(self, version: str, fields: Sequence[str]) -> Iterator[tuple[int, Mapping[str, Any]]]:
+        """The number and the fields of each item that has changed, up to that version at least."""
+        if version == self.version:
+            return
+        for entries in catalogue.changed(self._home, _number(self.version), fields):
+            # An item with no number is newer than the version, and will be read again.
+            yield from ((self._numbers[item], own) for item, own in entries if item in self._numbers)
+        self.version = version
+
+
+def _number(version: str) -> int:
+    return int(version.partition(" ")[0] or 0)
 
 
 class LiveCatalogue:
-    def __init__(self) -> None:
-        self._start(None)
-
-    def _start(self, names: list[str] | None) -> None:
-        self._names = names
-        self._version = ""
+    def __init__(self, view: View) -> None:
+        self.follower = Follower(view)
         self._listed = Growing(np.empty(0, bool))
         self._available = Growing(np.empty(0, bool))
         self._published = Growing(np.empty(0, np.int64))
         self._expires = Growing(np.empty(0, np.int64))
+        self._arrivals = Growing(np.empty(0, np.int64))
         self._categories: dict[int, list[str]] = {}
         self._members: defaultdict[str, set[int]] = defaultdict(set)
-        self._member_arrays: dict[str, Array] = {}
+        self._member_arrays: dict[str, ItemNumbers] = {}
 
-    def caught_up(self, view: View) -> "LiveCatalogue":
-        version = view.state.catalogue
-        (number, _, token) = self._version.partition(" ")
-        turned_back = token and version != self._version and not catalogue.has_seen(view.home, token)
-        if turned_back or self._names is not view.items.names:
-            self._start(view.items.names)
-            number = ""
+    def catch_up(self, view: View) -> None:
         more = len(view.items) - len(self.listed)
         if more:
             self._listed.extend(np.full(more, False))
             self._available.extend(np.full(more, True))
             self._published.extend(np.full(more, _LONG_AGO))
             self._expires.extend(np.full(more, NEVER))
-        if version != self._version:
-            for entries in catalogue.changed(view.home, int(number or 0), _RULES):
-                for item, fields in entries:
-                    if item in view.items.numbers:  # or else it is newer than the view, and will be read again
-                        self._take(view.items.numbers[item], fields)
-            self._version = version
-        return self
+            self._arrivals.extend(np.full(more, 0))
+        for item, fields in self.follower.changes(view.state.catalogue, _RULES):
+            self._take(item, fields)
+            self._arrivals.array[item] = view.home.items.numbers.get(view.items.names[item], 0)
 
-    def _take(self, item: int, fields: Any) -> None:
+    def _take(self, item: int, fields: Mapping[str, Any]) -> None:
         self._listed.array[item] = True
         self._available.array[item] = fields["available"] is not False
         self._published.array[item] = fields["published"] or _LONG_AGO
         self._expires.array[item] = fields["expires"] or NEVER
         old = self._categories.get(item, [])
         new = [name.casefold() for name in fields["categories"] or ()]
-        if old != new:
-            self._categories[item] = new
-            for name in {*old, *new}:
-                (self._members[name].add if name in new else self._members[name].discard)(item)
-                self._member_arrays.pop(name, None)
+        if old == new:
+            return
+        self._categories[item] = new
+        for name in old:
+            self._members[name].discard(item)
+        for name in new:
+            self._members[name].add(item)
+        for name in (*old, *new):
+            self._member_arrays.pop(name, None)
 
     @property
-    def listed(self) -> Array:
+    def listed(self) -> Mask:
         """Marks the items that have an entry."""
         return self._listed.array
 
-    def on_offer(self, items: Array, now: int) -> Array:
-        if not self._version:
-            return np.ones(len(items), bool)
-        found: Array = (
-            self._available.array[items] & (self._published.array[items] <= now) & (self._expires.array[items] > now)
-        )
-        return found
+    def is_available(self, items: ItemNumbers) -> Mask:
+        return self._available.array.take(items)
 
-    def in_any(self, items: Array, categories: Sequence[str]) -> Array:
-        member = np.zeros(len(self.listed), bool)
+    def on_offer(self, items: ItemNumbers, now: int) -> Mask:
+        if not self.follower.version:
+            return np.ones(len(items), bool)
+        is_current = (self._published.array[items] <= now) & (self._expires.array[items] > now)
+        is_offered: Mask = self._available.array[items] & is_current
+        return is_offered
+
+    def in_any(self, items: ItemNumbers, categories: Sequence[str]) -> Mask:
+        is_member = np.zeros(len(self.listed), bool)
         for name in self._members.keys() & map(str.casefold, categories):
             if name not in self._member_arrays:
                 self._member_arrays[name] = np.fromiter(self._members[name], np.int64)
-            member[self._member_arrays[name]] = True
-        return member.take(items)
+            is_member[self._member_arrays[name]] = True
+        return is_member.take(items)
+
+    def arrivals(self, now: int) -> Integers:
+        """By item number, a value that rises with newness: those published this week, then the order of first puts."""
+        published = self._published.array
+        return np.where(published > now - 7 * DAY, published, self._arrivals.array)
 
     def births(self, first_times: Times) -> Times:
         """By item number: when each was published, or else the given time."""
         published = self._published.array
         return np.where(published != _LONG_AGO, published, first_times)
+
+
+class _Kept:
+    copy: LiveCatalogue | None = None
+
+
+def catalogue_of(view: View) -> LiveCatalogue:
+    kept = view.kept(_Kept)
+    if not kept.copy or kept.copy.follower.is_obsolete(view):
+        kept.copy = LiveCatalogue(view)
+    kept.copy.catch_up(view)
+    return kept.copy
 
 
 def details(view: View, items: Sequence[str]) -> list[dict[str, Any]]:

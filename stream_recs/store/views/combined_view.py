@@ -79,7 +79,7 @@ class CombinedView(View):
         by_shard = [view.refresh(user if shard == user_shard else None) for shard, view in enumerate(self._views)]
         self._items.catch_up()
         state = _summed([view.state for view in self._views])
-        if (state.commit, state.items) != (self.state.commit, self.state.items):
+        if state.version != self.state.version:
             self._derived = {}
         self.state = state
         return self._translated(by_shard[user_shard], user_shard)
@@ -144,7 +144,7 @@ class CombinedView(View):
         """A shard's numbers for the rows, with -1 for those that it lacks."""
         return self._items.in_shard[shard].array[rows] if table.has_a_row_per_item else rows
 
-    def learned_weights(self) -> list[tuple[Weights, int]]:
+    def learned_weights(self) -> list[Weights]:
         return [learned for view in self._views for learned in view.learned_weights()]
 
     def first_times(self) -> Records:

@@ -55,8 +55,8 @@ class ShardView(View):
             self._first_times_version = version
         return self._first_times
 
-    def learned_weights(self) -> list[tuple[Weights, int]]:
-        return [(unpack_weights(self.state.weights), self.state.lessons)] if self.state.weights else []
+    def learned_weights(self) -> list[Weights]:
+        return [unpack_weights(self.state.weights)] if self.state.weights else []
 
     def move_to(self, state: State) -> None:
         """Brings the view up to `state`, which must be the one that the shard last loaded."""
@@ -67,7 +67,7 @@ class ShardView(View):
             known = self.state
         if state.position > known.position:
             self._read_journal(state.position)
-        if (state.commit, state.items) != (known.commit, known.items):
+        if state.version != known.version:
             self._derived = {}
         self.state = state
 

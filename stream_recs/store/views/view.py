@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from stream_recs.store.shard import Shard
 
 LAG_SECONDS = 30
 _LARGE_CATALOGUE = 10_000
-_ALWAYS_FRESH_EVENTS = 10_000  # past this many, a lagging cache may also miss up to 1% of the events
+_ALWAYS_FRESH_EVENTS = 10_000  # in a store with fewer, no cache lags
 _basis = attrgetter("generation", "rule", "removals")  # no cache may lag behind these
 T = TypeVar("T")
 
@@ -35,6 +35,13 @@ class ItemList(Protocol):
     def __len__(self) -> int: ...
 
 
+class _Cached(NamedTuple):
+    value: Any
+    state: State
+    made: float
+    names: list[str]
+
+
 class View(ABC):
     """For one thread at a time. Any read may raise `StaleRead`: refresh, and start the query again."""
 
@@ -45,10 +52,12 @@ class View(ABC):
         self._first_rule = first_rule
         self.state = State()
         self.most_facts = math.inf  # of a profile that a query may be about
-        self._reused: dict[object, tuple[Any, float, list[str]]] = {}
+        self.serves_many = False  # if so, no query may take long over the catalogue
+        self.clock: Callable[[], float] = time.monotonic  # by which caches age
+        self._reused: dict[object, _Cached] = {}
         self._derived: dict[object, Any] = {}
         self._kept: dict[object, Any] = {}
-        self._lagging: dict[object, tuple[Any, State, float, list[str]]] = {}
+        self._lagging: dict[object, _Cached] = {}
 
     @abstractmethod
     def refresh(self, user: str | None = None) -> Profiles:
@@ -78,8 +87,8 @@ class View(ABC):
         """The `FIRST_TIMES` of each item."""
 
     @abstractmethod
-    def learned_weights(self) -> list[tuple[Weights, int]]:
-        """What each shard has learned for `auto`, if anything, and from how many examples."""
+    def learned_weights(self) -> list[Weights]:
+        """What each shard has learned for `auto`, if anything."""
 
     def numbers_of(self, names: Sequence[str] | Texts) -> ItemNumbers:
         """-1 for an item that the store does not know."""
@@ -108,11 +117,11 @@ class View(ABC):
         """The same as `derived`, but in a large catalogue the result is reused for a second."""
         if len(self.items) <= _LARGE_CATALOGUE:
             return self.derived(derive)
-        result, until, names = self._reused.get(derive, (None, 0, None))
-        if names is not self.items.names or time.monotonic() > until:
-            result = self.derived(derive)
-            self._reused[derive] = result, time.monotonic() + 1, self.items.names
-        return cast(T, result)
+        cached = self._reused.get(derive)
+        if not cached or not self._is_young(cached, 1) or cached.state.catalogue != self.state.catalogue:
+            cached = _Cached(self.derived(derive), self.state, self.clock(), self.items.names)
+            self._reused[derive] = cached
+        return cast(T, cached.value)
 
     def kept(self, make: Callable[[], T]) -> T:
         """Something that keeps itself up to date, made once for this view."""
@@ -120,15 +129,25 @@ class View(ABC):
             self._kept[make] = make()
         return cast(T, self._kept[make])
 
-    def lagging(self, make: Callable[["View"], T]) -> T:
-        """A cache for what is too dear to work out for each commit. It is made anew once it is too far behind."""
-        now = time.monotonic()
-        state = self.state
-        if make in self._lagging:
-            found, then, made, names = self._lagging[make]
-            few_events = 0 < 100 * (state.events - then.events) <= then.events - _ALWAYS_FRESH_EVENTS
-            unchanged = state.commit == then.commit or (few_events and now - made < LAG_SECONDS)
-            if unchanged and names is self.items.names and _basis(state) == _basis(then):
-                return cast(T, found)
-        self._lagging[make] = (fresh := make(self)), state, now, self.items.names
-        return fresh
+    def lagging(self, make: Callable[["View"], T], share: float = 0.01) -> T:
+        """A cache for what is too dear to work out for each commit.
+
+        It is made anew once it has missed this share of the events, or any event for `LAG_SECONDS`, or any erasure.
+        """
+        cached = self._lagging.get(make)
+        if not cached or not self._is_near(cached, share):
+            cached = _Cached(make(self), self.state, self.clock(), self.items.names)
+            self._lagging[make] = cached
+        return cast(T, cached.value)
+
+    def _is_near(self, cached: _Cached, share: float) -> bool:
+        if self.state.commit == cached.state.commit:
+            return self._is_young(cached, math.inf)
+        missed = self.state.events - cached.state.events
+        return 0 < missed <= share * (cached.state.events - _ALWAYS_FRESH_EVENTS) and self._is_young(
+            cached, LAG_SECONDS
+        )
+
+    def _is_young(self, cached: _Cached, seconds: float) -> bool:
+        is_of_same_store = cached.names is self.items.names and _basis(self.state) == _basis(cached.state)
+        return is_of_same_store and self.clock() - cached.made < seconds

@@ -1,0 +1,24 @@
+"""How new it is by the stream's clock: 1 at first, and a half after six hours."""
+
+import numpy as np
+
+from stream_recs.api.events.times import HOUR
+from stream_recs.arrays import Scores
+from stream_recs.model.first_times import NEVER
+from stream_recs.read.context import Candidates
+from stream_recs.read.definitions import Signal
+from stream_recs.read.statistics import births_of, clock_of
+
+
+def _values(candidates: Candidates) -> Scores:
+    view = candidates.view
+    known = view.nearly_fresh(births_of)
+    clock = view.derived(clock_of)
+    births = np.where(candidates.items < len(known), known.take(candidates.items, mode="clip"), clock)
+    age = np.maximum(clock - births, 0).astype(np.float32)
+    return np.where(births == NEVER, 0, 1 / (1 + age / (6 * HOUR)))
+
+
+SIGNAL = Signal(
+    "young", _values, words="new", starting_weight={"visit": 0.6, "back": 2.2, "short": 0.24, "niche": -0.91}
+)
