@@ -16,7 +16,7 @@ from tests.support.reference import Reference
 
 @pytest.fixture
 def first_row(recs):
-    """The key of row `a` in a settled table of two items."""
+    """The key of row `a` in a compacted table of two items."""
     recs.ingest([rate("amy", "a", 4), rate("amy", "b", 3)])
     compact(shard := recs.namespace().home)
     assert recs.verify().ok

@@ -149,18 +149,18 @@ def test_dates_as_people_write_them(read, text):
     assert times(read, text) == ["2024-03-25T14:05"]
 
 
-def test_the_order_of_day_and_month_is_settled_once_for_the_column(read, monkeypatch):
+def test_the_order_of_day_and_month_is_decided_once_for_the_column(read, monkeypatch):
     monkeypatch.setattr("stream_recs.files.formats.files._BLOCK_CHARACTERS", 1)
     assert times(read, *["12/1/2010 8:26"] * 60, "12/13/2010")[0] == "2010-12-01T08:26"
     assert times(read, *["12/1/2010 8:26"] * 60, "13/1/2010")[0] == "2010-01-12T08:26"
     assert times(read, "12/1/2010 8:26", time_format="day-first") == ["2010-01-12T08:26"]
     assert times(read, "1/1/2010") == ["2010-01-01T00:00"]
-    for unsettled in (["12/1/2010"], ["12/1/2010", "13/1/2010", "1/13/2010"]):
+    for ambiguous in (["12/1/2010"], ["12/1/2010", "13/1/2010", "1/13/2010"]):
         with pytest.raises(LogError, match=r"'12/1/2010' can be read in two ways.*--time-format day-first"):
-            times(read, *unsettled)
+            times(read, *ambiguous)
 
 
-def test_the_decimal_mark_is_settled_once_too(read):
+def test_the_decimal_mark_is_decided_once_too(read):
     def quantities(*texts, **mapping):
         return read(
             "user;item;type;quantity\n" + "".join(f"a;b;play;{text}\n" for text in texts), **mapping

@@ -35,8 +35,8 @@ def test_sequence_counts(open_new, batches, window):
     for user in "uvw":
         own = sorted((item for owner, item in last if owner == user), key=lambda item: (-last[user, item][0], item))
         own = sorted(own[:window], key=lambda item: last[user, item])
-        for place, item in enumerate(own):
-            for distance, later in enumerate(own[place + 1 : place + 1 + REACH], 1):
+        for position, item in enumerate(own):
+            for distance, later in enumerate(own[position + 1 : position + 1 + REACH], 1):
                 after[item, later] += WHOLE // distance
     cells = zip(rows.row_of_cell, rows.columns, *unpack(rows.cells), strict=True)
     expected = {(i, j): (after[i, j], after[j, i]) for pair in after for i, j in (pair, pair[::-1])}

@@ -55,9 +55,9 @@ def python(program, *wrapper, **options):
 
 
 def test_without_create_nothing_is_made(folder, tmp_path):
-    for place in (folder, tmp_path):
-        with pytest.raises(StoreError, match=f"there is no store in {place}"):
-            EmbeddedServer(place, create=False)
+    for path in (folder, tmp_path):
+        with pytest.raises(StoreError, match=f"there is no store in {path}"):
+            EmbeddedServer(path, create=False)
     assert not list(tmp_path.iterdir())
     EmbeddedServer(folder).release()
     EmbeddedServer(folder, create=False).release()

@@ -1,4 +1,4 @@
-"""A master and its replica change places, behind one address or behind Sentinels."""
+"""A master and its replica swap roles, behind one address or behind Sentinels."""
 
 from contextlib import suppress
 
@@ -24,7 +24,7 @@ def pair(tmp_path):
             yield master, replica
 
 
-def change_places(master, replica):
+def swap_roles(master, replica):
     wait_until(lambda: replica.client.info()["master_repl_offset"] == master.client.info()["master_repl_offset"])
     replica.client.replicaof("NO", "ONE")
     master.client.replicaof("127.0.0.1", replica.port)
@@ -39,7 +39,7 @@ def test_writes_follow_the_address_to_the_new_master(pair, missing):
         Recommender.open(redis=address.url.replace("//", "//:hunter2@")) as recs,
     ):
         recs.ingest(rate("amy", "a", 3))
-        change_places(master, replica)
+        swap_roles(master, replica)
         address.port = replica.port
         assert recs.ingest(rate("amy", "b", 4)).accepted == 1
         assert recs.stats().events == 2 and recs.verify().ok
@@ -51,7 +51,7 @@ def test_a_demoted_node_is_not_writable_until_the_address_moves(pair):
         connection = recs.namespace().connection
         recs.ingest(rate("amy", "a", 3))
         connection.check_writable()
-        change_places(master, replica)
+        swap_roles(master, replica)
         for call in (connection.check_writable, lambda: recs.ingest(rate("amy", "b", 3))):
             with pytest.raises(StoreError, match="read-only replica"):
                 call()

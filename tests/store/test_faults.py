@@ -30,7 +30,7 @@ def test_a_commit_whose_reply_is_lost_counts_once(redis_server, store):
 
 @pytest.mark.parametrize("phase", range(3))
 def test_any_reply_may_be_lost(redis_server, store, recs, tmp_path, monkeypatch, phase):
-    """Over the three phases, this covers each step of numbering, committing, settling and rebuilding."""
+    """Over the three phases, this covers each step of numbering, committing, compacting and rebuilding."""
     monkeypatch.setattr(rows, "_CELLS_PER_CALL", 20)
     scripts, log = itertools.count(), simulated(300)
     with (
@@ -56,7 +56,7 @@ def test_a_commit_in_doubt_says_so(redis_server, store):
 
 
 @pytest.mark.parametrize("steps", [0, 1, 4, 15, 16])
-def test_settling_that_stopped_half_way(recs, monkeypatch, steps):
+def test_a_compaction_that_stopped_half_way(recs, monkeypatch, steps):
     log = simulated(400)
     recs.ingest(log[:100])
     compact(recs.namespace().home)

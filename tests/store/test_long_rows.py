@@ -36,8 +36,8 @@ def test_a_long_chunk_survives_compression(seed, size):
     assert len(compressed(chunk)) < len(chunk) or len(chunk) < 256 * 7
 
 
-@pytest.mark.parametrize("settle_each", [True, False])
-def test_auto_reads_a_bounded_shortlist_of_a_long_row(recs, monkeypatch, settle_each):
+@pytest.mark.parametrize("compact_each", [True, False])
+def test_auto_reads_a_bounded_shortlist_of_a_long_row(recs, monkeypatch, compact_each):
     for module in (rows, shard_view, view_module):
         monkeypatch.setattr(module, "LONG", 20)
     monkeypatch.setattr(shortlists, "SHORT", 10)
@@ -46,7 +46,7 @@ def test_auto_reads_a_bounded_shortlist_of_a_long_row(recs, monkeypatch, settle_
         recs.ingest(
             rate(f"{wave}-{user}", item, 4) for user in range(12) for item in ("hit", companion, f"rare-{wave}-{user}")
         )
-        if settle_each:
+        if compact_each:
             compact(recs.namespace().home)
     (view := recs.reader().view).refresh()
     short = view.rows(Table.PAIRS, hit := np.array([view.items.numbers["hit"]]), short=True)

@@ -26,13 +26,16 @@ def ask(node, *words):
 class Cluster:
     def __init__(self, folder):
         self.nodes, options = [], [word for name, value in _OPTIONS.items() for word in (f"--{name}", value)]
-        for place in range(2 * _MASTERS):
-            (own := folder / str(place)).mkdir()
-            self.nodes.append(node := RedisServer(own, *options, "--cluster-port", str(bus := free_port())))
-            ask(node, "SET-CONFIG-EPOCH", place + 1)
+        for index in range(2 * _MASTERS):
+            own = folder / str(index)
+            own.mkdir()
+            bus = free_port()
+            node = RedisServer(own, *options, "--cluster-port", str(bus))
+            self.nodes.append(node)
+            ask(node, "SET-CONFIG-EPOCH", index + 1)
             ask(self.nodes[0], "MEET", "127.0.0.1", node.port, bus)
-        for place, master in enumerate(self.nodes[:_MASTERS]):
-            ask(master, "ADDSLOTSRANGE", _SLOTS * place // _MASTERS, _SLOTS * (place + 1) // _MASTERS - 1)
+        for index, master in enumerate(self.nodes[:_MASTERS]):
+            ask(master, "ADDSLOTSRANGE", _SLOTS * index // _MASTERS, _SLOTS * (index + 1) // _MASTERS - 1)
         wait_until(
             lambda: all(
                 b"cluster_state:ok" in ask(node, "INFO")

@@ -85,8 +85,9 @@ class Rig(ExitStack):
         self._check()
 
     def kill_worker(self):
-        self._workers[place := self._chance.randrange(2)].process.kill()
-        self._workers[place] = self._new_worker()
+        index = self._chance.randrange(2)
+        self._workers[index].process.kill()
+        self._workers[index] = self._new_worker()
 
     def kill_server(self):
         self._server.process.kill()

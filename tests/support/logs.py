@@ -51,7 +51,7 @@ def write_csv(path, events):
 
 
 def counts(recs):
-    """The stats, but for the kind of store and how many events happened to be sampled for learning."""
+    """The stats, but for the kind of store and how many events happened to be sampled as training examples."""
     return msgspec.structs.replace(recs.stats(), lessons=0, durable=None)
 
 

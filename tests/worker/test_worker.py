@@ -163,10 +163,10 @@ def test_it_waits_for_redis_and_rewinds_if_redis_comes_back_older(broker, tmp_pa
 
 FAULTY = """
 import sys
-from stream_recs.write import writer as ingest
 from stream_recs.cli.main import main
-learn = ingest.learn
-ingest.learn = lambda known, events, *rest: 1 / 0 if "u7" in events.user else learn(known, events, *rest)
+from stream_recs.write import updating
+learn = updating.learn
+updating.learn = lambda known, events, *rest: 1 / 0 if "u7" in events.user else learn(known, events, *rest)
 sys.exit(main(sys.argv[1:]))
 """
 

@@ -36,13 +36,13 @@ batches = st.lists(st.tuples(st.lists(events, max_size=12), st.booleans(), st.bo
 
 @given(batches, st.integers(1, 5))
 @settings(max_examples=80)
-def test_any_batching_window_and_settling(open_new, shards, batches, window):
+def test_any_batching_window_and_compaction(open_new, shards, batches, window):
     with open_new(shards=shards, ratings={"window": window}) as recs:
         sent = []
-        for batch, then_settle, then_look in batches:
+        for batch, then_compact, then_look in batches:
             assert recs.ingest(batch).accepted == len(batch)
             sent += batch
-            if then_settle:
+            if then_compact:
                 compact(recs.namespace().home)
             if then_look:
                 Reference(sent, window).assert_matches(recs)
@@ -80,8 +80,8 @@ def test_any_order_of_many_occasions_dated_or_not(open_new, seed, span):
 
 @given(st.integers(0, 2**32), st.integers(2, 8))
 @settings(max_examples=8)
-def test_concurrent_writers_settlers_and_readers(open_new, monkeypatch, seed, window):
-    monkeypatch.setattr(rows, "_CELLS_PER_CALL", 4)  # so that settling takes many steps
+def test_concurrent_writers_compactions_and_readers(open_new, monkeypatch, seed, window):
+    monkeypatch.setattr(rows, "_CELLS_PER_CALL", 4)  # so that compaction takes many steps
     log, chance = simulated(400, users=5, items=10, seed=seed), random.Random(seed)
     chance.shuffle(log)
     with open_new(ratings={"window": window}) as recs:
