@@ -37,7 +37,8 @@ def test_all_of_it_moves_to_an_embedded_store_with_any_shards(shards, site, tmp_
             pair_table(site),
             site.export("amy").items,
         )
-        assert moved.recommend(strategy="popular", max_age="100y") == site.recommend(strategy="popular")
+        popular = site.recommend(strategy="popular")
+        assert len(popular) == 10 and moved.recommend(strategy="popular", max_age="100y") == popular
         if shards == new_shards:
             assert moved.stats().lessons == site.stats().lessons > 0 and weights(moved) == weights(site)
         assert moved.replay("log.csv") == Tally(duplicates=600)

@@ -83,7 +83,8 @@ def test_a_recount_in_shares_misses_no_row(recs, redis_server, monkeypatch, shar
     recs.ingest(log := simulated(600, users=12, items=40))
     whole, keys = recs.verify(), recs.namespace().home.keys
     monkeypatch.setattr("stream_recs.store.upkeep.recount._SHARE_BYTES", share_bytes)
-    monkeypatch.setattr("stream_recs.store.shard.USERS_PER_READ", 5)
+    for module in ("store.shard", "admin.maintenance"):
+        monkeypatch.setattr(f"stream_recs.{module}.USERS_PER_READ", 5)
     assert recs.verify() == whole and whole.ok
     redis_server.client.delete(*(f"{keys.table(0, 'pairs')}:{row}" for row in range(40)))
     reference = Reference(log)
@@ -105,6 +106,7 @@ def with_junk(recs):
 def test_rebuild_frees_the_numbers_of_items_that_are_gone(shards, store, recs):
     log = with_junk(recs)
     before = recs.recommend("u1", strategy="popular", max_age="10y", n=100)
+    assert len(before) > 0
     with Recommender.open(**store) as other:
         other.rebuild()
     assert recs.recommend("u1", strategy="popular", max_age="10y", n=100) == before

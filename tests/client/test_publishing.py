@@ -28,6 +28,7 @@ LOG = simulated(400)
 def test_an_event_reads_back_as_it_was_sent(event):
     sent = check_records([event, event | {"time": None, "id": 7}, event | {"time": START + 0.25}], TYPES).events
     received = check_records(list(map(json.loads, encode_lines(sent))), TYPES).events
+    assert len(sent.time) == 3
     assert encode_lines(received) == encode_lines(sent) and received.time.tolist() == sent.time.tolist()
 
 

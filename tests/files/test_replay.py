@@ -69,10 +69,13 @@ def test_two_replays_of_one_file_may_overtake_each_other(recs, tmp_path):
 # The real command, with small steps so that a kill can fall between or inside any of them.
 SMALL_STEPS = """
 import sys, scipy.sparse
+from unittest.mock import patch
 from stream_recs.cli.main import main
 from stream_recs.files.logs import order, replay
 from stream_recs.store.tables import rows
-order._HISTORY_PER_COMMIT, replay.BULK_JOURNAL_BYTES, rows._CELLS_PER_CALL = 50, 100_000, 300
+patch.object(order, "_HISTORY_PER_COMMIT", 50).start()
+patch.object(replay, "BULK_JOURNAL_BYTES", 100_000).start()
+patch.object(rows, "_CELLS_PER_CALL", 300).start()
 sys.exit(main(sys.argv[1:]))
 """
 

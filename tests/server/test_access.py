@@ -46,6 +46,7 @@ def test_every_call_against_every_key(store):
     with Server(**store, **KEYS) as server:
         documented = server.get("/openapi.json")[1]["paths"]
         tried = {(method.lower(), path.partition("?")[0]) for method, path in WHO_MAY}
+        assert documented
         assert {(method, path) for path in documented for method in documented[path]} <= tried
         for (method, path), allowed in WHO_MAY.items():
             for key in ANYONE:

@@ -35,7 +35,7 @@ def test_an_empty_store_says_what_to_do_and_nothing_comes_from_elsewhere(store, 
         expect(page.locator("#trending")).to_contain_text("a")
         page.get_by_role("link", name="API").click()
         expect(page.get_by_role("heading", name="POST /v1/merge")).to_be_visible()
-        assert all(url.startswith(server.url) for url in page.urls)
+        assert page.urls and all(url.startswith(server.url) for url in page.urls)
 
 
 def test_with_a_key_a_user_and_a_guests_changing_list(store, recs, page):

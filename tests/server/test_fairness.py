@@ -87,7 +87,7 @@ def test_lists_go_on_while_costly_calls_stand_still(store, recs):
         wait_until(lambda: not is_running(pid))
         assert server.get("/v1/neighbours", API, user=1)[0] == 200
         children = server.children()
-    assert not any(map(is_running, children))
+    assert children and not any(map(is_running, children))
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,10 @@ def test_a_health_check_passes_a_queue_of_ordinary_lists(server, redis_server):
 def test_a_large_catalogue_is_stored_whole_and_leaves_the_next_list_nothing_to_read(store, redis_server):
     entries = [{"item": item, "title": f"Title {item}", "categories": [item % 1000]} for item in range(2500)]
     with Server(**store) as server:
+        redis_server.client.config_resetstat()
         status, receipt = server.call("PUT", "/v1/items", [*entries, {}])
         assert (status, receipt["accepted"], receipt["rejected"][0]["index"]) == (200, 2500, 2500)
+        assert "cmdstat_zrangebyscore" in redis_server.client.info("commandstats")  # which reads the catalogue
         redis_server.client.config_resetstat()
         listed = server.get("/v1/recommend", category=499)[1]["items"]
         assert [entry["title"] for entry in listed] == ["Title 1499", "Title 2499", "Title 499"]
@@ -134,7 +136,7 @@ def test_explanations_read_rows_in_batches(filled, monkeypatch):
     with Recommender.open(**filled) as recs:
         listed = recs.recommend(1, strategy="slope-one", n=150, explain=True)
         assert len(listed.items) == 150
-        assert len(reads) < 10
+        assert 0 < len(reads) < 10
         for offset in (0, 127, 128, 149):
             assert recs.recommend(1, strategy="slope-one", n=1, offset=offset, explain=True).items == [
                 listed.items[offset]

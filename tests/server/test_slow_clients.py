@@ -105,6 +105,7 @@ def test_sigterm_stops_it_whatever_clients_do(store, large_catalogue, connect, p
         connect(server, OPEN_HEAD)
         assert server.get("/v1/user", user="amy")[0] == 200
         family = [child.pid for child in psutil.Process(server.process.pid).children(recursive=True)]
+        assert len(family) >= processes
         server.process.terminate()
         try:
             time.sleep(1)

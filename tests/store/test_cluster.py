@@ -29,10 +29,12 @@ def test_a_cluster_answers_as_one_server_does_and_a_backup_moves_between_them(cl
         assert pair_table(spread) == pair_table(recs) and spread.verify().ok
         for strategy in ("slope-one", "item-item", "user-user", "popular", "trending"):
             here, there = (one.recommend("u1", strategy=strategy, include_seen=True, n=100) for one in (recs, spread))
+            assert len(here) > 0, strategy
             assert {one.item: one.score for one in there} == pytest.approx({one.item: one.score for one in here})
         here, there = ({entry.item for entry in one.recommend("u1", strategy="again", n=100)} for one in (recs, spread))
         assert here == there != set()  # each shard learns its own weights, so the scores differ
-        assert spread.similar("i2") == recs.similar("i2") and len(spread.recommend("u5", include_seen=True)) == 10
+        assert spread.similar("i2") == recs.similar("i2") and len(recs.similar("i2")) > 0
+        assert len(spread.recommend("u5", include_seen=True)) == 10
 
         spread.backup("copy")
         recs.restore("copy", overwrite=True)

@@ -22,7 +22,7 @@ def test_any_cells_survive_packing(table):
     given_rows = [np.array(row, np.int64).reshape(-1, 3).T for row in table]
     before = Rows.stack([(columns.astype(np.int32), pack(count, total)) for columns, count, total in given_rows])
     after = unpack_rows([[chunk] for chunk in pack_rows(before)])
-    assert all((getattr(after, part) == getattr(before, part)).all() for part in Rows.__slots__)
+    assert all(np.array_equal(getattr(after, part), getattr(before, part)) for part in Rows.__slots__)
 
 
 @given(st.integers(0, 2**32), st.integers(200, 600))

@@ -71,8 +71,7 @@ class Rig(ExitStack):
         with ThreadPoolExecutor(2) as pool:
             loads = [pool.submit(self._keep, send) for send in (self._post, self._produce)]
             try:
-                with suppress(AssertionError):  # until the replay has begun to commit
-                    wait_until(lambda: self._recs.user(witness).items, 10)
+                wait_until(lambda: self._recs.user(witness).items, 60)  # until the replay has begun to commit
                 time.sleep(self._chance.uniform(0, 0.15))
                 getattr(self, fault)()
                 time.sleep(0.2)

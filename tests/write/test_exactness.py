@@ -93,6 +93,7 @@ def test_concurrent_writers_compactions_and_readers(open_new, monkeypatch, seed,
                     if at % 3 == 0:
                         compact(own.namespace().home)
                     table = pair_table(own)  # as of one commit, so it is its own mirror image
+                    assert table
                     assert all(table[i, j] == (count, -total) for (j, i), (count, total) in table.items())
 
         interval = sys.getswitchinterval()

@@ -12,6 +12,7 @@ from stream_recs import InputError, Recommender, StoreError
 from stream_recs.api.events import times
 from stream_recs.api.outcomes import Tally
 from stream_recs.model.profiles import key_of_user
+from stream_recs.model.tables import Table
 from stream_recs.store.upkeep.compaction import compact
 from stream_recs.write.transaction import Transaction
 from tests.support.logs import START, pair_table, rate, simulated, write_csv
@@ -197,17 +198,18 @@ def test_after_an_erasure_no_key_holds_the_id_or_the_share(shards, store, recs, 
             compact(shard)
     recs.merge("secret-guest", "secret-amy")
     assert "secret-amy" in [one.user for one in recs.neighbours("u1", n=100, negative=True).neighbours]
+    shard = recs.namespace().shards[recs.namespace().shard_index_of(key_of_user("secret-amy"))]
+    shard.load()
+    her_row = f"{shard.keys.table(0, Table.PAIRS)}:{shard.items.numbers['only-hers']}"
+    before = contents(redis_server.client, store["namespace"])
+    assert "secret-amy" in repr(before) and her_row in before
+    assert any(before.get(one.keys.journal) for one in recs.namespace().shards)
     recs.forget("secret-amy")
 
     stored = contents(redis_server.client, store["namespace"])
     assert "secret" not in repr(stored) and key_of_user("secret-amy") not in repr(list(stored.values()))
-    assert not any(value for key, value in stored.items() if key.endswith(":journal"))
-    (shard := recs.namespace().shards[recs.namespace().shard_index_of(key_of_user("secret-amy"))]).load()
-    assert not [
-        key
-        for key in stored
-        if key.startswith(shard.keys.prefix) and key.endswith(f"pairs:{shard.items.numbers['only-hers']}")
-    ]
+    assert not any(stored.get(one.keys.journal) for one in recs.namespace().shards)
+    assert her_row not in stored
     assert len(recs.neighbours("u1", n=100, negative=True).neighbours) == 19
     assert "only-hers" not in [entry.item for entry in recs.recommend("u1", n=100)]
     Reference(simulated(300)).assert_matches(recs)
