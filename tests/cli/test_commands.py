@@ -67,6 +67,8 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(tmp_path, store):
     log = write_csv(tmp_path / "log.csv", simulated(100))
     subprocess.run([*COMMAND, "replay", log], env=environment(**store), stderr=terminal, check=True)
     shown = os.read(screen, 1 << 16).decode()
+    os.close(screen)
+    os.close(terminal)
     assert "Applying log.csv" in shown
     assert "[00:00<" in shown
     assert "events/s]" in shown

@@ -82,13 +82,18 @@ class Broker:
 
 class Worker:
     def __init__(self, *arguments, command=COMMAND, **settings):
-        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self._log_file = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self._final_log = None
         variables = environment(**{"kafka_session_seconds": 2} | settings)
-        self.process = subprocess.Popen([*command, "worker", *map(str, arguments)], env=variables, stderr=self._log)
+        self.process = subprocess.Popen(
+            [*command, "worker", *map(str, arguments)], env=variables, stderr=self._log_file
+        )
 
     @property
     def log(self):
-        return Path(self._log.name).read_text()
+        if self._final_log is not None:
+            return self._final_log
+        return Path(self._log_file.name).read_text()
 
     def __enter__(self):
         return self
@@ -100,6 +105,9 @@ class Worker:
             self.process.wait(30)
         finally:
             self.process.kill()
+            self.process.wait()
+            self._final_log = self.log
+            self._log_file.close()
             if failure:
                 print(self.log)
 

@@ -77,6 +77,7 @@ class RedisServer:
     def kill(self):
         self.process.kill()
         self.process.wait()
+        self.client.close()
 
     def __enter__(self):
         return self

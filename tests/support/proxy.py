@@ -47,6 +47,8 @@ class LossyProxy:
         return self
 
     def __exit__(self, *_):
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)  # which wakes the thread that waits in `accept`
         self._listener.close()
 
 

@@ -7,8 +7,6 @@ import signal
 import sys
 import threading
 import time
-import urllib.error
-import urllib.request
 from contextlib import ExitStack
 
 import pytest
@@ -16,7 +14,7 @@ import pytest
 from stream_recs import Publisher, Recommender
 from tests.support.kafka import Worker, packed
 from tests.support.logs import FIXTURES, START, counts, pair_table, rate, simulated, write_csv
-from tests.support.processes import RedisServer, free_port, run, wait_until
+from tests.support.processes import Client, RedisServer, free_port, run, wait_until
 from tests.support.reference import Reference
 
 LOG = simulated(400)
@@ -36,11 +34,7 @@ def stops_with(message, *arguments, **settings):
 
 def status_of(port, path):
     try:
-        return (
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}").status
-        )
-    except urllib.error.HTTPError as error:
-        return error.code
+        return Client(port).request("GET", path)[0].status
     except OSError:
         return None
 
