@@ -4,13 +4,17 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 CONDA := $(shell command -v micromamba || command -v conda)
 export PATH := $(PATH):$(CURDIR)/.redis/bin
 
-.PHONY: demo test lint docs bench redis
+.PHONY: demo test test-slow lint docs bench redis
 
 demo: .venv/product redis
 	@.venv/bin/stream-recs demo
 
+# Many tests wait for other processes, so it takes more workers than cores to keep two cores busy.
 test: .venv/with-dev redis
-	.venv/bin/pytest -n 2
+	.venv/bin/pytest -n 4 --dist worksteal -m "not slow"
+
+test-slow: .venv/with-dev redis
+	.venv/bin/pytest -n 3 --dist worksteal -m slow
 
 lint: .venv/with-dev
 	.venv/bin/ruff check .

@@ -17,6 +17,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The fault suite takes longest, so it starts first and the other tests run beside it."""
+    items.sort(key=lambda item: item.path.name != "test_fault_suite.py")
+
+
 @pytest.fixture(autouse=True)
 def no_outside_settings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -25,8 +30,9 @@ def no_outside_settings(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def redis_server(tmp_path_factory):
+    """A new one for each file of tests, since every SCAN walks all that earlier tests left in it."""
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
         yield server
 

@@ -24,6 +24,7 @@ def tool(name):
     return shutil.which(name) or pytest.skip(f"needs {name} on PATH")
 
 
+@pytest.mark.slow
 def test_the_compose_files_own_commands_work_as_local_processes(tmp_path):
     text = re.sub(r"\$\{(\w+):\?[^}]*\}", lambda match: SECRETS[match[1]], (ROOT / "docker-compose.yml").read_text())
     services, redis_port = yaml.safe_load(text)["services"], free_port()

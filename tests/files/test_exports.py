@@ -127,6 +127,7 @@ def test_other_servers_logs_of_the_same_hours_and_exports_with_ids_go_in(recs, t
     assert recs.replay(write_csv(tmp_path / "d.csv", named[100:])) == Tally(accepted=100, duplicates=100)
 
 
+@pytest.mark.slow
 def test_raw_online_retail_needs_no_flags():
     done = run("replay", dataset("raw/online-retail.csv.gz"), "--dry-run", "--json")
     reply = json.loads(done.stdout)
@@ -134,6 +135,7 @@ def test_raw_online_retail_needs_no_flags():
     assert len(done.stderr.splitlines()) < 8
 
 
+@pytest.mark.slow
 def test_raw_deskdrop_names_its_flags_and_then_goes_in_whole(store, recs):
     done = run("replay", path := dataset("raw/deskdrop.csv.gz"), **store)
     assert (done.returncode, recs.stats().events) == (1, 0)

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from stream_recs import Recommender
 from stream_recs.api.outcomes import Tally
 from stream_recs.files.logs import replay
@@ -80,6 +82,7 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
+@pytest.mark.slow
 def test_killed_at_random_moments_it_resumes_exactly(open_new, shards, tmp_path):
     chance, log = random.Random(0), simulated(30_000, users=200, items=100)
     chance.shuffle(log)

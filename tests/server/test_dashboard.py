@@ -10,6 +10,8 @@ from tests.read.test_auto import crowd
 from tests.support.logs import rate
 from tests.support.processes import Server
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
