@@ -91,13 +91,12 @@ def test_without_kafka_posts_get_503_and_queries_work(broker, stack, fault):
     assert [json.loads(record.value())["item"] for record in broker.records("events")] == ["z"]
 
 
-def test_publish_says_how_far_it_got(broker, stack, recs, tmp_path):
-    recs.namespace().lay_out()
-    log = write_csv(tmp_path / "log.csv", [rate("amy", at, 3, time=START + 4 * (at > 1)) for at in range(5)])
+def test_publish_says_how_far_it_got(broker, stack, tmp_path):
+    log = write_csv(tmp_path / "log.csv", [rate("amy", at, 3, time=START + 6 * (at > 1)) for at in range(5)])
     with subprocess.Popen(
         [*COMMAND, "publish", log, "--speed", "1"], env=environment(**stack), stderr=subprocess.PIPE
     ) as slow:
-        wait_until(lambda: "lag, partition 0" in run("stats", **stack).stdout and broker.records("events"))
+        wait_until(lambda: "events" in broker.topics() and broker.records("events"))
         broker.kill()
         assert b"2 of the 5 events" in slow.communicate()[1]
     assert slow.returncode == 1
