@@ -75,6 +75,7 @@ def test_posted_events_go_through_the_topic(broker, stack, store, recs):
         assert (recs.stats().events, recs.stats().rejected) == (2, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
 def test_without_kafka_posts_get_503_and_queries_work(broker, stack, fault):
     with Server(**stack) as server:
@@ -91,6 +92,7 @@ def test_without_kafka_posts_get_503_and_queries_work(broker, stack, fault):
     assert [json.loads(record.value())["item"] for record in broker.records("events")] == ["z"]
 
 
+@pytest.mark.slow
 def test_publish_says_how_far_it_got(broker, stack, tmp_path):
     log = write_csv(tmp_path / "log.csv", [rate("amy", at, 3, time=START + 6 * (at > 1)) for at in range(5)])
     with subprocess.Popen(

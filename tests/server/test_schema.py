@@ -4,12 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.logs import simulated
 from tests.support.processes import Server
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
+@pytest.mark.slow
 def test_no_500_and_no_reply_outside_the_document(store, recs):
     recs.ingest(simulated(200))
     with Server(**store) as server:

@@ -96,6 +96,7 @@ def test_headers_and_pipelines_have_an_end(store, connect):
         wait_until(lambda: not connections_of(server), 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("processes", [1, 2])
 def test_sigterm_stops_it_whatever_clients_do(store, large_catalogue, connect, processes):
     with Server(**store, processes=processes) as server:

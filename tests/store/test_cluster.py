@@ -18,6 +18,7 @@ def cluster(tmp_path_factory):
         yield running
 
 
+@pytest.mark.slow
 def test_a_cluster_answers_as_one_server_does_and_a_backup_moves_between_them(cluster, recs, tmp_path):
     with Recommender.open(redis=cluster.url, namespace="shop") as spread:
         for one in (recs, spread):
@@ -61,6 +62,7 @@ def test_live_events_wait_for_a_replica(tmp_path):
             recs.ingest(rate("amy", "b", 3))
 
 
+@pytest.mark.slow
 def test_a_shard_that_lost_its_last_commits_is_mended_by_workers_and_by_replay(redis_server, store, tmp_path):
     """As after a failover. One shard's keys are put back as they were, and the others keep what they have."""
     client, store["shards"] = redis_server.client, 3

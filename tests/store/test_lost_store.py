@@ -14,6 +14,7 @@ def assert_refuses(server):
         assert "has lost data" in reply["error"] and "stream-recs restore" in reply["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["flush", "restart", "old snapshot"])
 def test_it_refuses_until_a_restore(tmp_path, loss):
     with RedisServer(tmp_path) as redis, Server(redis=redis.url) as server:

@@ -86,6 +86,7 @@ def test_a_user_with_only_the_listed_commands_can_do_everything(tmp_path):
         assert denied(server) == {"info"}
 
 
+@pytest.mark.slow
 def test_so_can_one_on_a_cluster(tmp_path):
     more = re.search(r"A Cluster also needs `(.*?)`", PAGE)[1].split()
     with Cluster(tmp_path) as cluster:

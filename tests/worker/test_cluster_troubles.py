@@ -67,6 +67,7 @@ def test_a_publisher_without_the_permission_names_it(broker, stack):
         publisher.publish(LOG)
 
 
+@pytest.mark.slow
 def test_a_deleted_topic_stays_deleted(broker, stack, recs):
     port = free_port()
     with Server(**stack) as server, Worker("--port", port, **stack) as worker:

@@ -1,5 +1,7 @@
 """The runbook in docs/operations.md that undoes a bad import, step by step."""
 
+import pytest
+
 from stream_recs import Recommender
 from tests.support.kafka import Worker
 from tests.support.logs import pair_table, rate, simulated, write_csv
@@ -7,6 +9,7 @@ from tests.support.processes import run, wait_until
 from tests.support.reference import Reference
 
 
+@pytest.mark.slow
 def test_undoing_a_bad_import(shards, broker, stack, recs, tmp_path):
     log, bad = simulated(400), [rate(f"u{at}", "spam", 5) for at in range(20)]
     more_bad = [rate(f"v{at}", "spam", 5) for at in range(20)]

@@ -134,6 +134,7 @@ def test_workers_that_are_killed_join_leave_and_stall_under_load(broker, stack, 
         assert counts(recs) == counts(plain)
 
 
+@pytest.mark.slow
 def test_it_waits_for_redis_and_rewinds_if_redis_comes_back_older(broker, tmp_path):
     port = free_port()
     with (
@@ -173,6 +174,7 @@ def test_an_agent_that_raises_ends_the_worker_and_loses_nothing(broker, stack, r
         applied(recs, 400)
 
 
+@pytest.mark.slow
 def test_an_empty_redis_is_built_from_the_start_of_the_topic(broker, tmp_path):
     broker.produce("events", LOG)
     with RedisServer(tmp_path) as redis, Recommender.open(redis=redis.url) as recs:
@@ -184,6 +186,7 @@ def test_an_empty_redis_is_built_from_the_start_of_the_topic(broker, tmp_path):
             redis.client.flushall()
 
 
+@pytest.mark.slow
 def test_records_lost_to_retention_stop_it(broker, stack, recs):
     broker.produce("events", LOG[:3], partition=1)
     with Worker(**stack):
@@ -195,6 +198,7 @@ def test_records_lost_to_retention_stop_it(broker, stack, recs):
         applied(recs, 3 + 13 - first)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [5, 50])
 def test_a_recreated_topic_stops_it(broker, stack, recs, size):
     broker.produce("events", LOG[:20], partition=0)
@@ -242,6 +246,7 @@ def test_rows_that_cannot_be_told_from_stored_ones_are_rejected(broker, stack, r
     assert recs.stats().events == 5
 
 
+@pytest.mark.slow
 def test_a_store_that_is_rebuilt_from_the_topic_keeps_its_erasures(broker, stack, redis_server):
     broker.produce("events", LOG)
     with Recommender.open(**stack) as recs:
