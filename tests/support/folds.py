@@ -1,5 +1,6 @@
 """MovieLens 100K's five standard folds."""
 
+import gc
 from collections import defaultdict
 
 import numpy as np
@@ -19,6 +20,8 @@ def fold_errors(open_new, folder, strategies):
             recs.replay(training)
             for strategy in strategies:
                 errors[strategy].append([one for own in held_out.items() for one in _errors(recs, strategy, *own)])
+        del recs
+        gc.collect()  # a closed recommender's caches are in reference cycles, and would pile up
     return {strategy: np.array(rows) for strategy, rows in errors.items()}
 
 
