@@ -16,6 +16,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 def test_no_500_and_no_reply_outside_the_document(store, recs):
     recs.ingest(simulated(200))
     with Server(**store) as server:
+        operations = sum(map(len, server.get("/openapi.json")[1]["paths"].values()))
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",
@@ -35,4 +36,4 @@ def test_no_500_and_no_reply_outside_the_document(store, recs):
         ]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert (done.returncode, server.log) == (0, ""), done.stdout[-5000:]
-    assert "Tested: 18" in done.stdout
+    assert operations > 0 and f"Tested: {operations}\n" in done.stdout
