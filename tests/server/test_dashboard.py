@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from stream_recs.cli.simulation import catalogue
-from tests.read.test_auto import crowd
+from tests.read.test_auto import shop_events
 from tests.support.logs import rate
 from tests.support.processes import Server
 
@@ -42,7 +42,7 @@ def test_an_empty_store_says_what_to_do_and_nothing_comes_from_elsewhere(store, 
 
 def test_with_a_key_a_user_and_a_guests_changing_list(store, recs, page):
     recs.put_items([*catalogue(), {"item": "jazz/late-tram", "title": MARKUP}])
-    recs.ingest([*crowd(), rate(MARKUP, "jazz/blue-hour", 5)])
+    recs.ingest([*shop_events(), rate(MARKUP, "jazz/blue-hour", 5)])
     with Server(**store, api_key="open-sesame") as server:
         page.goto(server.url)
         for key, shown in (("wrong", "#trouble"), ("open-sesame", "#weights i >> nth=0")):

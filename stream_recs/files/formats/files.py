@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -105,7 +105,7 @@ def read_blocks(
 
     `known` holds the plain names that a header may have. `progress` is told how many bytes are read, of how many.
     """
-    with path.open("rb") as file:
+    with path.open("rb") as file, ExitStack() as closing:
         start = file.peek(4)
         size = path.stat().st_size
         if start.startswith(_WORKBOOKS):
@@ -115,7 +115,8 @@ def read_blocks(
             blocks: Iterator[Block] = _parquet_blocks(file)
         else:
             stream = pa.input_stream(file, compression) if compression else file
-            blocks = text_blocks(_texts(io.TextIOWrapper(stream, options.encoding), path), options, known)
+            text = closing.enter_context(io.TextIOWrapper(stream, options.encoding))
+            blocks = text_blocks(_texts(text, path), options, known)
         for block in blocks:
             yield block
             progress(size if file.closed else file.tell(), size)

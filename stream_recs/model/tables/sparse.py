@@ -85,7 +85,7 @@ class Rows:
 
     def only(self, indexes: Indexes) -> Self:
         """The rows at some rising indexes. All other rows must be empty."""
-        return type(self)(np.append(self.starts[indexes], len(self.cells)), self.columns, self.cells)
+        return type(self)(np.concatenate([self.starts[indexes], [len(self.cells)]]), self.columns, self.cells)
 
     def times(self, right: Self, width: int) -> Self:
         """The matrix product, `width` columns wide, with no cell that comes to zero."""
