@@ -11,14 +11,15 @@ from stream_recs.model.ratings import NEUTRAL, SCALE, UNRATED
 from stream_recs.read.context import Context
 from stream_recs.read.statistics import clock_of, lots_of, totals_of
 
-_RECENT_LIKES = 30
+_LATEST_LIKES = 20
+_OTHER_LIKES = 10  # which stand for the rest of the profile
 _RECENT_DISLIKES = 10
 _VISIT = 2 * HOUR  # only what is this recent has an order
 _UNDATED_AGE = 365 * DAY
 
 
 class History:
-    """Columns by entry of the user's ratings, and the entries that were touched last."""
+    """Columns by entry of the user's ratings, and a few entries whose rows are read: the latest and the best."""
 
     def __init__(self, context: Context) -> None:
         ratings = context.ratings
@@ -33,10 +34,16 @@ class History:
 
         # The latest first. Earlier visits go by the half hour, and the items within one by lot.
         when = np.where(self.is_in_visit, dated_time, dated_time - dated_time % OCCASION)
-        within = np.where(self.is_in_visit, ratings.turn, lots_of(context.view).take(ratings.item))
+        lots = lots_of(context.view).take(ratings.item)
+        within = np.where(self.is_in_visit, ratings.turn, lots)
         order = np.lexsort((within, when))[::-1]
         is_disliked = ~self.is_liked & (ratings.rating != UNRATED)
-        self.liked = order[self.is_liked[order]][:_RECENT_LIKES]
+        liked = order[self.is_liked[order]]
+        latest = min(np.count_nonzero(~ratings.undated[liked]), _LATEST_LIKES)
+        others = liked[latest:]
+        merits = (self.stars[others] - 2) * self.lately[others] * (1 + lots[others] / 2)
+        chosen = np.sort(np.argsort(-merits)[: _LATEST_LIKES + _OTHER_LIKES - latest])
+        self.liked = np.append(liked[:latest], others[chosen])
         self.disliked = order[is_disliked[order]][:_RECENT_DISLIKES]
 
 

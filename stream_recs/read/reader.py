@@ -33,6 +33,7 @@ from stream_recs.read.stages.profile import load_context
 from stream_recs.read.statistics import totals_of
 from stream_recs.read.strategies import PREDICTORS, SIMILARITIES, STRATEGIES
 from stream_recs.read.strategies.user_user import neighbourhood
+from stream_recs.read.taste import neighbourhoods
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.state import StaleRead
 from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
@@ -167,7 +168,7 @@ class Reader:
 
     @consistent
     def warm_up(self) -> None:
-        """Reads the rows of a small catalogue's most rated items, which nearly every list needs."""
+        """Prepares what nearly every list needs: the content, and the rows of a small catalogue's most rated items."""
         view = self.view
         view.refresh()
         self.has_small_catalogue = view.is_narrow
@@ -176,3 +177,5 @@ class Reader:
             for start in range(0, len(items), DENSE_ROWS_AT_ONCE):
                 for table in (Table.PAIRS, Table.SEQUENCES):
                     view.matrix(table, items[start : start + DENSE_ROWS_AT_ONCE])
+            neighbourhoods(view, items)
+        content_of(view)

@@ -32,29 +32,32 @@ class Related:
         history = context.shared(History)
         liked = history.liked
         own_items = context.ratings.item[np.append(liked, history.disliked)]
-        self.items, pairs, sequences = _rows(view, own_items, len(liked))
+        hot = view.nearly_fresh(hot_items)
+        self.items, pairs, sequences = _rows(view, own_items, len(liked), hot)
+        self.hot = _columns_of(view, self.items, hot)[0]
         self.seen = _columns_of(view, self.items, context.ratings.item)[0]
         roots = np.sqrt(totals_of(view).raters.take(self.items).clip(1).astype(np.float32))
         own_columns = self.items.searchsorted(own_items)
         expected = np.outer(roots[own_columns], roots)
 
         # The squared cosine of each pair's users, shrunk.
-        self.cosines = _half(pairs, 0)
+        self.cosines = unpack(pairs.ravel())[0].astype(np.float32).reshape(pairs.shape)
         self.cosines[np.arange(len(own_items)), own_columns] = 0
         self.cosines /= expected + _COSINE_SHRINKAGE
         self.cosines *= self.cosines
         # The steps between the two in users' sequences, against their popularity. Only liked items have a row.
-        self.nearness = _half(sequences, 0)
-        self.nearness += _half(sequences, 1)
-        self.nearness /= WHOLE * expected[: len(liked)]
+        after, before = unpack(sequences.ravel())
+        self.nearness = (after + before).astype(np.float32).reshape(sequences.shape)
+        self.nearness /= expected[: len(liked)]
+        self.nearness *= 1 / WHOLE
 
         # What each liked item counts for: over its recent history, and within this visit.
         self.recency = history.lately[liked] * np.minimum(history.stars[liked] - 2.6, 0.8)
-        self.immediacy = history.is_in_visit[liked] / np.arange(1, len(liked) + 1) ** 2
+        self.immediacy = 1 / np.arange(1, np.count_nonzero(history.is_in_visit[liked]) + 1) ** 2
 
 
 class Terms(NamedTuple):
-    """A weighted sum of rows, one for each of the user's recent liked items."""
+    """A weighted sum of rows, one for each of the user's latest liked items."""
 
     rows: Floats
     weights: Floats
@@ -88,7 +91,7 @@ def personal_signal(
     def parts(candidates: Candidates, indexes: Indexes) -> Parts:
         rows, weights = candidates.context.shared(terms)
         amounts = of_candidates(candidates, rows)[:, indexes].T * weights
-        return shared_out(candidates.context.shared(History).liked, amounts, values(candidates)[indexes])
+        return shared_out(candidates.context.shared(History).liked[: len(rows)], amounts, values(candidates)[indexes])
 
     return Signal(name, values, parts=parts, starting_weight=starting_weight)
 
@@ -129,7 +132,7 @@ def _columns_of(view: View, related: ItemNumbers, items: ItemNumbers) -> tuple[I
     return columns[is_related], np.flatnonzero(~is_related)
 
 
-def _rows(view: View, own: ItemNumbers, liked: int) -> tuple[ItemNumbers, Cells, Cells]:
+def _rows(view: View, own: ItemNumbers, liked: int, hot: ItemNumbers) -> tuple[ItemNumbers, Cells, Cells]:
     """Some items; and over them, the pair rows of the `own` items and the sequence rows of the first `liked`.
 
     In a small catalogue they are all items. In a large one they are the hot ones and those in the rows' shortlists.
@@ -138,7 +141,7 @@ def _rows(view: View, own: ItemNumbers, liked: int) -> tuple[ItemNumbers, Cells,
         return np.arange(len(view.items)), view.matrix(Table.PAIRS, own), view.matrix(Table.SEQUENCES, own[:liked])
     pairs = view.rows(Table.PAIRS, own, short=True)
     sequences = view.rows(Table.SEQUENCES, own[:liked], short=True)
-    wanted = [pairs.columns, sequences.columns, own, view.nearly_fresh(hot_items), np.zeros(1, np.intp)]
+    wanted = [pairs.columns, sequences.columns, own, hot, np.zeros(1, np.intp)]
     items, columns = view.kept(Renumberer).renumber(wanted, len(view.items))
     matrices = []
     for table, rows, own_columns in (Table.PAIRS, pairs, columns[0]), (Table.SEQUENCES, sequences, columns[1]):
@@ -146,7 +149,3 @@ def _rows(view: View, own: ItemNumbers, liked: int) -> tuple[ItemNumbers, Cells,
         matrix.ravel()[own_columns + rows.row_of_cell * len(items)] = rows.cells * (strength(table, rows.cells) > 0)
         matrices.append(matrix)
     return items, matrices[0], matrices[1]
-
-
-def _half(cells: Cells, which: int) -> Floats:
-    return unpack(cells.ravel())[which].astype(np.float32).reshape(cells.shape)

@@ -1,5 +1,7 @@
 """What the tables say of each item, for anyone. Pass these to `view.derived`, which works each out once per commit."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stream_recs.api.events import times
@@ -12,7 +14,7 @@ from stream_recs.model.tables import Table, trends
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.model.tables.totals import Total
 from stream_recs.model.tables.trends import HALF_LIVES, Trend
-from stream_recs.read.context import Candidates
+from stream_recs.read.context import Candidates, Context
 from stream_recs.store.views.catalogue import catalogue_of
 from stream_recs.store.views.view import View
 
@@ -115,3 +117,26 @@ def best_indexes(view: View, items: ItemNumbers, scores: Scores, count: int) -> 
     if len(items) <= count:
         return np.arange(len(items))
     return np.argpartition(scores + 1e-9 * lots_of(view).take(items), -count)[-count:]
+
+
+def for_everyone(values: Callable[[Candidates], Scores]) -> Callable[[Candidates], Scores]:
+    """For a signal that is the same for every user. In a small catalogue it is then worked out once for each commit."""
+
+    def cached(candidates: Candidates) -> Scores:
+        view = candidates.view
+        if not view.is_narrow:
+            return values(candidates)
+        of_all = view.derived(_of_all_items)
+        if values not in of_all:
+            of_all[values] = values(candidates.context.shared(_all_items))
+        return of_all[values].take(candidates.items)
+
+    return cached
+
+
+def _of_all_items(view: View) -> dict[object, Scores]:
+    return {}
+
+
+def _all_items(context: Context) -> Candidates:
+    return Candidates(context, np.arange(len(context.view.items)))

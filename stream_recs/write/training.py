@@ -26,10 +26,12 @@ from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.views.shard_view import ShardView
 from stream_recs.write.examples import Change, Example, examples_in
 
-_EVENTS_PER_EXAMPLE = 2000
-_EARLY_EXAMPLES = 2000  # until the weights have had this many, they get more
+# After large batches, reading their changes costs more than the examples do, so those come in bursts.
+_EVENTS_PER_BURST = 20_000
+_BURST = 12
+_EARLY_EXAMPLES = 2000  # until the weights have had this many, small batches and replays give more
 _EVENTS_PER_EARLY_EXAMPLE = 20
-_MOST_PER_COMMIT = 8
+_SMALL_BATCH = 500
 _EXAMPLES_PER_USER = 20  # among the last few, so that no one user or bot can steer the weights
 _EXAMPLES_REMEMBERED = 400
 _EVENTS_PER_SECOND = 1000  # the pace at which the caches of training age
@@ -87,12 +89,14 @@ def _ration(state: State, events: int, training: Training) -> int:
     """How many examples a batch of events may give."""
     if training is Training.NOT or not state.events:
         return 0
-    ration = min(_multiples_passed(state.events, events, _EVENTS_PER_EXAMPLE), _MOST_PER_COMMIT)
-    is_early = not state.weights or unpack_weights(state.weights).examples < _EARLY_EXAMPLES
-    if not is_early or training is Training.SPARINGLY:
-        return ration
-    most = _MOST_PER_COMMIT if training is Training.EAGERLY else 1
-    return max(ration, min(_multiples_passed(state.events, events, _EVENTS_PER_EARLY_EXAMPLE), most))
+    if _multiples_passed(state.events, events, _EVENTS_PER_BURST):
+        return _BURST
+    if state.weights and unpack_weights(state.weights).examples >= _EARLY_EXAMPLES:
+        return 0
+    early = _multiples_passed(state.events, events, _EVENTS_PER_EARLY_EXAMPLE)
+    if training is Training.EAGERLY:
+        return min(early, _BURST // 2)
+    return min(early, 1) if training is Training.ORDINARILY and events <= _SMALL_BATCH else 0
 
 
 def _multiples_passed(before: int, more: int, step: int) -> int:

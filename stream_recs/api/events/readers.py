@@ -5,7 +5,7 @@ import reprlib
 import sys
 from collections.abc import Collection
 
-from stream_recs.api.events.times import DAY, read_time
+from stream_recs.api.events.times import DAY, SECOND, read_time
 from stream_recs.api.fields import MAX_ID_LENGTH
 
 PLACEHOLDER_USERS = ("undefined", "null", "None", "NaN", "[object Object]", "(not set)")
@@ -66,6 +66,8 @@ def read_type(known: Collection[str], value: object) -> str:
 
 
 def read_event_time(now: int, value: object) -> int:
+    if isinstance(value, int | float) and 1e8 <= value < 1e11:  # the usual Unix seconds, which cannot be a date
+        return not_ahead(now, round(value * SECOND))
     return 0 if is_absent(value) else not_ahead(now, read_time(value))
 
 

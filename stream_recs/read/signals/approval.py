@@ -3,9 +3,10 @@
 from stream_recs.arrays import Scores
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Signal
-from stream_recs.read.statistics import approval_of
+from stream_recs.read.statistics import approval_of, for_everyone
 
 
+@for_everyone
 def _values(candidates: Candidates) -> Scores:
     return approval_of(candidates.view, candidates.items)
 

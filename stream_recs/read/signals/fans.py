@@ -5,9 +5,10 @@ import numpy as np
 from stream_recs.arrays import Scores
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Signal
-from stream_recs.read.statistics import totals_of
+from stream_recs.read.statistics import for_everyone, totals_of
 
 
+@for_everyone
 def _values(candidates: Candidates) -> Scores:
     return np.log1p(totals_of(candidates.view).fans.take(candidates.items).astype(np.float32) / 2)
 

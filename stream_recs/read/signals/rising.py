@@ -6,9 +6,10 @@ from stream_recs.arrays import Floats, Scores
 from stream_recs.model.tables.trends import Trend
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Signal
-from stream_recs.read.statistics import recent_users, totals_of
+from stream_recs.read.statistics import for_everyone, recent_users, totals_of
 
 
+@for_everyone
 def _values(candidates: Candidates) -> Scores:
     fans = totals_of(candidates.view).fans.take(candidates.items).astype(np.float32)
     rise: Floats = candidates.shared(recent_users)[Trend.DAY] ** 2 / (fans + 3) / 0.3

@@ -6,9 +6,10 @@ from stream_recs.arrays import Floats, Scores
 from stream_recs.model.tables.trends import Trend
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Signal
-from stream_recs.read.statistics import recent_users
+from stream_recs.read.statistics import for_everyone, recent_users
 
 
+@for_everyone
 def _values(candidates: Candidates) -> Scores:
     users = candidates.shared(recent_users)
     surge: Floats = users[Trend.MINUTES] ** 2 / (users[Trend.WEEKS] + 3) / 0.3

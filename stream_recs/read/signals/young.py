@@ -7,9 +7,10 @@ from stream_recs.arrays import Scores
 from stream_recs.model.first_times import NEVER
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Signal
-from stream_recs.read.statistics import births_of, clock_of
+from stream_recs.read.statistics import births_of, clock_of, for_everyone
 
 
+@for_everyone
 def _values(candidates: Candidates) -> Scores:
     view = candidates.view
     known = view.nearly_fresh(births_of)

@@ -23,9 +23,9 @@ from stream_recs.read.content import content_scores, has_content
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Signal, Strategy
 from stream_recs.read.history import History, UserFeatures, features_of
-from stream_recs.read.related import Related, hot_items
+from stream_recs.read.related import Related
 from stream_recs.read.signals import SIGNALS
-from stream_recs.read.statistics import approval_of, totals_of
+from stream_recs.read.statistics import approval_of, for_everyone, totals_of
 from stream_recs.read.strategies import for_anyone
 from stream_recs.store.views.view import View
 
@@ -86,14 +86,19 @@ def _candidates(context: Context) -> ItemNumbers:
 
 def _related_or_hot(context: Context) -> ItemNumbers:
     """None, if no other item shares a user with those that the user likes."""
-    view = context.view
     related = context.shared(Related)
     is_chosen = related.cosines[: len(context.shared(History).liked)].sum(axis=0) > 0
     if not is_chosen.any():
         return related.items[:0]
-    is_chosen[related.items.searchsorted(view.nearly_fresh(hot_items))] = True
+    is_chosen[related.hot] = True
     items = related.items[is_chosen]
-    return items.compress((totals_of(view).fans.take(items) > 0) & (approval_of(view, items) > _LEAST_APPROVAL))
+    return items.compress(_is_eligible(Candidates(context, items)) > 0)
+
+
+@for_everyone
+def _is_eligible(candidates: Candidates) -> Scores:
+    is_approved = approval_of(candidates.view, candidates.items) > _LEAST_APPROVAL
+    return totals_of(candidates.view).fans.take(candidates.items) * is_approved.astype(np.float32)
 
 
 STRATEGY = Strategy(

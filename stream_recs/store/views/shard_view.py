@@ -37,6 +37,7 @@ class ShardView(View):
         self._first_times = never(0)
         self._first_times_version: object = None
         self._dense = {table: self._no_dense_rows() for table in Table}
+        self._width = 0
         self._reset(State())
 
     def refresh(self, user: str | None = None) -> Profiles:
@@ -67,8 +68,9 @@ class ShardView(View):
             known = self.state
         if state.position > known.position:
             self._read_journal(state.position)
-        if state.version != known.version:
+        if state.version != known.version or len(self.items) != self._width:  # a writer numbers items as it goes
             self._derived = {}
+            self._width = len(self.items)
         self.state = state
 
     def _read_journal(self, until: int) -> None:
