@@ -39,7 +39,7 @@ class History:
         order = np.lexsort((within, when))[::-1]
         is_disliked = ~self.is_liked & (ratings.rating != UNRATED)
         liked = order[self.is_liked[order]]
-        latest = min(np.count_nonzero(~ratings.undated[liked]), _LATEST_LIKES)
+        latest = min(int(np.count_nonzero(~ratings.undated[liked])), _LATEST_LIKES)
         others = liked[latest:]
         merits = (self.stars[others] - 2) * self.lately[others] * (1 + lots[others] / 2)
         chosen = np.sort(np.argsort(-merits)[: _LATEST_LIKES + _OTHER_LIKES - latest])

@@ -84,7 +84,7 @@ def test_a_recount_in_shares_misses_no_row(recs, redis_server, monkeypatch, shar
     recs.ingest(log := simulated(600, users=12, items=40))
     whole, keys = recs.verify(), recs.namespace().home.keys
     monkeypatch.setattr("stream_recs.store.upkeep.recount._SHARE_BYTES", share_bytes)
-    for module in ("store.shard", "admin.maintenance"):
+    for module in ("store.shard", "admin.rebuild"):
         monkeypatch.setattr(f"stream_recs.{module}.USERS_PER_READ", 5)
     assert recs.verify() == whole and whole.ok
     redis_server.client.delete(*(f"{keys.table(0, 'pairs')}:{row}" for row in range(40)))

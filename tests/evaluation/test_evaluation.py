@@ -67,13 +67,8 @@ def test_a_stores_flags_are_refused(tmp_path):
 def test_small_and_undated_logs_say_what_could_be_measured(tmp_path):
     with pytest.raises(LogError, match=r"too small to measure, with 20 events.*30 are needed"):
         evaluate([write_csv(tmp_path / "log.csv", simulated(20))], Reading(), Plan(100), Watcher())
-    result = evaluate(
-        [write_csv(tmp_path / "log.csv", [one | {"time": None} for one in shop_events(400)])],
-        Reading(),
-        {},
-        100,
-        Watcher(),
-    )
+    undated = write_csv(tmp_path / "log.csv", [one | {"time": None} for one in shop_events(400)])
+    result = evaluate([undated], Reading(), Plan(100), Watcher())
     assert "has no times" in result.notes[0]
     assert "auto" in result.new
     assert "trending" not in result.new

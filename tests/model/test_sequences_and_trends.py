@@ -11,7 +11,7 @@ from stream_recs.model.tables import Table
 from stream_recs.model.tables.sequences import REACH, WHOLE
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.model.tables.trends import HALF_LIVES, Trend
-from stream_recs.read.strategies.trending import clock_of, trends_of
+from stream_recs.read.statistics import clock_of, trends_of
 from tests.support.logs import START, rate
 
 touches = st.tuples(st.sampled_from("uvw"), st.sampled_from("abcdefghijkl"), st.integers(0, 40), st.booleans())

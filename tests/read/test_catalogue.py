@@ -5,7 +5,7 @@ import pytest
 from stream_recs import Recommender
 from stream_recs.api.events.times import SECOND, now
 from stream_recs.read.strategies import SIMILARITIES, STRATEGIES
-from tests.support.logs import START, dataset, rate, simulated
+from tests.support.logs import START, dataset, rate, simulated, titled
 from tests.support.processes import RedisServer, Server, run
 
 DAY = 86_400
@@ -23,6 +23,7 @@ def test_rules_apply_to_every_list_before_the_cut_and_on_every_server(store, rec
         return names(recs.similar("i1", **how, **options) if "by" in how else recs.recommend("u1", **how, **options))
 
     recs.ingest(simulated(1500, users=20, items=60))
+    recs.put_items(titled(60))
     whole, today = ask(n=100), now() // SECOND
     with Recommender.open(**store) as other:
         hidden = [{"available": False}, {"published": today + DAY}, {"expires": today - 1}]

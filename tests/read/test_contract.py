@@ -10,7 +10,9 @@ from stream_recs.api.events.times import SECOND, now
 from stream_recs.api.replies import Prediction
 from stream_recs.read.strategies import PREDICTORS, STRATEGIES
 from tests.support.logs import rate, simulated
+from tests.support.reference import Reference
 
+LOG = simulated(1500, users=20, items=80)
 every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
 
 
@@ -20,7 +22,7 @@ def names(listed):
 
 @pytest.fixture
 def shop(shards, recs):
-    recs.ingest(simulated(1500, users=20, items=80))
+    recs.ingest(LOG)
     return recs
 
 
@@ -61,7 +63,7 @@ def test_exclusions_apply_before_the_cut(shop, strategy):
 
 @pytest.mark.parametrize("strategy", [name for name, strategy in STRATEGIES.items() if not strategy.lists_seen])
 def test_seen_items_are_left_out(shop, strategy):
-    seen = {entry.item for entry in shop.user("u1").items}
+    seen = Reference(LOG).seen["u1"]
     unseen = set(names(shop.recommend("u1", strategy=strategy, n=1000)))
     assert unseen and not seen & unseen
     assert seen & set(names(shop.recommend("u1", strategy=strategy, n=1000, include_seen=True)))

@@ -15,10 +15,12 @@ RANKING = [name for name, strategy in STRATEGIES.items() if not strategy.lists_s
 
 
 def simulated_tastes():
-    """Three groups, each of which loves a third of the items. In every group, some items are better than others."""
+    """Three groups, each of which loves and seeks out a third of the items. Some items are better than others."""
     chance, events = random.Random(0), []
     for at in range(6000):
         user, item = chance.randrange(150), chance.randrange(90)
+        if chance.random() < 0.3:
+            item += user % 3 - item % 3
         stars = 1.2 + 2 * (user % 3 == item % 3) + 1.8 * item / 90 + chance.gauss(0, 0.3)
         events.append(rate(str(user), str(item), round(min(max(stars, 1), 5), 1), time=START + 60 * at))
     return events

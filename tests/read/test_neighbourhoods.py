@@ -10,7 +10,8 @@ from msgspec.structs import astuple
 
 from stream_recs import Recommender
 from stream_recs.api.replies import Prediction
-from stream_recs.read import other_users, user_user
+from stream_recs.read import other_users
+from stream_recs.read.strategies import user_user
 from stream_recs.store.upkeep.compaction import compact
 from stream_recs.store.views import view
 from tests.support.folds import fold_errors

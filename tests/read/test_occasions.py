@@ -1,6 +1,7 @@
 """`auto` on each occasion, and lists that must not look wrong at a glance. All events are simulated."""
 
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -90,11 +91,12 @@ def test_a_glance_hardly_moves_a_regulars_list_and_three_clicks_turn_it(shop):
 
 def test_several_skips_of_one_kind_move_the_list(shop):
     plays = [event("guest", f"d{kind}-{item}", "play", END - DAY) for kind in (1, 2) for item in range(4)]
-    skips = [event("guest", f"d1-{item}", "skip", END + item) for item in range(4, 8)]
-    before, after = (
-        sum(item.startswith("d1") for item in names(shop.recommend(events=one))) for one in (plays, plays + skips)
-    )
-    assert before >= 3 and after <= 1
+    before = Counter(item[:2] for item in names(shop.recommend(events=plays)))
+    ((leader, count),) = before.most_common(1)
+    skips = [event("guest", f"{leader}-{item}", "skip", END + item) for item in range(4, 8)]
+    after = Counter(item[:2] for item in names(shop.recommend(events=plays + skips)))
+    assert count >= 5
+    assert after[leader] <= 1
 
 
 def test_taste_comes_from_the_whole_profile(shop):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from stream_recs.read.strategies import SIMILARITIES
-from tests.support.logs import dataset, simulated
+from tests.support.logs import dataset, simulated, titled
 
 ALSO = {"also-viewed": "click", "also-bought": "purchase"}
 
@@ -16,6 +16,7 @@ def names(listed):
 def test_lists_are_ordered_filtered_and_never_hold_the_item(recs, by):
     assert names(recs.similar("i1", by=by)) == []
     recs.ingest(simulated(1500, users=40, items=30))
+    recs.put_items(titled(30))
     whole = recs.similar("i1", by=by, n=100).items
     assert len(whole) > 5 and "i1" not in names(whole)
     assert whole == sorted(whole, key=lambda entry: (-entry.score, entry.item))

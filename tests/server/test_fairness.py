@@ -11,7 +11,9 @@ from select import select
 
 import pytest
 
-from stream_recs import Recommender
+from stream_recs import InputError, Recommender
+from stream_recs.api.queries import Query
+from stream_recs.server.limits import check_browser_query
 from stream_recs.store.views.shard_view import ShardView
 from tests.support.logs import rate
 from tests.support.processes import Server, is_running, wait_until
@@ -148,7 +150,6 @@ def test_explanations_read_rows_in_batches(filled, monkeypatch):
     [
         ("n", 100, 101),
         ("offset", 1000, "1001"),
-        ("k", 100, 101),
         ("events", visit(200), visit(201)),
         ("items", list(range(200)), list(range(201))),
         ("candidates", list(range(500)), list(range(501))),
@@ -202,3 +203,9 @@ def test_errors_come_back_from_the_process_of_costly_calls(server):
         (400, "body"),
         (422, "item"),
     ]
+
+
+def test_the_browser_key_has_a_limit_of_neighbours_where_the_default_strategy_uses_them():
+    check_browser_query(Query(strategy="item-item", k=100), ["k"])
+    with pytest.raises(InputError, match="k: the browser key allows at most 100"):
+        check_browser_query(Query(strategy="item-item", k=101), ["k"])

@@ -42,6 +42,12 @@ def simulated(count, users=20, items=15, seed=0):
     return events
 
 
+def titled(items):
+    """A catalogue for `simulated`, in which items share a colour or a shape."""
+    colours, shapes = ["red", "green", "blue"], ["ball", "cube", "ring", "cone"]
+    return [{"item": f"i{at}", "title": f"{colours[at % 3]} {shapes[at % 4]}"} for at in range(items)]
+
+
 def write_csv(path, events):
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")

@@ -68,12 +68,19 @@ def rating(events, stale_before=None):
     return round(300 + 200 * score / (1 + abs(score)))
 
 
+def is_seen(events):
+    """Any evidence counts, unless it is only a word that was taken back."""
+    in_order = sorted(events, key=lambda event: event["time"])
+    return in_order[-1]["type"] != "clear" or any(event["type"] not in ("rate", *WORDS) for event in events)
+
+
 class Reference:
     def __init__(self, events, window=1000):
         history = defaultdict(lambda: defaultdict(list))
         for arrival, event in enumerate(events, 1):
             history[event["user"]][event["item"]].append({"time": arrival} | event)
         self.items = sorted({event["item"] for event in events})
+        self.seen = {user: {item for item in items if is_seen(items[item])} for user, items in history.items()}
         self.ratings = {}
         for user, items in history.items():
             own = [event for its in items.values() for event in its]
@@ -102,7 +109,7 @@ class Reference:
         return (total / (100 * support) if support else None), support
 
     def recommend(self, user):
-        unseen = [item for item in self.items if item not in self.ratings.get(user, {})]
+        unseen = [item for item in self.items if item not in self.seen.get(user, ())]
         scored = [(item, raw) for item in unseen if (raw := self.predict(user, item)[0]) is not None]
         return sorted(scored, key=lambda entry: (-entry[1], entry[0]))
 

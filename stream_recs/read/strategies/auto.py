@@ -91,14 +91,15 @@ def _related_or_hot(context: Context) -> ItemNumbers:
     if not is_chosen.any():
         return related.items[:0]
     is_chosen[related.hot] = True
-    items = related.items[is_chosen]
+    items: ItemNumbers = related.items[is_chosen]
     return items.compress(_is_eligible(Candidates(context, items)) > 0)
 
 
 @for_everyone
 def _is_eligible(candidates: Candidates) -> Scores:
     is_approved = approval_of(candidates.view, candidates.items) > _LEAST_APPROVAL
-    return totals_of(candidates.view).fans.take(candidates.items) * is_approved.astype(np.float32)
+    has_fans = totals_of(candidates.view).fans.take(candidates.items) > 0
+    return (is_approved & has_fans).astype(np.float32)
 
 
 STRATEGY = Strategy(
