@@ -1,4 +1,4 @@
-"""Events through HTTP and `replay`. Each time runs until the journal is settled."""
+"""Events through HTTP and `replay`. Each time runs until the journal is compacted."""
 
 import asyncio
 import json

@@ -79,7 +79,7 @@ def evaluate(paths: Sequence[Path], reading: Reading, plan: Plan, watcher: Watch
     rule = Rule().changed(plan.ratings)
     logs = list(read_logs(paths, rule.event_types, reading, watcher))
     rejected = sum(report_bad_rows(log, reading, watcher) for log in logs)
-    events = _in_order(Events.join([log.events for log in logs]).timed(times.now(), undated=True))
+    events = in_order([log.events for log in logs])
 
     trials = [in_time_order(events, rule, plan.questions), hiding_likes(events, rule, plan.questions)]
     if plan.catalogue:
@@ -125,8 +125,9 @@ def evaluate(paths: Sequence[Path], reading: Reading, plan: Plan, watcher: Watch
     )
 
 
-def _in_order(events: Events) -> Events:
-    """A log with no times is shuffled. It is often sorted by user, whose last users would be all that is scored."""
+def in_order(logs: Sequence[Events]) -> Events:
+    """All events by time. With no times they are shuffled, or a file sorted by user would score only its last users."""
+    events = Events.join(logs).timed(times.now(), undated=True)
     if events.undated.all():
         return events[np.random.default_rng(0).permutation(len(events))]
     return events[time_order(events.time)]

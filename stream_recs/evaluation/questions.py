@@ -54,7 +54,7 @@ def in_time_order(events: Events, rule: Rule, count: int) -> Trial:
     pair = (user << 32) | item
     history = _earlier(user)
     is_first = _earlier(pair) == 0
-    is_discovery = is_first & (history > 0) & _are_positive(events, rule)
+    is_discovery = is_first & (history > 0) & are_positive(events, rule)
     is_tested = np.arange(len(events)) >= (1 - TESTED_SHARE) * len(events)
     visits = {} if events.undated.all() else _visits(events, user, is_discovery)
     starts_visit = np.isin(np.arange(len(events)), list(visits)) & (history > 0)
@@ -76,7 +76,7 @@ def in_time_order(events: Events, rule: Rule, count: int) -> Trial:
 
 def hiding_likes(events: Events, rule: Rule, count: int) -> Trial:
     chance = np.random.default_rng(0)
-    likes = _likes(events[_are_positive(events, rule)])
+    likes = _likes(events[are_positive(events, rule)])
     users = [user for user, items in likes.items() if len(items) >= _HIDDEN_ONE_IN]
     hidden = {
         user: frozenset(_sample(likes[user], len(likes[user]) // _HIDDEN_ONE_IN, chance))
@@ -92,7 +92,7 @@ def hiding_items(events: Events, rule: Rule, count: int) -> Trial:
     items, item = numbered(events.item)
     new = _sample(items, len(items) // _NEW_ONE_IN, chance)
     is_new = np.isin(items, new)[item]
-    is_positive = _are_positive(events, rule)
+    is_positive = are_positive(events, rule)
     known_users = set(events.user[is_positive & ~is_new])
     likes = _likes(events[is_positive & is_new])
     users = _sample([user for user in likes if user in known_users], count, chance)
@@ -100,7 +100,7 @@ def hiding_items(events: Events, rule: Rule, count: int) -> Trial:
     return Trial(known, [Question(Task.NEW_ITEMS, user, frozenset(likes[user]), len(known)) for user in users], new)
 
 
-def _are_positive(events: Events, rule: Rule) -> Mask:
+def are_positive(events: Events, rule: Rule) -> Mask:
     negative = ["skip", "dislike", "refund", "clear", *(name for name, weight in rule.types.items() if weight <= 0)]
     return ~np.isin(events.type, negative) & ~(events.value < 3)
 
