@@ -17,7 +17,7 @@ class Field:
     schema: Mapping[str, Any]  # in JSON Schema
     read: Callable[..., object]  # cleans a value, which is None if absent, or raises ValueError to say what is wrong
     dtype: type = object  # of its column in a batch of events
-    column_names: str = ""  # what else files call it, in small letters without punctuation, with spaces between
+    column_names: str = ""  # what else files call it, with spaces between
     is_required: bool = False
     needs: str = ""  # "placeholders", "types" or "now", which `read` then takes before the value
     only_of_type: str = ""  # on events of other types it is ignored

@@ -154,8 +154,10 @@ def _facts_of(events: Events, owner: Owners, item: ItemNumbers, turn: Integers, 
     length = np.where(np.isnan(events.duration), FULL_PLAY_SECONDS, events.duration)
     abandoned = play & ((events.seconds < events.duration / 10) | (events.seconds == 0))
     fraction = np.where(play & ~abandoned, np.fmin(events.seconds, length) / length, 1)
-    amount = _whole(np.maximum(events.quantity * fraction, np.where(visit, 1, 1 / UNIT)))
-    amount = np.where(kind == Kind.WORD, np.where(word, word, np.rint(events.value * 100)), amount)
+    least = np.where(visit, 1, 1 / UNIT)
+    units = _whole(np.maximum(events.quantity * fraction, least))
+    word_or_rating = np.where(word != 0, word, np.rint(events.value * 100))
+    amount = np.where(kind == Kind.WORD, word_or_rating, units)
 
     kind[abandoned] = Kind.ABANDONED
     kind[(kind == Kind.PURCHASE) & events.gift] = Kind.GIFT
@@ -163,8 +165,8 @@ def _facts_of(events: Events, owner: Owners, item: ItemNumbers, turn: Integers, 
     facts = Facts(key_of(owner, item, kind), events.time, turn, amount, events.undated)
 
     stayed = visit & ~np.isnan(events.seconds)
-    timed = facts[stayed]
-    stays = replace(timed, key=timed.key & ~0xFF | Kind.STAY, amount=_whole(events.seconds[stayed]))
+    stay_keys = key_of(owner[stayed], item[stayed], np.array(Kind.STAY))
+    stays = replace(facts[stayed], key=stay_keys, amount=_whole(events.seconds[stayed]))
     return Facts.join([facts, stays])
 
 

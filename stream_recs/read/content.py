@@ -14,11 +14,13 @@ from stream_recs.read.definitions import Parts
 from stream_recs.read.history import History
 from stream_recs.read.related import Related
 from stream_recs.read.statistics import totals_of
-from stream_recs.store.views.catalogue import catalogue_of
+from stream_recs.store.views.catalogue import catalogue_of, details
 from stream_recs.store.views.content import content_of
 from stream_recs.store.views.view import View
 
 _TASTE_WEIGHT = 0.4
+_NAMESAKE_LIKENESS = 0.7  # only items this alike have their titles compared
+_MOST_NAMESAKES = 20
 _LEAST_SHARE = 0.1  # of a score, for one of the user's items to be given as its reason
 
 
@@ -63,6 +65,17 @@ def suitable_new_items(context: Context) -> ItemNumbers:
     model = context.shared(content_model)
     scores = model.scores(items, context.shared(_affinities))
     return promotions(items, scores, model.total_weights(items), totals_of(context.view).users.take(items))
+
+
+def has_namesake(context: Context, item: int) -> bool:
+    """Whether the user has met an item of the same title, such as the same product under another code."""
+    own = context.ratings.item
+    alike = own[context.shared(content_model).index.likeness(item, own) >= _NAMESAKE_LIKENESS][:_MOST_NAMESAKES]
+    if not len(alike):
+        return False
+    names = [context.view.items.names[one] for one in [item, *alike.tolist()]]
+    title, *others = (fields.get("title") for fields in details(context.view, names))
+    return bool(title) and title in others
 
 
 def _new_items(view: View) -> ItemNumbers:

@@ -10,6 +10,7 @@ from stream_recs.arrays import Counts, Floats, Indexes, ItemNumbers, Scores
 from stream_recs.read.context import Candidates, Context
 
 Source = int | str  # an entry in the user's ratings, or words such as "trending"
+_FEW_CANDIDATES = 10  # the mean of so few says little about what is usual
 
 
 class Parts(NamedTuple):
@@ -17,6 +18,13 @@ class Parts(NamedTuple):
 
     sources: Sequence[Source]
     amounts: Floats  # a row for each item, a column for each source
+
+
+def leads(values: Floats) -> Floats:
+    """How far each candidate's value is above the usual, row by row. What all candidates share explains nothing."""
+    usual = values.sum(axis=-1, keepdims=True) / (values.shape[-1] + _FEW_CANDIDATES)
+    found: Floats = (values - usual).clip(0)
+    return found
 
 
 @dataclass(frozen=True, slots=True)

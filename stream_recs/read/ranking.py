@@ -15,7 +15,7 @@ class Workings(NamedTuple):
 
     strategy: Strategy
     candidates: Candidates
-    values: Floats  # a row for each signal that was worked out
+    values: Floats  # a row for each signal that was worked out; for finalists, their leads over the others
     weights: Floats
 
 

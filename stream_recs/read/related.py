@@ -14,7 +14,7 @@ from stream_recs.model.tables.shortlists import strength
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.model.tables.trends import Trend
 from stream_recs.read.context import Candidates, Context
-from stream_recs.read.definitions import Parts, Signal
+from stream_recs.read.definitions import Parts, Signal, leads
 from stream_recs.read.history import History
 from stream_recs.read.statistics import best_indexes, totals_of, trends_of
 from stream_recs.store.views.view import View
@@ -22,6 +22,7 @@ from stream_recs.store.views.view import View
 _HOT_ITEMS = 300
 _HOTNESS = {Trend.MINUTES: 4, Trend.HOURS: 1, Trend.DAY: 1 / 2, Trend.WEEKS: 1 / 8}
 _COSINE_SHRINKAGE = 5
+_CREDITED_ENTRIES = 3
 
 
 class Related:
@@ -90,14 +91,17 @@ def personal_signal(
 
     def parts(candidates: Candidates, indexes: Indexes) -> Parts:
         rows, weights = candidates.context.shared(terms)
-        amounts = of_candidates(candidates, rows)[:, indexes].T * weights
-        return shared_out(candidates.context.shared(History).liked[: len(rows)], amounts, values(candidates)[indexes])
+        amounts = leads(of_candidates(candidates, rows))[:, indexes].T * weights
+        entries = candidates.context.shared(History).liked[: len(rows)]
+        return shared_out(entries, amounts, leads(values(candidates))[indexes])
 
     return Signal(name, values, parts=parts, starting_weight=starting_weight)
 
 
 def shared_out(entries: Indexes, amounts: Floats, values: Scores) -> Parts:
-    """Shares each item's value among the user's entries, in proportion to that item's row of amounts."""
+    """Shares each item's value among the few entries with the largest amounts in its row, which stand for the rest."""
+    least = np.sort(amounts, axis=1)[:, -_CREDITED_ENTRIES:][:, :1]
+    amounts = np.where(amounts >= least, amounts, 0)
     shares = amounts / np.maximum(amounts.sum(axis=1, keepdims=True), 1e-30)
     return Parts(entries.tolist(), shares * values[:, None])
 

@@ -10,6 +10,7 @@ from stream_recs.arrays.buffers import Growing
 from stream_recs.arrays.digests import digests_of
 from stream_recs.arrays.grouping import weighted_sum
 from stream_recs.model.first_times import first_met
+from stream_recs.model.ratings import Deed
 from stream_recs.model.tables import Table, trends
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.model.tables.totals import Total
@@ -32,8 +33,9 @@ class Totals:
         self.users: Counts  # with any evidence on the item
         self.fans: Counts  # who rate it 3 or more
         self.users, self.fans = unpack(rows[Total.SEEN])
-        self.doers = unpack(rows[Total.DEEDS])  # for each `Deed`, the users who did it to the item
-        self.all_doers = [int(half.sum()) for half in unpack(rows[Total.DOERS])]  # and who did it to any
+        self.doers = dict(zip(Deed, unpack(rows[Total.DEEDS]), strict=True))  # the item's viewers, and its buyers
+        of_any_item = [int(users.sum()) for users in unpack(rows[Total.DOERS])]
+        self.all_doers = dict(zip(Deed, of_any_item, strict=True))
 
 
 def totals_of(view: View) -> Totals:

@@ -47,7 +47,7 @@ class Answer(Enum):
     """What Redis says to a commit."""
 
     STORED = b"stored"
-    CONFLICT = b"moved"  # something that it was made from has changed
+    CONFLICT = b"conflict"  # something that it was made from has changed
     PAUSED = b"paused"  # another process has the store to itself for a while
 
 
@@ -293,7 +293,7 @@ class Shard:
             self.keys.sources,
             self.keys.pause,
             self.keys.latest,
-            self.keys.certainty,
+            self.keys.precision,
             self.keys.users,
             self.keys.ledgers,
             *map(self.keys.profile, commit.profiles.keys),
@@ -320,7 +320,7 @@ class Shard:
 
     def packed_precision(self) -> bytes:
         """The precision of `auto`'s weights; empty until something has been learned."""
-        return self.connection.command("GET", self.keys.certainty) or b""
+        return self.connection.command("GET", self.keys.precision) or b""
 
     def is_paused(self) -> bool:
         return bool(self.connection.command("EXISTS", self.keys.pause))

@@ -45,6 +45,15 @@ def test_a_new_item_is_in_the_right_lists_from_the_moment_it_is_put(shop):
     assert all("teapot" in item for item in names(shop.similar("new", n=6)))
 
 
+def test_a_users_own_product_under_a_new_code_is_not_promoted(shop):
+    owned = shop.user("tea-1").items[0].item
+    (entry,) = (one for one in CATALOGUE if one["item"] == owned)
+    shop.put_items(entry | {"item": "twin"})
+    lists = {f"tea-{at}": names(shop.recommend(f"tea-{at}")) for at in range(20)}
+    owners = {user for user in lists if owned in names(shop.user(user).items)}
+    assert {user for user, listed in lists.items() if "twin" in listed} == lists.keys() - owners
+
+
 def test_new_candidates_go_by_their_content(shop):
     shop.put_items({"item": f"new {kind}", "title": f"grey {things[0]}"} for kind, things in KINDS.items())
     for kind in KINDS:

@@ -14,7 +14,7 @@ from tests.read.test_auto import shop_events, stream, weights
 from tests.support.processes import environment
 
 PACKAGE = Path(stream_recs.__file__).parent
-SIGNAL, STRATEGY, RERANKER, FIELD = re.findall(
+SIGNAL, STRATEGY, OPTION, RERANKER, FIELD = re.findall(
     r"```python\n(.*?)```", (PACKAGE.parent / "docs/architecture.md").read_text(), re.S
 )
 
@@ -54,12 +54,14 @@ for _, visit in zip(range(100), visits(50)):
 def test_a_strategy_and_a_reranker(copy, store, recs):
     recs.ingest({"user": "ben", "item": item, "type": "rate", "value": value} for item, value in [("a", 2), ("b", 4)])
     (copy / "read/strategies/best.py").write_text(STRATEGY)
+    queries = copy / "api/queries.py"
+    queries.write_text(queries.read_text().replace("    n: Size = 10\n", f"    n: Size = 10\n    {OPTION}", 1))
     with (copy / "read/stages/reranking.py").open("a") as file:
         file.write(f"{RERANKER}\nRERANKERS.append(sink_lonely_items)\n")
     program = """
 from stream_recs.read.strategies import STRATEGIES, best
 STRATEGIES["best"] = best.STRATEGY
-print(msgspec.json.encode(recs.recommend(strategy="best", explain=True).items).decode())
+print(msgspec.json.encode(recs.recommend(strategy="best", explain=True, sink_lonely=True).items).decode())
 """
     listed = output_of(program, **store)
     assert [(entry["item"], entry["score"]) for entry in listed] == [("b", 3), ("a", 1)]

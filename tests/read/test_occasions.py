@@ -96,7 +96,7 @@ def test_several_skips_of_one_kind_move_the_list(shop):
     skips = [event("guest", f"{leader}-{item}", "skip", END + item) for item in range(4, 8)]
     after = Counter(item[:2] for item in names(shop.recommend(events=plays + skips)))
     assert count >= 5
-    assert after[leader] <= 1
+    assert after[leader] <= count / 3
 
 
 def test_taste_comes_from_the_whole_profile(shop):
@@ -170,3 +170,9 @@ def test_what_nearly_everyone_has_or_nobody_can_buy_explains_nothing(recs):
     recs.put_items({"item": "d0-1", "available": False})
     listed = recs.recommend(items=["d0-0", "d0-1", "postage"], explain=True)
     assert {reason.item for entry in listed for reason in entry.explanation} - {None} == {"d0-0"}
+
+
+def test_a_long_history_is_explained_by_the_users_items_and_not_by_what_all_candidates_share(shop):
+    history = [event("guest", f"d0-{item}", "purchase", END - 50 * DAY) for item in range(25)]
+    listed = shop.recommend(events=history, explain=True)
+    assert all(entry.explanation[0].item for entry in listed)

@@ -13,10 +13,10 @@ def plain(name: str) -> str:
 
 
 def _table(**meanings: str) -> dict[str, str]:
-    return {name: meaning for meaning, names in meanings.items() for name in names.split()}
+    return {plain(name): meaning for meaning, names in meanings.items() for name in names.split()}
 
 
-COLUMNS = _table(**{name: f"{plain(name)} {field.column_names}" for name, field in FIELDS.items()})
+COLUMNS = _table(**{name: f"{name} {field.column_names}" for name, field in FIELDS.items()})
 # These count only where a field has none of the above.
 SECOND_CHOICES = _table(
     user="session sessionid usersession anonymousid username customer visitor",

@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_recs.arrays import Floats, Indexes, Scores
 from stream_recs.read.context import Candidates, Context
-from stream_recs.read.definitions import Parts, Signal
+from stream_recs.read.definitions import Parts, Signal, leads
 from stream_recs.read.history import History
 from stream_recs.read.related import shared_out
 from stream_recs.read.signals import fans, together
@@ -23,14 +23,18 @@ def _strengths(context: Context) -> Floats:
     return strengths
 
 
+def _tastes(candidates: Candidates) -> Scores:
+    near = neighbourhoods(candidates.view, candidates.items)
+    sums: Scores = np.einsum("ij,ij->i", candidates.context.shared(_strengths).take(near.items), near.weights)
+    return np.arcsinh(sums / _FLOOR)
+
+
 def _values(candidates: Candidates) -> Scores:
     view = candidates.view
-    near = neighbourhoods(view, candidates.items)
-    taste = np.einsum("ij,ij->i", candidates.context.shared(_strengths).take(near.items), near.weights)
     guessed = 0.6 * together.SIGNAL.values(candidates) + 0.2 * fans.SIGNAL.values(candidates)
     raters = totals_of(view).raters.take(candidates.items)
     is_beyond_reach = (raters >= FEWEST_RATERS) & (raters < view.nearly_fresh(least_raters))
-    return np.where(is_beyond_reach, 0, np.arcsinh(taste / _FLOOR) - guessed)
+    return np.where(is_beyond_reach, 0, _tastes(candidates) - guessed)
 
 
 def _parts(candidates: Candidates, indexes: Indexes) -> Parts:
@@ -40,7 +44,7 @@ def _parts(candidates: Candidates, indexes: Indexes) -> Parts:
     rows, columns = np.nonzero(terms)
     amounts = np.zeros((len(indexes), len(context.ratings)))
     amounts[rows, context.ratings.item.searchsorted(near.items[rows, columns])] = terms[rows, columns]
-    return shared_out(np.arange(len(context.ratings)), amounts, np.arcsinh(terms.sum(axis=1) / _FLOOR))
+    return shared_out(np.arange(len(context.ratings)), amounts, leads(_tastes(candidates))[indexes])
 
 
 SIGNAL = Signal(

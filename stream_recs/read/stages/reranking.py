@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from stream_recs.model.content.new_items import PROMOTED_RANK
-from stream_recs.read.content import content_parts, content_scores, suitable_new_items
+from stream_recs.read.content import content_parts, content_scores, has_namesake, suitable_new_items
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Signal, Strategy
 from stream_recs.read.ranking import Ranking, Workings
@@ -46,7 +46,7 @@ def promote_new_item(context: Context, ranking: Ranking) -> Ranking:
     tenth, ninth = np.sort(np.partition(ranking.scores, -1 - PROMOTED_RANK)[-1 - PROMOTED_RANK :])[:2]
     is_listed = np.isin(items, ranking.items[ranking.scores >= tenth])
     promoted = items[allowed(context, items) & context.shared(unseen_items)[items] & ~is_listed][:1]
-    if not len(promoted):
+    if not len(promoted) or has_namesake(context, int(promoted[0])):
         return ranking
     others = ranking.only(ranking.items != promoted[0])
     workings = Workings(_PROMOTING, Candidates(context, promoted), np.ones((1, 1)), np.ones(1))

@@ -83,9 +83,8 @@ def _by_deed(deed: Deed, view: View, item: int) -> Estimates:
     rows = group_of(view, users).deeds
     both = np.bincount(rows.indices[rows.data & deed.value > 0], minlength=len(view.items))
     totals = totals_of(view)
-    half = list(Deed).index(deed)
-    doers = np.maximum(totals.doers[half], 1.0)
-    excess = both / max(len(users), 1) - doers / (totals.all_doers[half] + 1)
+    doers = np.maximum(totals.doers[deed], 1.0)
+    excess = both / max(len(users), 1) - doers / (totals.all_doers[deed] + 1)
     return Estimates(np.where(both > 0, shrunk(excess * np.sqrt(doers[item] / doers), both, _SHRINKAGE), np.nan), both)
 
 

@@ -1,9 +1,9 @@
 -- Stores profiles, their table deltas and the sources' positions: all of them or none.
--- ARGV: the commit as JSON, its journal entry, the versions that its profiles replace, the certainty of
+-- ARGV: the commit as JSON, its journal entry, the versions that its profiles replace, the precision of
 -- the learned weights, then its profiles and chunks of ledgers end to end. An empty one is deleted.
--- Returns 'stored', or why not: 'paused' by another process, a 'source' is at another position, or 'moved',
+-- Returns 'stored', or why not: 'paused' by another process, a 'source' is at another position, or a 'conflict',
 -- which means that what the writer read is stale.
-local meta, journal, items, commits, sources, pause, latest, certainty, users, ledgers = unpack(KEYS, 1, 10)
+local meta, journal, items, commits, sources, pause, latest, precision, users, ledgers = unpack(KEYS, 1, 10)
 local commit, entry, versions = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
 -- Calls a command on a long list, a part at a time, and returns how many of its keys or fields it found.
@@ -27,15 +27,15 @@ for _, move in ipairs(commit.moves) do
 end
 local rule, last_items, parent, numbered, replacing, numbering, identity =
   unpack(redis.call('HMGET', meta, 'rule', 'items', 'commit', 'numbered', 'replacing', 'numbering', 'identity'))
-if (rule and rule ~= commit.rule) or (replacing or '') ~= commit.replacing then return 'moved' end
-if (numbering or '') ~= commit.numbering or (identity or '') ~= commit.identity then return 'moved' end
+if (rule and rule ~= commit.rule) or (replacing or '') ~= commit.replacing then return 'conflict' end
+if (numbering or '') ~= commit.numbering or (identity or '') ~= commit.identity then return 'conflict' end
 if commit.items > 0 and last_items ~= commit.items_token then
   local known = redis.call('LINDEX', items, commit.items - 1) or ''
-  if known:sub(1, #commit.items_token) ~= commit.items_token then return 'moved' end
+  if known:sub(1, #commit.items_token) ~= commit.items_token then return 'conflict' end
 end
 local taken = {}
 for i = 1, #commit.numbered, 2 do taken[#taken + 1] = commit.numbered[i] end
-if commit.highest_number >= tonumber(numbered or 0) or call_in_parts(taken, 'HMGET', users) > 0 then return 'moved' end
+if commit.highest_number >= tonumber(numbered or 0) or call_in_parts(taken, 'HMGET', users) > 0 then return 'conflict' end
 local values, start = {}, 1
 for i, size in ipairs(commit.sizes) do values[i], start = ARGV[5]:sub(start, start + size - 1), start + size end
 local absent, written, emptied, none = {}, {}, {}, string.rep('\0', 8)
@@ -44,11 +44,11 @@ for i = 1, #KEYS - 10 do
   if version == none then
     absent[#absent + 1] = key
   elseif redis.call('GETRANGE', key, '0', '7') ~= version then
-    return 'moved'
+    return 'conflict'
   end
   if profile == '' then emptied[#emptied + 1] = key else written[#written + 1], written[#written + 2] = key, profile end
 end
-if call_in_parts(absent, 'EXISTS') > 0 then return 'moved' end
+if call_in_parts(absent, 'EXISTS') > 0 then return 'conflict' end
 
 -- A full Redis refuses a script's first write and no later one, so this one must be of a kind that it refuses.
 local position = redis.call('HINCRBY', meta, 'position', 1)
@@ -77,7 +77,7 @@ for i = 2, #ranked, 2 do times[i / 2] = ranked[i] end
 redis.call('HSET', meta, 'latest', table.concat(times, ' '))
 if commit.weights ~= '' then
   redis.call('HSET', meta, 'weights', commit.weights)
-  redis.call('SET', certainty, ARGV[4])
+  redis.call('SET', precision, ARGV[4])
 end
 
 -- The token is kept for a week, so that a commit that is sent again is known.

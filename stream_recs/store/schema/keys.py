@@ -22,7 +22,7 @@ class Keys:
         self.commits = prefix + "commits"
         self.sources = prefix + "sources"
         self.latest = prefix + "latest"
-        self.certainty = prefix + "certainty"
+        self.precision = prefix + "certainty"  # of the learned weights
         self.pause = prefix + "pause"
         self.compaction = prefix + "settler"
         self.identities = prefix + "identities"
