@@ -25,7 +25,7 @@ from stream_recs.read.options import checked_query
 from stream_recs.read.reader import Reader
 from stream_recs.store.connection.client import Connection
 from stream_recs.store.connection.embedded import EmbeddedServer
-from stream_recs.store.guard import Guard
+from stream_recs.store.guard import LossDetector
 from stream_recs.store.namespace import Namespace, namespaces_in
 from stream_recs.store.upkeep import replacing
 from stream_recs.write import erasing, expiring, merging
@@ -59,7 +59,7 @@ class Recommender:
     def __init__(self, settings: Settings, connection: Connection) -> None:
         self.settings = settings
         self._connection = connection
-        self.guard: Guard | None = None  # a server's, for the read and write paths that are made from now on
+        self.guard: LossDetector | None = None  # a server's, for the read and write paths that are made from now on
         self._writer = self.writer()
         self._writing = threading.Lock()
         self._reader = self.reader()

@@ -20,7 +20,7 @@ _STUCK_SECONDS = 120  # far more than the largest batch or query takes
 _GONE = (EOFError, OSError, pickle.UnpicklingError)
 
 
-class Line:
+class Channel:
     """One end of a socket pair, which carries Python values."""
 
     def __init__(self, end: socket.socket) -> None:
@@ -48,7 +48,7 @@ class Child:
         self._job = job
         ours, theirs = socket.socketpair()
         ours.settimeout(_STUCK_SECONDS)
-        self._line = Line(ours)
+        self._channel = Channel(ours)
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module],
@@ -68,8 +68,8 @@ class Child:
     def ask(self, question: object) -> Any:
         """Sends a value and returns the reply. A reply that is an exception is raised."""
         try:
-            self._line.send(question)
-            reply = self._line.receive()
+            self._channel.send(question)
+            reply = self._channel.receive()
         except _GONE as error:
             self.close(0)
             raise StoreError(f"the process that {self._job} ended, or did not answer") from error
@@ -79,18 +79,18 @@ class Child:
 
     def close(self, patience: float) -> None:
         """Gives the process this many seconds to end by itself, and then kills it."""
-        self._line.close()
+        self._channel.close()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(patience)
         self._process.kill()
         self._process.wait()
 
 
-def work_for_server(serve: Callable[[Line], None]) -> None:
+def work_for_server(serve: Callable[[Channel], None]) -> None:
     """The main program of a child."""
     signal.signal(signal.SIGTERM, lambda *_: None)  # a service manager sends it to all of the server's processes
     start_logging()
-    server = Line(socket.socket(fileno=sys.stdin.fileno()))
+    server = Channel(socket.socket(fileno=sys.stdin.fileno()))
     with suppress(*_GONE):
         try:
             serve(server)

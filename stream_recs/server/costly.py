@@ -14,7 +14,7 @@ from stream_recs.api.errors import StoreError, StreamRecsError
 from stream_recs.api.settings import Settings
 from stream_recs.client.recommender import Recommender
 from stream_recs.read.reader import Reader
-from stream_recs.server.child import Child, Line, work_for_server
+from stream_recs.server.child import Channel, Child, work_for_server
 from stream_recs.server.threads import WorkerThread
 
 log = logging.getLogger("stream_recs.server")
@@ -58,13 +58,13 @@ class CostlyProcess:
         return self._child.ask(job)
 
 
-def _serve(line: Line) -> None:
-    with Recommender.from_settings(line.receive()) as recs:
+def _serve(channel: Channel) -> None:
+    with Recommender.from_settings(channel.receive()) as recs:
         reader = recs.reader()
         gc.freeze()
-        line.send(None)
+        channel.send(None)
         while True:
-            line.send(_result_of(line.receive(), recs.settings, reader))
+            channel.send(_result_of(channel.receive(), recs.settings, reader))
 
 
 def _result_of(job: Job, settings: Settings, reader: Reader) -> object:

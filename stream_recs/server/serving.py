@@ -28,7 +28,7 @@ from stream_recs.server.app import create_app
 from stream_recs.server.connections import BoundedProtocol
 from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.writer import WriterProcess
-from stream_recs.store.guard import Guard
+from stream_recs.store.guard import LossDetector
 
 _STOP_SECONDS = 10  # for the requests in hand
 
@@ -102,7 +102,7 @@ def _application(recs: Recommender, writer: WriterProcess, costly: CostlyProcess
 
     sys.setswitchinterval(0.0002)  # or a busy event loop would keep the worker threads waiting for 5 ms
     if not recs.settings.kafka:  # workers would rebuild an emptied store from the topic
-        recs.guard = Guard()
+        recs.guard = LossDetector()
     with suppress(StoreError):  # /readyz reports it
         recs.namespace().lay_out()
         recs.namespace().check_ready()

@@ -15,10 +15,10 @@ from stream_recs.api.events import LogFile
 from stream_recs.api.outcomes import Outcome, Outcomes
 from stream_recs.api.settings import Settings
 from stream_recs.client.recommender import Recommender
-from stream_recs.server.child import Child, Line, work_for_server
+from stream_recs.server.child import Channel, Child, work_for_server
 from stream_recs.server.posts import Answer, Post, Unreadable
 from stream_recs.server.threads import WAIT_SECONDS
-from stream_recs.store.guard import Guard
+from stream_recs.store.guard import LossDetector
 
 log = logging.getLogger("stream_recs.server")
 _END_SECONDS = 3
@@ -37,14 +37,14 @@ class WriterProcess:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._guard: Guard | None = None
+        self._guard: LossDetector | None = None
         self._start()
 
     @property
     def pid(self) -> int:
         return self._child.pid
 
-    def open(self, guard: Guard | None = None) -> None:
+    def open(self, guard: LossDetector | None = None) -> None:
         """Returns once the process is ready, or raises what kept it from starting."""
         self._guard = guard
         self._child.ask((self._settings, guard))
@@ -70,20 +70,20 @@ class WriterProcess:
         self._child = Child(__name__, "stores events")
 
 
-def _serve(line: Line) -> None:
-    settings, guard = line.receive()
+def _serve(channel: Channel) -> None:
+    settings, guard = channel.receive()
     with Recommender.from_settings(settings) as recs:
         recs.guard = guard
         store = _destination(recs)
         gc.freeze()
-        line.send(None)
-        while posts := line.receive():
+        channel.send(None)
+        while posts := channel.receive():
             try:
                 found = answers(posts, store)
             except Exception:
                 log.exception("storing a batch failed")
                 found = failed(posts, Outcome.IN_DOUBT, "storing failed: the server's log has the cause")
-            line.send(found)
+            channel.send(found)
 
 
 def _destination(recs: Recommender) -> Destination:

@@ -22,7 +22,7 @@ class Seen(NamedTuple):
     loss: str = ""
 
 
-class Guard:
+class LossDetector:
     """Remembers what each shard has held. Threads may share it, and a copy can be sent to another process."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from stream_recs.arrays import Indexes, Texts
 from stream_recs.arrays.grouping import numbered
 from stream_recs.model.profiles import key_of_user
 from stream_recs.store.connection.client import Connection
-from stream_recs.store.guard import Guard
+from stream_recs.store.guard import LossDetector
 from stream_recs.store.schema.keys import Keys
 from stream_recs.store.shard import Shard
 
@@ -29,7 +29,7 @@ class Namespace:
         name: str,
         new_shards: int | None = None,
         replacing: str = "",
-        guard: Guard | None = None,
+        guard: LossDetector | None = None,
     ) -> None:
         """`new_shards` is for one that does not exist yet: by default, one on each master."""
         self.connection = connection

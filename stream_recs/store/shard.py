@@ -20,7 +20,7 @@ from stream_recs.model.tables.sparse import Delta
 from stream_recs.model.tables.trends import WITNESSES
 from stream_recs.store.connection.client import Connection, Unreachable
 from stream_recs.store.connection.leases import Leases
-from stream_recs.store.guard import Guard
+from stream_recs.store.guard import LossDetector
 from stream_recs.store.schema.blends import pack_blend
 from stream_recs.store.schema.first_times import FirstTimes
 from stream_recs.store.schema.items import Items
@@ -101,7 +101,7 @@ class Shard:
     """Reads and commits the part of a namespace that one hash tag holds. For one thread at a time."""
 
     def __init__(
-        self, connection: Connection, keys: Keys, index: int, layout: str, replacing: str, guard: Guard | None
+        self, connection: Connection, keys: Keys, index: int, layout: str, replacing: str, guard: LossDetector | None
     ) -> None:
         """`replacing` is the token of the restore that this process is doing, if any."""
         self.connection = connection

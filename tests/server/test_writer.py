@@ -91,7 +91,7 @@ def test_one_that_sticks_is_replaced(recs, monkeypatch, tmp_path):
     monkeypatch.setattr(writer, "_END_SECONDS", 0.1)
     with closing(writer.WriterProcess(recs.settings)) as process:
         process.open()
-        process._child._line._end.settimeout(0.2)
+        process._child._channel._end.settimeout(0.2)
         os.kill(pid := process.pid, signal.SIGSTOP)
         post = Post(json.dumps(rate("amy", "x", 3)).encode())
         assert process.store([post])[0].retry == [0] and not is_running(pid)

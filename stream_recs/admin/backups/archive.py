@@ -59,7 +59,9 @@ class Manifest(Struct):
     catalogue_parts: int
 
 
-class Archive:
+class BackupFile:
+    """Reads and writes the parts of a backup, which is a zip file."""
+
     def __init__(self, file: zipfile.ZipFile) -> None:
         self._file = file
 
@@ -110,11 +112,11 @@ class Archive:
 
 
 @contextmanager
-def checked_archive(path: Path) -> Iterator[tuple[Archive, Manifest]]:
+def checked_archive(path: Path) -> Iterator[tuple[BackupFile, Manifest]]:
     """Opens a backup and reads it through, so that a damaged one is refused before anything is changed."""
     with ExitStack() as stack:
         try:
-            archive = Archive(stack.enter_context(zipfile.ZipFile(path)))
+            archive = BackupFile(stack.enter_context(zipfile.ZipFile(path)))
             manifest = archive.manifest()
             archive.check(manifest)
         except (OSError, *_DAMAGE) as error:

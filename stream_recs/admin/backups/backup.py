@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stream_recs.admin.backups.archive import Archive, Manifest, ShardCopy
+from stream_recs.admin.backups.archive import BackupFile, Manifest, ShardCopy
 from stream_recs.api.errors import BackupError, StoreError
 from stream_recs.api.events import times
 from stream_recs.api.progress import Progress
@@ -34,7 +34,7 @@ def backup(namespace: Namespace, path: Path, progress: Progress) -> Manifest:
             with Path(folder, path.name).open("wb") as file:
                 os.fchmod(file.fileno(), 0o600)
                 with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped, _at_rest(namespace):
-                    manifest = _write(namespace, Archive(zipped), progress)
+                    manifest = _write(namespace, BackupFile(zipped), progress)
                 file.flush()
                 os.fsync(file.fileno())
             Path(folder, path.name).replace(path)
@@ -66,7 +66,7 @@ def _at_rest(namespace: Namespace) -> Iterator[None]:
             yield
 
 
-def _write(namespace: Namespace, archive: Archive, progress: Progress) -> Manifest:
+def _write(namespace: Namespace, archive: BackupFile, progress: Progress) -> Manifest:
     states = [shard.state() for shard in namespace.shards]
     keys = [shard.profile_keys() for shard in namespace.shards]
     total = sum(len(own) for own in keys)

@@ -31,7 +31,7 @@ class PackedEntries(Struct, frozen=True, array_like=True, gc=False):
     senders: bytes = b""
 
 
-class Archive(Struct, frozen=True, array_like=True, gc=False):
+class ChunkIndex(Struct, frozen=True, array_like=True, gc=False):
     """What a profile knows of its chunks."""
 
     chunks: int
@@ -62,7 +62,7 @@ class Reach:
         """Only the entries that the profiles hold themselves."""
         return cls(np.full(users, -LONG_AGO), np.full(users, -LONG_AGO))
 
-    def needs(self, owner: int, archive: Archive) -> bool:
+    def needs(self, owner: int, archive: ChunkIndex) -> bool:
         return bool(self.of_rows[owner] < archive.until or self.of_live_events[owner] < archive.awaiting_until)
 
 
@@ -70,11 +70,11 @@ class Reach:
 class Archives:
     """The archives of some profiles as they were loaded, by owner."""
 
-    known: dict[int, Archive] = field(default_factory=dict)
+    known: dict[int, ChunkIndex] = field(default_factory=dict)
     read: dict[int, list[bytes]] = field(default_factory=dict)  # the chunks of those whose entries are in the ledger
 
 
-def chunk_names(key: str, archive: Archive) -> list[str]:
+def chunk_names(key: str, archive: ChunkIndex) -> list[str]:
     return [f"{key}:{number}" for number in range(archive.chunks)]
 
 
@@ -139,7 +139,7 @@ class Split:
     """A ledger as it is to be stored."""
 
     recent: Ledger  # for the profiles
-    archives: dict[int, Archive]
+    archives: dict[int, ChunkIndex]
     chunks: dict[str, bytes]  # those that change; an empty one is deleted
 
 
@@ -154,8 +154,8 @@ def split(ledger: Ledger, keys: Sequence[str], before: Archives) -> Split:
         is_recent[older] = False
         moved = replace(ledger[older], owner=np.zeros(len(older), np.int64))
         ends = moved.time + LATE[moved.precision]
-        archive = archives.get(owner, Archive(0, LONG_AGO, LONG_AGO))
-        archives[owner] = Archive(
+        archive = archives.get(owner, ChunkIndex(0, LONG_AGO, LONG_AGO))
+        archives[owner] = ChunkIndex(
             archive.chunks + 1,
             int(ends.max(initial=archive.until)),
             int(ends[moved.awaits_live].max(initial=archive.awaiting_until)),

@@ -11,7 +11,7 @@ from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.ledger import NO_ENTRIES, Ledger, entries_of_facts
 from stream_recs.model.profiles import Person, Profiles
-from stream_recs.store.schema.ledgers import Archive, PackedEntries, pack_entries, unpack_entries
+from stream_recs.store.schema.ledgers import ChunkIndex, PackedEntries, pack_entries, unpack_entries
 
 VERSION_BYTES = 8
 _FACT = np.dtype([("item", "<u4"), ("kind", "u1"), ("turn", "<u4"), ("time", "<i8"), ("amount", "<f8")])
@@ -26,7 +26,7 @@ class PackedProfile(Struct, frozen=True, array_like=True, gc=False):
     facts: bytes = b""
     event_ids: bytes = b""
     ledger: PackedEntries | None = None
-    archive: Archive | None = None
+    archive: ChunkIndex | None = None
     numbering: str = ""  # of the items that the facts name
 
 
@@ -64,7 +64,7 @@ def unpack_ledger(packed: Sequence[PackedProfile], facts: Facts, item_names: Seq
 
 
 def pack_profiles(
-    profiles: Profiles, version: bytes, archives: Mapping[int, Archive] = {}, numbering: str = ""
+    profiles: Profiles, version: bytes, archives: Mapping[int, ChunkIndex] = {}, numbering: str = ""
 ) -> list[bytes]:
     """Each user's profile as it is stored. One that holds nothing is empty, which deletes it."""
     facts = profiles.facts

@@ -57,7 +57,7 @@ class Cursor:
 
 
 @dataclass(frozen=True, slots=True)
-class Guard:
+class WriteGuard:
     """A write happens only if this field of `meta` is still `before`, and sets it to `after`."""
 
     field: str
@@ -131,7 +131,9 @@ class StoredTable:
         base, tail = self._sizes(rows)
         return list(blocks(np.minimum(base + tail, most_cells) // 2))
 
-    def add(self, delta: Delta, guard: Callable[[int], Guard], first_row: int = 0, *, fold_all: bool = False) -> None:
+    def add(
+        self, delta: Delta, guard: Callable[[int], WriteGuard], first_row: int = 0, *, fold_all: bool = False
+    ) -> None:
         """Adds the delta to the rows from `first_row` on, in order. `guard` is given each step's last row."""
         expansion = Expansion(delta, self._width)
         sizes = self._sizes(expansion.rows)
@@ -141,7 +143,7 @@ class StoredTable:
         for step in _ahead(partial(self._expanded_step, expansion, sizes, fold_all), ranges):
             self._write(step, guard)
 
-    def drop(self, guard: Callable[[int], Guard]) -> None:
+    def drop(self, guard: Callable[[int], WriteGuard]) -> None:
         """Deletes every row. `guard` is given each step's last row."""
         rows = self.row_numbers()
         for start, end in blocks(np.zeros(len(rows), np.int64)):
@@ -183,7 +185,7 @@ class StoredTable:
             arguments += [row, chunk]
         return arguments
 
-    def _write(self, step: _Step, guard_after: Callable[[int], Guard]) -> None:
+    def _write(self, step: _Step, guard_after: Callable[[int], WriteGuard]) -> None:
         rows, arguments = step
         guard = guard_after(int(rows[-1]))
         keys = [self._keys.meta, self._name, self._shortlists, *self._row_keys(rows)]

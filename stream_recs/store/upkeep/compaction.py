@@ -10,7 +10,7 @@ from stream_recs.model.tables import Table
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.shard import Shard
 from stream_recs.store.tables import journal
-from stream_recs.store.tables.rows import Cursor, Guard
+from stream_recs.store.tables.rows import Cursor, WriteGuard
 
 
 def compact(shard: Shard) -> None:
@@ -48,11 +48,11 @@ class _Advance:
     def __init__(self, cursor: Cursor) -> None:
         self.cursor = cursor
 
-    def past(self, table: int, last_row: int) -> Guard:
+    def past(self, table: int, last_row: int) -> WriteGuard:
         """The guard of the step that ends at this row."""
         before = self.cursor
         self.cursor = replace(before, table=table, row=last_row + 1)
-        return Guard("cursor", str(before), str(self.cursor), even_if_full=True)
+        return WriteGuard("cursor", str(before), str(self.cursor), even_if_full=True)
 
 
 def _run(shard: Shard, state: State, cursor: Cursor) -> None:

@@ -10,7 +10,7 @@ from stream_recs.model.tables import Table
 from stream_recs.store.schema.keys import FORMAT
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.shard import Shard
-from stream_recs.store.tables.rows import Guard
+from stream_recs.store.tables.rows import WriteGuard
 from stream_recs.store.upkeep.recount import Recount
 from stream_recs.store.upkeep.renumbering import Renumbering, stage, staged_keys
 
@@ -23,11 +23,11 @@ class _Build:
         self.mark = self.epoch
         self._steps = count()
 
-    def advance(self, _last_row: int) -> Guard:
+    def advance(self, _last_row: int) -> WriteGuard:
         """The guard of the next step."""
         before = self.mark
         self.mark = f"{self.epoch} {next(self._steps)}"
-        return Guard("building", before, self.mark)
+        return WriteGuard("building", before, self.mark)
 
 
 def replace_tables(
