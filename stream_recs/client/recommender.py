@@ -47,7 +47,7 @@ def _time_before(older_than: str) -> int:
 
 
 def connect(settings: Settings, *, create: bool) -> Connection:
-    """To the Redis at the settings' URL, or else to the embedded store, whose folder only `create` makes."""
+    """Connects to the Redis at the settings' URL, or else to the embedded store, whose folder only `create` makes."""
     if settings.redis:
         return Connection.to_url(settings.redis)
     return Connection.to_embedded(EmbeddedServer(Path(settings.data).expanduser(), create=create))
@@ -74,7 +74,7 @@ class Recommender:
 
     @classmethod
     def from_settings(cls, settings: Settings, *, create: bool = True) -> Self:
-        """Without `create`, it fails where there is no store or no such namespace."""
+        """Opens the settings' store. Without `create`, it fails if the store or the namespace is missing."""
         recs = cls(settings, connect(settings, create=create))
         if not create:
             try:
@@ -90,7 +90,9 @@ class Recommender:
             raise StoreError(f"{self._connection.name} has no namespace {self.settings.namespace}; it has {known}")
 
     def close(self) -> None:
+        """Closes the connection and lets go of the caches."""
         self._connection.close()
+        self._drop_caches()
 
     def __enter__(self) -> Self:
         return self
@@ -138,7 +140,7 @@ class Recommender:
             return self.forget_through(self._writer, query.user)
 
     def forget_through(self, writer: Writer, user: str) -> bool:
-        """The same, through a write path of the caller's own."""
+        """Erases the user as `forget` does, through a write path of the caller's own."""
         found = erasing.forget(writer, user, has_topic=bool(self.settings.kafka))
         if self.settings.kafka:
             from stream_recs.kafka.erasures import announce_erasures
@@ -150,7 +152,8 @@ class Recommender:
     def expire(self, older_than: str, progress: Progress = _quietly, *, dry_run: bool = False) -> int:
         """Removes each (user, item) whose latest event is older than a span such as "2y", and counts them."""
         if dry_run:
-            return self.count_expired(older_than, progress)[0]
+            expired, _ = self.count_expired(older_than, progress)
+            return expired
         return expiring.expire(self.writer(), _time_before(older_than), progress)
 
     def count_expired(self, older_than: str, progress: Progress = _quietly) -> tuple[int, int]:
@@ -160,7 +163,8 @@ class Recommender:
     def put_items(self, entries: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> replies.ItemsReceipt:
         """Sets the given fields of items in the catalogue, and leaves their others."""
         with self._writing:
-            return put_items(self._writer.namespace, [entries] if isinstance(entries, Mapping) else list(entries))
+            records = [entries] if isinstance(entries, Mapping) else list(entries)
+            return put_items(self._writer.namespace, records)
 
     def _ask(self, answer: Callable[[Reader, queries.Q], T], kind: type[queries.Q], options: dict[str, Any]) -> T:
         query = checked_query(self.settings, kind, options)
@@ -217,8 +221,7 @@ class Recommender:
                 shards=self.settings.shards,
                 carry_from=other,
             )
-            self._writer = self.writer()
-            self._reader = self.reader()
+            self._drop_caches()
 
     def namespaces(self) -> list[str]:
         """The names of all that the store holds."""
@@ -228,8 +231,12 @@ class Recommender:
         """Deletes this namespace, whole."""
         with self._writing, self._reading, self._connection.erasing():
             replacing.drop(self.namespace())
-            self._writer = self.writer()
-            self._reader = self.reader()
+            self._drop_caches()
+
+    def _drop_caches(self) -> None:
+        """Replaces the write and read paths with new ones, which hold nothing until they are used."""
+        self._writer = self.writer()
+        self._reader = self.reader()
 
     def writer(self, patience: float = math.inf) -> Writer:
         """A write path of its own, for an edge that does its own batching."""
