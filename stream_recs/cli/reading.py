@@ -76,9 +76,8 @@ def evaluate(arguments: Namespace) -> Status:
         raise InputError("--html: would overwrite the log")
     settings = settings_of(arguments)
     with Progress("Asking", " questions") as progress:
-        catalogue, _ = read_catalogue(
-            arguments.catalogue_files, read_options(CatalogueOptions, settings.catalogue), progress
-        )
+        catalogue_options = read_options(CatalogueOptions, settings.catalogue)
+        catalogue, _ = read_catalogue(arguments.catalogue_files, catalogue_options, progress)
         plan = Plan(arguments.questions, settings.ratings, catalogue, arguments.all_strategies)
         result = evaluate(arguments.files, _reading(arguments, settings), plan, progress)
     if arguments.html:
@@ -90,14 +89,18 @@ def evaluate(arguments: Namespace) -> Status:
 
 
 def _reading(arguments: Namespace, settings: Settings, rejects: Path | None = None) -> "Reading":
+    """How to read logs, from the flags and the settings. `rejects` serves if there is no `--rejects`."""
     from stream_recs.files.logs.reader import Reading
 
     given = {name: value for name, value in vars(arguments).items() if name in ("since", "until", "rejects")}
-    given = ({"rejects": rejects} if rejects else {}) | given | {"mapping": mapping_of(arguments)}
+    if rejects:
+        given.setdefault("rejects", rejects)
+    given["mapping"] = mapping_of(arguments)
     return Reading.of(settings, cast(ReadingKeywords, given))
 
 
 def _dry_run(arguments: Namespace) -> Status:
+    """Shows how the logs would be read, and stores nothing."""
     from stream_recs.files.logs.preview import preview
     from stream_recs.files.logs.reader import read_logs, report_bad_rows
 
@@ -126,20 +129,29 @@ def _dry_run(arguments: Namespace) -> Status:
 
 
 def _described(found: "Preview") -> str:
-    def counted(counts: dict[str, int]) -> str:
-        return ", ".join(f"{name} {count:,}" for name, count in counts.items())
-
-    rows = [
-        *(("mapping" * (not at), note) for at, note in enumerate(found.mapping) if note != found.obstacle),
-        ("events", f"{found.events:,}, from {found.users:,} users on {found.items:,} items"),
-        ("types", counted(found.types)),
-        ("times", f"{found.earliest} to {found.latest}" if found.earliest else "none"),
-        *(("samples" * (not at), msgspec.json.encode(event).decode()) for at, event in enumerate(found.samples)),
-        ("rejected", f"{found.rejected:,}" + f", for: {counted(found.causes)}" * bool(found.causes)),
-        *[("skipped", f"{found.skipped:,}")] * bool(found.skipped),
-        *[("would stop", found.obstacle)] * bool(found.obstacle),
-    ]
+    """A log's preview as a table under the file's name."""
+    rows = []
+    for index, note in enumerate(found.mapping):
+        if note != found.obstacle:
+            rows.append(("mapping" if index == 0 else "", note))
+    rows.append(("events", f"{found.events:,}, from {found.users:,} users on {found.items:,} items"))
+    rows.append(("types", _counted(found.types)))
+    rows.append(("times", f"{found.earliest} to {found.latest}" if found.earliest else "none"))
+    for index, event in enumerate(found.samples):
+        rows.append(("samples" if index == 0 else "", msgspec.json.encode(event).decode()))
+    rejected = f"{found.rejected:,}"
+    if found.causes:
+        rejected += f", for: {_counted(found.causes)}"
+    rows.append(("rejected", rejected))
+    if found.skipped:
+        rows.append(("skipped", f"{found.skipped:,}"))
+    if found.obstacle:
+        rows.append(("would stop", found.obstacle))
     return f"{printable(found.file)}\n{table((), rows)}"
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 
 
 def _show_tally(counts: Tally, arguments: Namespace) -> Status:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.events import readers, times
 from stream_recs.api.events.validation import as_objects
 from stream_recs.api.items import ITEM_FIELDS, Entry, check_entries
+from stream_recs.api.progress import Progress
 from stream_recs.files.formats.blocks import Block, TableBlock
 from stream_recs.files.formats.files import each_file, read_blocks
 from stream_recs.files.logs.watcher import Watcher
@@ -31,7 +32,7 @@ def read_catalogue(paths: Sequence[Path], options: CatalogueOptions, watcher: Wa
     """One entry for each item, in which a later row beats an earlier; and how many rows were rejected."""
     entries: dict[str, dict[str, object]] = {}
     rejected = 0
-    for name, file in each_file(paths, lambda name, file: _File(options).read(file, partial(watcher.reading, name))):
+    for name, file in each_file(paths, partial(_read_file, options, watcher)):
         watcher.read(name, file.notes)
         for line, cause in file.rejected:
             watcher.rejected(name, line, cause)
@@ -41,7 +42,13 @@ def read_catalogue(paths: Sequence[Path], options: CatalogueOptions, watcher: Wa
     return list(entries.items()), rejected
 
 
+def _read_file(options: CatalogueOptions, watcher: Watcher, name: Path, file: Path) -> "_File":
+    return _File(options).read(file, partial(watcher.reading, name))
+
+
 class _File:
+    """The entries and the rejected rows of one catalogue file."""
+
     def __init__(self, options: CatalogueOptions) -> None:
         self._options = options
         self._conventions = Conventions(options, guessing=True)
@@ -50,10 +57,9 @@ class _File:
         self.entries: dict[str, dict[str, object]] = {}
         self.rejected: list[tuple[int, str]] = []
 
-    def read(self, file: Path, progress: Callable[[int, int], object]) -> "_File":
-        given = [plain(str(source)) for name in _COLUMNS if (source := getattr(self._options, name))]
-        known = {*CATALOGUE_COLUMNS, *CATALOGUE_SECOND_CHOICES, *(name for name in given if not name.isdecimal())}
-        for block in read_blocks(file, self._options, known, progress):
+    def read(self, file: Path, progress: Progress) -> "_File":
+        """Reads the file. If a guess at its conventions proves wrong, returns a second reading, made without it."""
+        for block in read_blocks(file, self._options, self._header_names(), progress):
             entries, causes = check_entries([self._converted(record) for record in self._records(block)])
             self.rejected += [(block.lines[index], cause) for index, cause in causes.items()]
             for item, own in entries:
@@ -67,32 +73,48 @@ class _File:
 
     @property
     def notes(self) -> list[str]:
+        """Says which columns were chosen, and which were not used."""
         used = {path[0] for choice in self._columns.values() for joined in choice for path in joined}
         unused = [name[:40] for name in self._names if name not in used and not name.isdecimal()]
         chosen = ", ".join(f"{field} from {spelled(choice)}" for field, choice in self._columns.items())
-        return [chosen, *[f"not used: {', '.join(unused[:20])}"] * bool(unused)]
+        notes = [chosen]
+        if unused:
+            notes.append(f"not used: {', '.join(unused[:20])}")
+        return notes
+
+    def _header_names(self) -> set[str]:
+        """The column names by which a header is recognised: the usual ones, and those in the options."""
+        sources = [getattr(self._options, field) for field in _COLUMNS]
+        given = [plain(str(source)) for source in sources if source]
+        named = [name for name in given if not name.isdecimal()]
+        return {*CATALOGUE_COLUMNS, *CATALOGUE_SECOND_CHOICES, *named}
 
     def _records(self, block: Block) -> Iterator[object]:
-        """With the catalogue's own names. In a table, an empty cell leaves the stored field as it is."""
-        if not isinstance(block, TableBlock):
-            objects, rejected = as_objects(block.records)
-            columns = (
-                self._choose(list(dict.fromkeys(key for record in objects for key in record)), keyed=True)
-                if objects
-                else {}
-            )
-            for index, record in enumerate(objects):
-                paths = {field: choice[0][0] for field, choice in columns.items() if choice[0][0][0] in record}
-                yield (
-                    ValueError(rejected[index])
-                    if index in rejected
-                    else {field: within(record, path) for field, path in paths.items()}
-                )
+        """The block's rows under the catalogue's own field names. A `ValueError` stands for a bad row."""
+        if isinstance(block, TableBlock):
+            return self._table_records(block)
+        return self._object_records(block.records)
+
+    def _object_records(self, records: Sequence[object]) -> Iterator[object]:
+        objects, rejected = as_objects(records)
+        if not objects:
             return
+        keys = dict.fromkeys(key for record in objects for key in record)
+        columns = self._choose(list(keys), keyed=True)
+        paths = {field: choice[0][0] for field, choice in columns.items()}
+        for index, record in enumerate(objects):
+            if index in rejected:
+                yield ValueError(rejected[index])
+            else:
+                yield {field: within(record, path) for field, path in paths.items() if path[0] in record}
+
+    def _table_records(self, block: TableBlock) -> Iterator[object]:
+        """The table's rows without their empty cells, so that those leave the stored fields as they are."""
         cells = {}
         for field, choice in self._choose(block.names, keyed=False).items():
             values, codes = chosen(block, choice)
-            cells[field] = np.array([None if readers.is_absent(one) else one for one in values], object)[codes].tolist()
+            distinct = np.array([None if readers.is_absent(one) else one for one in values], object)
+            cells[field] = distinct[codes].tolist()
             if any(pa.types.is_nested(block.table[joined[0][0]].type) for joined in choice):
                 cells[field] = block.table[choice[0][0][0]].to_pylist()
         for index, row in enumerate(zip(*cells.values(), strict=True)):
@@ -100,44 +122,50 @@ class _File:
             yield ValueError(block.rejected[index]) if index in block.rejected else record
 
     def _choose(self, names: Sequence[str], *, keyed: bool) -> dict[str, Choice]:
+        """Chooses the column for each field that has one. Raises `Unmapped` if the item has none."""
         finder = Finder(names, keyed)
         options = self._options
         columns = dict[str, Choice]()
         for field in _COLUMNS:
-            span = field == "categories" and _RANGE.fullmatch(str(options.categories))
+            source = getattr(options, field)
+            span = _RANGE.fullmatch(str(source)) if field == "categories" else None
             if span:
-                indexes = range(int(span[1]), int(span[2]) + 1)
-                marks = [finder.given(field, index) for index in indexes]
-                labels = options.category_names.split(",") if options.category_names else list(map(spelled, marks))
-                if len(labels) != len(indexes):
-                    raise Unmapped(f"--category-names has {len(labels)} names for {len(indexes)} columns")
-                columns |= {f"category {label.strip()}": mark for label, mark in zip(labels, marks, strict=True)}
-            elif (source := getattr(options, field)) is not None:
+                columns |= self._category_columns(finder, range(int(span[1]), int(span[2]) + 1))
+            elif source is not None:
                 columns[field] = finder.given(field, source)
+            elif keyed and "item" in names and field in names:
+                columns[field] = finder.choice(field)
             else:
-                exact = keyed and "item" in names and field in names
-                columns[field] = (
-                    finder.choice(field)
-                    if exact
-                    else finder.usual(field, (CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES))
-                )
+                columns[field] = finder.usual(field, (CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES))
         if not columns["title"] and options.title is None and options.description is None:
             columns["title"] = columns.pop("description")  # as in files of order lines
-        columns |= {"data": finder.choice("data")} | {
-            f"data {name}": finder.given("data", name) for name in options.keep
-        }
+        columns["data"] = finder.choice("data")
+        for name in options.keep:
+            columns[f"data {name}"] = finder.given("data", name)
         if not columns["item"]:
             raise Unmapped(f"has no column that is known for the item: pass --item COLUMN. {listed(names)}")
         self._names = names
-        self._columns |= (found := {field: choice for field, choice in columns.items() if choice})
+        found = {field: choice for field, choice in columns.items() if choice}
+        self._columns |= found
         return found
 
+    def _category_columns(self, finder: Finder, indexes: range) -> dict[str, Choice]:
+        """Names a range of columns, each of which says whether the item is in one category."""
+        marks = [finder.given("categories", index) for index in indexes]
+        given_labels = self._options.category_names
+        labels = given_labels.split(",") if given_labels else list(map(spelled, marks))
+        if len(labels) != len(indexes):
+            raise Unmapped(f"--category-names has {len(labels)} names for {len(indexes)} columns")
+        return {f"category {label.strip()}": mark for label, mark in zip(labels, marks, strict=True)}
+
     def _converted(self, record: object) -> object:
+        """The record with its values in the catalogue's own forms, or a `ValueError` if one cannot be read."""
         if not isinstance(record, dict):
             return record
         text = record.get("categories")
         if isinstance(text, str):
-            record["categories"] = [name for name in re.split(r"\|" if "|" in text else "[,;]", text) if name.strip()]
+            separator = r"\|" if "|" in text else "[,;]"
+            record["categories"] = [name for name in re.split(separator, text) if name.strip()]
         for field in ("data", "vector"):
             if isinstance(record.get(field), str):
                 with suppress(ValueError, RecursionError):
@@ -150,7 +178,8 @@ class _File:
                 elif field == "available" and re.fullmatch(r"-?\d+", str(value).strip()):  # units in stock
                     record[field] = int(value) > 0
                 elif kind == "category":
-                    record["categories"] = record.get("categories", []) + [name] * readers.read_truth(value)
+                    marked = [name] if readers.read_truth(value) else []
+                    record["categories"] = record.get("categories", []) + marked
                 elif name:
                     record["data"] = (record.get("data") or {}) | {name: value}
             except (ValueError, TypeError, OverflowError) as cause:

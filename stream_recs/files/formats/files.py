@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from stream_recs.api.errors import LogError
 from stream_recs.api.mapping import FormatOptions
+from stream_recs.api.progress import Progress
 from stream_recs.files.formats import json_text
 from stream_recs.files.formats.blocks import Block, TableBlock
 from stream_recs.files.formats.layout import HEAD_LINES, find_layout
@@ -98,9 +99,7 @@ def _files_in(path: Path) -> list[Path]:
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(30), str(file)))
 
 
-def read_blocks(
-    path: Path, options: FormatOptions, known: Collection[str], progress: Callable[[int, int], object]
-) -> Iterator[Block]:
+def read_blocks(path: Path, options: FormatOptions, known: Collection[str], progress: Progress) -> Iterator[Block]:
     """Reads a file, block by block.
 
     `known` holds the plain names that a header may have. `progress` is told how many bytes are read, of how many.

@@ -1,4 +1,4 @@
-"""The order in which a log is applied. Format 1's positions count in it, so `places` must stay as it is."""
+"""The order in which a log is applied. Format 1's positions count in it, so `Order.indexes` must stay as it is."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -11,10 +11,13 @@ from stream_recs.arrays.grouping import numbered
 
 _COMMITS = 40  # for the end of a log; `auto` learns from the start of each
 _HISTORY_PER_COMMIT = 20_000
+_MIN_END_PER_COMMIT = 200
+_MIN_END_EVENTS = 10_000
+_MAX_END_EVENTS = 100_000
 
 
 def time_order(times: Array) -> Array:
-    """Equal times keep the file's order, or its reverse if the file runs newest first."""
+    """The indexes that sort the times. Equal ones keep the file's order, reversed if it runs newest first."""
     if len(times) and times[0] > times[-1] and (times[1:] <= times[:-1]).all():
         return np.arange(len(times))[::-1]
     return np.argsort(times, kind="stable")
@@ -24,14 +27,19 @@ class Order:
     """A log's history goes user by user, which writes each profile once. Its end goes by time, for `auto` to learn."""
 
     def __init__(self, events: Events, undated_time: int) -> None:
-        self.indexes = time_order(np.where(events.time, events.time, undated_time)).astype(np.uint32)
-        self.history = max(len(events) - min(max(len(events) // 5, 10_000), 100_000), 0)
+        times = np.where(events.time, events.time, undated_time)
+        self.indexes = time_order(times).astype(np.uint32)
+        end_events = min(max(len(events) // 5, _MIN_END_EVENTS), _MAX_END_EVENTS)
+        self.history = max(len(events) - end_events, 0)  # how many events come before the end
+        _, owners = numbered(events.user)
         history = self.indexes[: self.history]
-        history[:] = history[np.argsort(numbered(events.user)[1][history], kind="stable")]
+        by_user = np.argsort(owners[history], kind="stable")
+        self.indexes[: self.history] = history[by_user]
 
     def batches(self, shards: int) -> Iterator[tuple[int, int]]:
-        """Ranges of `places`."""
+        """Where each batch starts and ends in `indexes`."""
         size = len(self.indexes)
-        starts = [*range(0, self.history, _HISTORY_PER_COMMIT * shards)]
-        starts += range(self.history, size, max((size - self.history) // _COMMITS, 200))
+        end_per_commit = max((size - self.history) // _COMMITS, _MIN_END_PER_COMMIT)
+        starts = list(range(0, self.history, _HISTORY_PER_COMMIT * shards))
+        starts += range(self.history, size, end_per_commit)
         return pairwise([*starts, size])

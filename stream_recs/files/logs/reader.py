@@ -1,6 +1,6 @@
 """Reads a log, whole, into valid events and the rows that are not."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
@@ -14,6 +14,7 @@ from stream_recs.api.errors import InputError
 from stream_recs.api.events import FIELDS, PLACEHOLDER_USERS, Checked, Events
 from stream_recs.api.events.readers import complaint
 from stream_recs.api.mapping import FormatOptions, MappingOptions, ReadingKeywords, read_options
+from stream_recs.api.progress import Progress
 from stream_recs.api.settings import Settings
 from stream_recs.arrays import Integers
 from stream_recs.files.formats.blocks import Block, RecordBlock
@@ -88,9 +89,7 @@ def read_logs(
     return map(itemgetter(1), each_file(paths, read))
 
 
-def read_log(
-    name: Path, file: Path, types: Collection[str], reading: Reading, progress: Callable[[int, int], object]
-) -> Log:
+def read_log(name: Path, file: Path, types: Collection[str], reading: Reading, progress: Progress) -> Log:
     translator = Translator(reading.mapping, types, reading.placeholders, reading.span, guessing=True)
     buffer = EventBuffer()
     bad_rows = BadRows()

@@ -35,6 +35,7 @@ class _Reported(msgspec.Struct, frozen=True):
 
 
 def replay(writer: Writer, paths: Sequence[Path], reading: Reading, watcher: Watcher, *, as_new: bool = False) -> Tally:
+    """Applies the rows of the logs that the store lacks, and counts what became of every row."""
     tally = Tally()
     for log in read_logs(paths, writer.rule().event_types, reading, watcher):
         writer.namespace.lay_out()
@@ -67,37 +68,43 @@ def _new_rows(
     else:
         ordinal = ordinals(log.events)
     found = writer.dry_run(log.events.of_file(file, ordinal))
-    is_unfinished = np.arange(len(applied)) < (position.end if position else 0)
+    unfinished_end = position.end if position else 0
+    is_unfinished = np.arange(len(applied)) < unfinished_end
     causes = {
         index: cause for index, cause in found.causes.items() if cause in AMBIGUITIES and not is_unfinished[index]
     }
     if causes:
         raise refusal(log, file, causes)
     rows = log.events.of_file(msgspec.structs.replace(file, as_new=True), ordinal)
-    return rows, ~applied & (found.outcome != Outcome.DUPLICATE)
+    is_new = ~applied & (found.outcome != Outcome.DUPLICATE)
+    return rows, is_new
 
 
 def _report_bad_rows(
     writer: Writer, log: Log, position: FilePosition | None, reading: Reading, watcher: Watcher, tally: Tally
 ) -> None:
-    """Each is reported once. In a later run, it counts among the duplicates."""
+    """Reports and counts the log's bad rows. Those that an earlier run reported count among the duplicates."""
     if not len(log.bad_rows):
         return
     home = writer.namespace.home
     source = REPORTED + log.first_row
     (stored,) = home.positions([source])
     before = msgspec.json.decode(stored or "{}", type=_Reported)
-    reported_rows = before.rows if before.events and before.digest == _digest(log.events[: before.events]) else 0
-    rejected = report_bad_rows(log, reading, watcher, max(reported_rows, position.rows if position else 0))
+    reported_rows = position.rows if position else 0
+    if before.events and before.digest == _digest(log.events[: before.events]):
+        reported_rows = max(reported_rows, before.rows)
+    rejected = report_bad_rows(log, reading, watcher, reported_rows)
     tally.rejected += rejected
     known = len(log.bad_rows) - rejected
     if known:
         tally.duplicates += known
         watcher.noted(f"{log.path}: of the duplicates, {known:,} were rejected before and are still left out.")
     if rejected:
-        after = msgspec.json.encode(_Reported(log.rows, len(log.events), _digest(log.events))).decode()
+        reported = _Reported(log.rows, len(log.events), _digest(log.events))
+        move = Move(source, stored, msgspec.json.encode(reported).decode())
+        no_events = log.events[:0]
         with suppress(SourceConflict):  # another replay of the file has counted them
-            writer.apply(log.events[:0], Origin([Move(source, stored, after)], {"rejected": rejected}), home)
+            writer.apply(no_events, Origin([move], {"rejected": rejected}), home)
 
 
 def _digest(events: Events) -> str:
@@ -105,6 +112,7 @@ def _digest(events: Events) -> str:
 
 
 def _apply(writer: Writer, log: Log, rows: Events, is_new: Array, watcher: Watcher, tally: Tally) -> None:
+    """Commits the new rows, batch by batch."""
     total = int(np.count_nonzero(is_new))
     done = 0
     if not total:
@@ -115,7 +123,7 @@ def _apply(writer: Writer, log: Log, rows: Events, is_new: Array, watcher: Watch
         if start == order.history:
             for shard in shards:
                 if shard.state().backlog > 2 * JOURNAL_BYTES:
-                    compact_unless_busy(shard)  # or each lesson would have the whole journal to add up
+                    compact_unless_busy(shard)  # or each training example would add up the whole journal
         batch = order.indexes[start:end]
         batch = batch[is_new[batch]]
         training = Training.NOT if start < order.history else Training.EAGERLY
