@@ -1,6 +1,7 @@
 """What the dashboard shows of the model, and its search for items."""
 
 import heapq
+from collections.abc import Iterator
 
 import numpy as np
 from msgspec import Struct
@@ -54,21 +55,28 @@ def overview(reader: Reader) -> Overview:
 
 
 def _density(view: View) -> float:
+    """The share of item pairs that have a count, from rows sampled evenly by their number of raters."""
     raters = totals_of(view).raters
     items = np.flatnonzero(raters)
     if len(items) < 2:
         return 0
-    sample = items[np.argsort(raters[items])][(step := len(items) // _SAMPLED_ROWS + 1) // 2 :: step]
-    return float(np.maximum(view.rows(Table.PAIRS, sample).lengths - 1, 0).mean()) / (len(items) - 1)
+    by_raters = items[np.argsort(raters[items])]
+    step = len(items) // _SAMPLED_ROWS + 1
+    sample = by_raters[step // 2 :: step]
+    other_items = np.maximum(view.rows(Table.PAIRS, sample).lengths - 1, 0)
+    return float(other_items.mean()) / (len(items) - 1)
 
 
 class _Titles:
+    """Each item's case-folded title, as of one version of the catalogue."""
+
     version = ""
     folded: dict[str, str] = {}  # noqa: RUF012
 
 
 @consistent
 def search(reader: Reader, query: SearchQuery) -> Search:
+    """The items whose id or title holds every word of the query."""
     view = reader.view
     view.refresh()
     titles = view.kept(_Titles)
@@ -77,16 +85,18 @@ def search(reader: Reader, query: SearchQuery) -> Search:
         titles.version = view.state.catalogue
     words = query.search.casefold().split()
     users = totals_of(view).users.tolist()
-    texts = (
-        (number, f"{name.casefold()} {titles.folded.get(name, '')}") for number, name in enumerate(view.items.names)
-    )
-    numbers = heapq.nlargest(
-        query.n, (number for number, text in texts if all(word in text for word in words)), users.__getitem__
-    )
+    matches = _matching(view.items.names, titles.folded, words)
+    numbers = heapq.nlargest(query.n, matches, key=users.__getitem__)
     names = [view.items.names[number] for number in numbers]
-    return Search(
-        [
-            Found(name, users[number], more.get("title"))
-            for number, name, more in zip(numbers, names, details(view, names), strict=True)
-        ]
-    )
+    found = []
+    for number, name, fields in zip(numbers, names, details(view, names), strict=True):
+        found.append(Found(name, users[number], fields.get("title")))
+    return Search(found)
+
+
+def _matching(names: list[str], folded_titles: dict[str, str], words: list[str]) -> Iterator[int]:
+    """The numbers of the items that have all of the case-folded words."""
+    for number, name in enumerate(names):
+        text = f"{name.casefold()} {folded_titles.get(name, '')}"
+        if all(word in text for word in words):
+            yield number

@@ -198,7 +198,7 @@ class _ShardIntake:
         wanted &= self._writer.namespace.shard_indexes(events.user) == self._shard.index
         events = events[wanted]
         indexes = checked.indexes[wanted].tolist()
-        origin = Origin(moves, left_out, lambda at: unpacked.name_of(indexes[at]))
+        origin = Origin(moves, left_out, partial(_name_of, unpacked, indexes))
         if len(set(events.user)) <= USERS_PER_COMMIT:
             causes = self._writer.apply(events, origin, self._shard).causes
         else:  # one record that no commit can hold: its events go first, in a way that is safe to repeat
@@ -235,6 +235,11 @@ class _ShardIntake:
         if not self._accept_gap:
             raise TopicError(f"{message}. Run `worker --accept-gap` once to go on from the oldest record that it holds")
         log.warning("%s; going on from its oldest record", message)
+
+
+def _name_of(unpacked: Unpacked, indexes: Sequence[int], index: int) -> str:
+    """The unique name of a commit's event. `indexes` says where each of the commit's events is in `unpacked`."""
+    return unpacked.name_of(indexes[index])
 
 
 def _is_recreated(fetch: Fetch, position: Position) -> bool:

@@ -80,7 +80,10 @@ class EmbeddedServer:
         """Returns once the server answers. It is started, once, if it is not running."""
         deadline = time.monotonic() + _START_SECONDS
         started = False
-        while not (reply := supervisor.ask(self._short_path, "PING")).startswith("+PONG"):
+        while True:
+            reply = supervisor.ask(self._short_path, "PING")
+            if reply.startswith("+PONG"):
+                return
             if reply.startswith("-LOADING"):
                 deadline = time.monotonic() + _START_SECONDS
             else:

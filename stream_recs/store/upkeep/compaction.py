@@ -29,7 +29,10 @@ def compact(shard: Shard) -> None:
 def compact_so_far(shard: Shard) -> None:
     """Returns once the commits so far have left the journal, whatever others write or compact meanwhile."""
     goal = shard.state().position
-    while (state := shard.state()).compacted < min(goal, state.position):
+    while True:
+        state = shard.state()
+        if state.compacted >= min(goal, state.position):
+            return
         compact(shard)
         if shard.state() == state:
             raise StoreError("the journal is damaged: `stream-recs rebuild` recomputes the tables")
