@@ -25,6 +25,7 @@ def test_the_reference_is_current():
     assert PAGE.read_text() == current_page(), "run `make docs`"
 
 
+@pytest.mark.slow
 def test_getting_started(capsys):
     port = free_port()
     script = (

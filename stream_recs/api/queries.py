@@ -99,8 +99,8 @@ class RecommendQuery(_RecommendOptions, frozen=True):
     user: Annotated[Id | None, _option("Whom the list is for. Without one it is for anyone.", readers.read_id)] = None
 
 
-class GuestQuery(RecommendQuery, frozen=True, kw_only=True):
-    """The same with a body. With `candidates`, `n` is by default all of them."""
+class ListQuery(RecommendQuery, frozen=True, kw_only=True):
+    """All that a list may be asked with, a body included. With `candidates`, `n` is by default all of them."""
 
     events: Annotated[Sequence[Mapping[str, Any]], _option("A visit, stored nowhere.", max_length=MAX_LIST)] = ()
     items: Annotated[Sequence[Id], _option("A cart, the latest item last.", readers.read_id, max_length=MAX_LIST)] = ()

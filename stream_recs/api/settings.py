@@ -124,7 +124,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def query(self, kind: type[queries.Q], given: Mapping[str, Any]) -> queries.Q:
         """Checks a query's options, and adds the defaults."""
-        table = _QUERY_TABLES.get(queries.RecommendQuery if kind is queries.GuestQuery else kind)
+        table = _QUERY_TABLES.get(queries.RecommendQuery if kind is queries.ListQuery else kind)
         return queries.read_query(kind, given, getattr(self, table) if table else {})
 
     @property

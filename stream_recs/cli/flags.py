@@ -88,7 +88,7 @@ def mapping_of(arguments: Namespace) -> dict[str, Any]:
 def add_query(parser: ArgumentParser, kind: type[queries.Query], choices: Sequence[str] = ()) -> None:
     """Adds a query's ids as positional arguments, and its other options as flags. `choices` are its strategies."""
     for name, option in queries.options_of(kind).items():
-        meaning = option.type.__metadata__[0].description
+        meaning = option.type.__metadata__[0].description.replace("%", "%%")
         if name in ("strategy", "by"):
             meaning += f" One of {', '.join(choices)}."
         if option.default and not option.required:

@@ -77,7 +77,7 @@ def evaluate(arguments: Namespace) -> Status:
     settings = settings_of(arguments)
     with Progress("Asking", " questions") as progress:
         catalogue_options = read_options(CatalogueOptions, settings.catalogue)
-        catalogue, _ = read_catalogue(arguments.catalogue_files, catalogue_options, progress)
+        catalogue, rejected_items = read_catalogue(arguments.catalogue_files, catalogue_options, progress)
         plan = Plan(arguments.questions, settings.ratings, catalogue, arguments.all_strategies)
         result = evaluate(arguments.files, _reading(arguments, settings), plan, progress)
     if arguments.html:
@@ -85,7 +85,7 @@ def evaluate(arguments: Namespace) -> Status:
     tables = [f"{title}\n{table(header, rows)}" for title, header, rows in report.tables(result)]
     text = "\n\n".join([report.summary(result), *tables, "\n".join(result.notes)]).rstrip()
     show(result, text, as_json=arguments.json)
-    return Status.SOME_REJECTED if result.rejected else Status.DONE
+    return Status.SOME_REJECTED if result.rejected or rejected_items else Status.DONE
 
 
 def _reading(arguments: Namespace, settings: Settings, rejects: Path | None = None) -> "Reading":

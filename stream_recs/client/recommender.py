@@ -116,7 +116,7 @@ class Recommender:
         return replay(self.writer(), list(map(Path, paths)), reading, Watcher(), as_new=as_new)
 
     recommend = query_method(
-        queries.GuestQuery,
+        queries.ListQuery,
         Reader.recommend,
         "The best items for a user, a visit (`events`) or a cart (`items`), or among `candidates`.",
     )

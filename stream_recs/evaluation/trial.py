@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from stream_recs.api.queries import GuestQuery, PredictQuery
+from stream_recs.api.queries import ListQuery, PredictQuery
 from stream_recs.client.recommender import Recommender
 from stream_recs.evaluation.questions import Question, Task, Trial
 from stream_recs.write.batches import EVENTS_PER_COMMIT
@@ -36,7 +36,7 @@ def run_trial(recs: Recommender, trial: Trial, strategies: Mapping[Task, Sequenc
                 answered.errors[strategy] = (3 if rating is None else rating) - events.value[index]
             else:
                 is_repeat = question.task is Task.REPEAT
-                query = GuestQuery(
+                query = ListQuery(
                     question.user, n=TOP, strategy=strategy, include_seen=is_repeat, candidates=trial.candidates
                 )
                 answered.lists[strategy] = [entry.item for entry in reader.recommend(query)]

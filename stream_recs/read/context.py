@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from stream_recs.api.queries import GuestQuery
+from stream_recs.api.queries import ListQuery
 from stream_recs.arrays import ItemNumbers
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts
@@ -31,7 +31,7 @@ class Context(_Sharing):
     """The live tables, the query, and what is known of the user or guest: nothing, if they are new."""
 
     def __init__(
-        self, view: View, query: GuestQuery, facts: Facts, user_number: int = UNNUMBERED, source: str | None = None
+        self, view: View, query: ListQuery, facts: Facts, user_number: int = UNNUMBERED, source: str | None = None
     ) -> None:
         super().__init__()
         self.view = view

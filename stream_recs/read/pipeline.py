@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stream_recs.api.queries import GuestQuery
+from stream_recs.api.queries import ListQuery
 from stream_recs.api.replies import Reason
 from stream_recs.read.context import Context
 from stream_recs.read.definitions import Strategy
@@ -25,7 +25,7 @@ class Listing(NamedTuple):
     reasons: list[list[Reason] | None]  # for each item of the page
 
 
-def make_list(view: View, query: GuestQuery, chosen: Strategy, source: str | None = None) -> Listing:
+def make_list(view: View, query: ListQuery, chosen: Strategy, source: str | None = None) -> Listing:
     """`source` is the item that `similar` is about."""
     context = load_context(view, query, source)
     ranking = Ranking()

@@ -1,7 +1,7 @@
 """A user's profile, as `user` and `export` show it."""
 
 from stream_recs.api.events.times import write_time
-from stream_recs.api.queries import GuestQuery
+from stream_recs.api.queries import ListQuery
 from stream_recs.api.replies import Export, Fact, RatedItem
 from stream_recs.model.description import describe, list_facts
 from stream_recs.model.ratings import SCALE, UNRATED
@@ -39,7 +39,7 @@ def export(view: View, user: str) -> Export:
         account=person.name or user,
         guests=list(person.guests),
         erased=write_time(person.erased) if person.erased else None,
-        items=rated_items(Context(view, GuestQuery(user), profile.facts)),
+        items=rated_items(Context(view, ListQuery(user), profile.facts)),
         facts=[
             Fact(view.items.names[item], kind, time, amount)
             for item, kind, time, amount in list_facts(profile.facts, view.rule)

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from stream_recs.api import replies
 from stream_recs.api.errors import InputError, StoreError
 from stream_recs.api.queries import (
-    GuestQuery,
+    ListQuery,
     NeighboursQuery,
     PairQuery,
     PredictQuery,
@@ -88,7 +88,7 @@ class Reader:
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
         view = self.view
         strategy = chosen("strategy", STRATEGIES, query.strategy)
-        whole = query if isinstance(query, GuestQuery) else GuestQuery(**asdict(query))
+        whole = query if isinstance(query, ListQuery) else ListQuery(**asdict(query))
         if strategy.needs_user and not (whole.user or whole.events or whole.items or whole.candidates):
             raise InputError(f"user: is missing; the strategy {query.strategy} needs one, or a visit")
         _, page, reasons = make_list(view, whole, strategy)
@@ -101,7 +101,7 @@ class Reader:
     def similar(self, query: SimilarQuery) -> replies.SimilarItems:
         view = self.view
         strategy = chosen("by", SIMILARITIES, query.by)
-        context, page, _ = make_list(view, GuestQuery(**query.list_options), strategy, query.item)
+        context, page, _ = make_list(view, ListQuery(**query.list_options), strategy, query.item)
         items = [entry.item for entry in page]
         support = strategy.support(context)[view.numbers_of(items)].tolist() if strategy.support else [0] * len(items)
         rows = zip(page, support, details(view, items), strict=True)
@@ -111,7 +111,7 @@ class Reader:
 
     @consistent
     def neighbours(self, query: NeighboursQuery) -> replies.Neighbours:
-        context = load_context(self.view, GuestQuery(query.user))
+        context = load_context(self.view, ListQuery(query.user))
         near = neighbourhood(context, query)
         names = group_of(self.view, near.users[: query.n]).names
         rows = zip(names, near.similarity.tolist(), near.weight.tolist(), near.overlap.tolist(), strict=False)
@@ -120,7 +120,7 @@ class Reader:
     @consistent
     def predict(self, query: PredictQuery) -> replies.Prediction:
         predictor = chosen("strategy", PREDICTORS, query.strategy)
-        return predict(load_context(self.view, GuestQuery(query.user)), predictor, query)
+        return predict(load_context(self.view, ListQuery(query.user)), predictor, query)
 
     @consistent
     def pair(self, query: PairQuery) -> replies.Pair:
@@ -136,7 +136,7 @@ class Reader:
 
     @consistent
     def user(self, query: UserQuery) -> replies.Profile:
-        return replies.Profile(profiles.rated_items(load_context(self.view, GuestQuery(query.user))))
+        return replies.Profile(profiles.rated_items(load_context(self.view, ListQuery(query.user))))
 
     @consistent
     def export(self, query: UserQuery) -> replies.Export:

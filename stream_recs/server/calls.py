@@ -96,7 +96,7 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
             "The same for a visit, a cart or given candidates",
             Reader.recommend,
             replies.Recommendations,
-            queries.GuestQuery,
+            queries.ListQuery,
             need=Need.LISTS,
         ),
         query_call(

@@ -58,7 +58,7 @@ class Question:
 
     def parsed(self, settings: Settings) -> queries.Query:
         """The checked query, within the browser key's limits if it came with that key."""
-        url_kind = queries.RecommendQuery if self.kind is queries.GuestQuery else self.kind
+        url_kind = queries.RecommendQuery if self.kind is queries.ListQuery else self.kind
         given = parameters_in(self.parameters, url_kind) | options_in(self.body)
         if not self.is_public:
             return checked_query(settings, self.kind, given)
@@ -137,7 +137,7 @@ def _cost_of_list(query: queries.RecommendQuery, small_catalogue: bool) -> Cost:
         return Cost.COSTLY
     listed = query.n
     given = len(query.exclude) + len(query.seen_types)
-    if isinstance(query, queries.GuestQuery):
+    if isinstance(query, queries.ListQuery):
         given += len(query.events) + len(query.items) + len(query.candidates or ())
         if query.candidates is not None:
             listed = min(listed, len(query.candidates))

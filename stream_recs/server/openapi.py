@@ -34,7 +34,7 @@ def openapi(calls: Sequence[Call]) -> Json:
         queries.MergeQuery,
         replies.Refusal,
         replies.PartialReceipt,
-        queries.GuestQuery,
+        queries.ListQuery,
         *(call.reply for call in calls),
     ]
     references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_recs.api.queries import GuestQuery
+from stream_recs.api.queries import ListQuery
 from stream_recs.arrays.grouping import among, weighted_sum
 from stream_recs.model.blend import Blend
 from stream_recs.read.context import Candidates, Context
@@ -62,7 +62,7 @@ class Trainer:
         trained = Trained()
         with suppress(StaleRead):  # another process has compacted the journal meanwhile
             for example in islice(self._examples(state, change), _ration(state, events, training)):
-                context = Context(self._view, GuestQuery(), example.facts)
+                context = Context(self._view, ListQuery(), example.facts)
                 blend, is_hit = _trained_on(trained.blend or self._stored(), context, example)
                 trained = Trained(blend, trained.examples + 1, trained.hits + is_hit)
         return trained

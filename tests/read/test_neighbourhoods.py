@@ -87,6 +87,13 @@ def test_every_formula_matches_a_plain_version_as_ratings_change(open_new, shard
             assert_matches(recs, Reference(log[:end], window), **options)
 
 
+OPTIONS_OF = {
+    "item-item": ["k", "shrinkage", "min_similarity"],
+    "user-user": ["k", "shrinkage", "min_similarity", "negative", "similarity"],
+    "bias-from-mean": [],
+}
+
+
 def assert_matches(recs, reference, k, **options):
     plain, items = Plain(reference), reference.items
     for j in items:
@@ -103,11 +110,12 @@ def assert_matches(recs, reference, k, **options):
             "bias-from-mean": {j: plain.bias_from_mean(user, j) for j in items},
         }
         for strategy, by_item in expected.items():
+            used = {name: (options | {"k": k})[name] for name in OPTIONS_OF[strategy]}
             for j, right in by_item.items():
-                got = recs.predict(user, j, strategy=strategy, k=k, **options)
+                got = recs.predict(user, j, strategy=strategy, **used)
                 assert ((got.raw, got.support) if got.strategy == strategy else None) == pytest.approx(right)
             if strategy == "item-item" or (strategy == "user-user" and options["similarity"] == "pearson"):
-                listed = recs.recommend(user, strategy=strategy, include_seen=True, k=k, **options)
+                listed = recs.recommend(user, strategy=strategy, include_seen=True, **used)
                 scores = {j: right[0] for j, right in by_item.items() if right}
                 assert {entry.item: entry.score for entry in listed} == pytest.approx(scores)
 
@@ -155,7 +163,10 @@ def test_every_interface_gives_the_same_answer(store, recs):
             assert msgspec.to_builtins(getattr(recs, name)(**subject, **options)) == reply
         assert server.get("/v1/similar", item="i1", by="colour") == (
             400,
-            {"error": "by: 'colour' is unknown; the choices are auto, adjusted-cosine, also-viewed, also-bought"},
+            {
+                "error": "by: 'colour' is unknown; the choices are auto, content, adjusted-cosine, also-viewed, "
+                "also-bought"
+            },
         )
 
 
@@ -166,6 +177,7 @@ def test_options_can_have_defaults(store, recs):
         assert astuple(other.predict("u1", "i1"))[2:] == (1, "item-item")
 
 
+@pytest.mark.slow
 def test_movielens_folds(open_new, tmp_path):
     errors = fold_errors(open_new, tmp_path, ["user-user", "item-item"])
     assert np.abs(errors["user-user"]).mean() <= 0.735

@@ -59,6 +59,7 @@ def test_neither_a_bestseller_nor_a_coincidence_comes_first(recs, by, kind):
     assert [names(recs.similar(f"main-{at}", by=by))[0] for at in range(10)] == [f"companion-{at}" for at in range(10)]
 
 
+@pytest.mark.slow
 def test_star_wars_is_like_its_sequels(recs):
     recs.replay(dataset("raw/ml-100k/u.data"))
     assert {"172", "181"} <= set(names(recs.similar(50, by="adjusted-cosine")))

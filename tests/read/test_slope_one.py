@@ -69,6 +69,7 @@ def test_movielens_top_five(recs):
     assert recs.predict(1, 1653) == Prediction(5, 6.375, 8, "slope-one")
 
 
+@pytest.mark.slow
 def test_movielens_folds(open_new, tmp_path):
     errors = fold_errors(open_new, tmp_path, ["slope-one"])["slope-one"]
     assert np.abs(errors).mean() == pytest.approx(0.7399, abs=5e-5)

@@ -21,7 +21,7 @@ from stream_recs.store.connection.client import Connection
 PAGE = Path(__file__).parents[2] / "docs/reference.md"
 _KEYS = {Need.NOTHING: "none", Need.EVENTS: "API or events", Need.LISTS: "API or browser", Need.EVERYTHING: "API"}
 _QUERIES = {
-    "recommend": queries.GuestQuery,
+    "recommend": queries.ListQuery,
     "similar": queries.SimilarQuery,
     "predict": queries.PredictQuery,
     "neighbours": queries.NeighboursQuery,

@@ -36,7 +36,7 @@ class ShardCopy(Struct):
     sources: dict[str, str]
     counters: dict[str, int]
     weights: bytes
-    certainty: bytes
+    certainty: bytes  # the weights' precision
     profile_parts: int
     first_users: list[int] = []  # format 1 has neither of these
     second_times: list[int] = []

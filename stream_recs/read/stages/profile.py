@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_recs.api.errors import InputError
 from stream_recs.api.events import check_records, times
-from stream_recs.api.queries import GuestQuery
+from stream_recs.api.queries import ListQuery
 from stream_recs.model.facts import Facts, learn
 from stream_recs.model.profiles import UNNUMBERED, Profiles
 from stream_recs.read.context import Context
@@ -15,7 +15,7 @@ class LargeProfile(Exception):
     """The user has more facts than the view's `most_facts`."""
 
 
-def load_context(view: View, query: GuestQuery, source: str | None = None) -> Context:
+def load_context(view: View, query: ListQuery, source: str | None = None) -> Context:
     profile = load_profile(view, query.user)
     facts = profile.facts
     if query.events or query.items:
@@ -37,7 +37,7 @@ def load_profile(view: View, user: str | None) -> Profiles:
     return profile
 
 
-def _with_visit(facts: Facts, query: GuestQuery, view: View) -> Facts:
+def _with_visit(facts: Facts, query: ListQuery, view: View) -> Facts:
     """A cart's items count as saved, in their order. Items that the store has never seen are related to nothing."""
     visit = [{**event, "user": "guest"} for event in query.events]
     visit += [{"user": "guest", "item": item, "type": "save"} for item in query.items]

@@ -73,8 +73,8 @@ def _decoded(stored: str) -> Erasure:
     return Erasure(int(stored)) if stored.isdigit() else json.decode(stored, type=Erasure)  # format 1 kept the time
 
 
-def set_state(shard: Shard, fields: Mapping[str, str | int], certainty: bytes) -> None:
+def set_state(shard: Shard, fields: Mapping[str, str | int], precision: bytes) -> None:
     shard.connection.command(
         "HSET", shard.keys.meta, "format", FORMAT, "restore", secrets.token_hex(8), *chain.from_iterable(fields.items())
     )
-    shard.connection.command("SET", shard.keys.certainty, certainty)
+    shard.connection.command("SET", shard.keys.precision, precision)
