@@ -16,6 +16,7 @@ def as_json(*arguments):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_from_a_file_to_a_recommendation(tmp_path):
     write_csv(tmp_path / "log.csv", [rate("amy", "gaga", 3), rate("amy", "\x1b[2Jphoenix", 4), rate("-7", "gaga", 4)])
     assert as_json("replay", "log.csv") == {"accepted": 3, "duplicates": 0, "ignored": 0, "rejected": 0}

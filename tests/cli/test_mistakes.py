@@ -36,6 +36,7 @@ def test_expire_asks_before_it_removes_most(store, recs):
     assert json.loads(run(*expire, "--yes", **store).stdout) == {"removed": 2}
 
 
+@pytest.mark.slow
 def test_in_the_wrong_folder_or_namespace_nothing_is_made_or_replaced(store, recs, tmp_path):
     recs.ingest(simulated(20))
     recs.backup(good := tmp_path / "good.zip")

@@ -32,6 +32,7 @@ def test_an_event_reads_back_as_it_was_sent(event):
     assert encode_lines(received) == encode_lines(sent) and received.time.tolist() == sent.time.tolist()
 
 
+@pytest.mark.slow
 def test_a_file_is_packed_and_counted_once(broker, stack, recs, tmp_path):
     recs.namespace().lay_out()
     for size in (300, 300, 400):
@@ -104,6 +105,7 @@ def test_publish_says_how_far_it_got(broker, stack, tmp_path):
     assert slow.returncode == 1
 
 
+@pytest.mark.slow
 def test_tls_and_sasl(store, recs, tmp_path):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")

@@ -45,6 +45,7 @@ def test_no_answer_can_see_its_own_future(tmp_path):
     assert result.ratings
 
 
+@pytest.mark.slow
 def test_the_command_prints_scores_and_writes_a_report(tmp_path, store, recs):
     log = write_csv(tmp_path / "<b>.csv", shop_events())
     done = run("evaluate", log, "--questions", 200, "--html", "report.html", "--json", **store)
@@ -64,6 +65,7 @@ def test_a_stores_flags_are_refused(tmp_path):
         assert done.returncode == 2 and ("--redis" in done.stderr or "--namespace: has no meaning" in done.stderr)
 
 
+@pytest.mark.slow
 def test_small_and_undated_logs_say_what_could_be_measured(tmp_path):
     with pytest.raises(LogError, match=r"too small to measure, with 20 events.*30 are needed"):
         evaluate([write_csv(tmp_path / "log.csv", simulated(20))], Reading(), Plan(100), Watcher())
@@ -81,6 +83,7 @@ def test_the_next_visit_is_all_that_is_new_before_the_next_absence():
     assert [(one.index, one.right) for one in asked if one.task is Task.NEXT_VISIT] == [(20, {"a", "b"}), (23, {"c"})]
 
 
+@pytest.mark.slow
 def test_all_four_measures_with_popular_beside_each(tmp_path):
     log = orders(600)
     titles = {f"{one['item']},thing of {one['item'][:2]}" for one in log}

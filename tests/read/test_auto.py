@@ -50,6 +50,7 @@ def news(size):
     return [click(chance.randrange(300), at // 12 - (chance.random() < 0.2), START + 60 * at) for at in range(size)]
 
 
+@pytest.mark.slow
 def test_it_learns_what_matters_and_every_server_has_it(store, open_new, monkeypatch):
     def hit_rate(recs, log):
         stream(recs, log[:2000], 10)

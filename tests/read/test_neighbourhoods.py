@@ -75,6 +75,7 @@ options = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32), st.sampled_from([3, 1000]), options)
 @settings(max_examples=12)
 def test_every_formula_matches_a_plain_version_as_ratings_change(open_new, shards, seed, window, options):

@@ -5,6 +5,7 @@ import tracemalloc
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,6 +20,7 @@ from tests.support.logs import rate, simulated
 from tests.support.reference import Reference
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32), st.sampled_from([1, 3000, 1 << 20]), st.sampled_from([7, 1 << 20]))
 @settings(max_examples=12)
 def test_rows_are_exact_in_a_cache_of_any_size(open_new, monkeypatch, seed, cache_bytes, worth_scipy):

@@ -139,6 +139,7 @@ def test_a_stalled_redis_gives_an_error(tmp_path):
         assert recs.stats().events == 0
 
 
+@pytest.mark.slow
 def test_no_message_holds_a_password(tmp_path):
     with RedisServer(tmp_path, password="right") as server:
         for url, cause in [

@@ -3,6 +3,7 @@
 import json
 from types import SimpleNamespace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +19,7 @@ NO_REJECTS = SimpleNamespace(send=lambda unpacked, causes: None)
 spans = st.tuples(st.integers(0, 1), st.integers(0, END), st.integers(0, END))
 
 
+@pytest.mark.slow
 @given(
     st.sets(st.integers(0, END - 1)), st.lists(st.tuples(st.integers(0, 1), st.lists(spans, min_size=1, max_size=4)))
 )

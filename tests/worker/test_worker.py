@@ -167,6 +167,7 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
+@pytest.mark.slow
 def test_an_agent_that_raises_ends_the_worker_and_loses_nothing(broker, stack, recs):
     broker.produce("events", LOG)
     stops_with("ZeroDivisionError", command=[sys.executable, "-c", FAULTY], **stack)
@@ -222,6 +223,7 @@ def test_a_replayed_history_and_the_topic_may_overlap(broker, stack, recs, tmp_p
     Reference(LOG).assert_matches(recs)
 
 
+@pytest.mark.slow
 def test_a_history_that_format_1_replayed_needs_since(broker, stack, recs, tmp_path):
     recs.restore(FIXTURES / "format-1" / "backup.zip")
     before, (start, later) = recs.stats().events, (rate("u1", "new", 2, time=START + at) for at in (60, 10**6))
@@ -235,6 +237,7 @@ def test_a_history_that_format_1_replayed_needs_since(broker, stack, recs, tmp_p
         applied(recs, before + 2)
 
 
+@pytest.mark.slow
 def test_rows_that_cannot_be_told_from_stored_ones_are_rejected(broker, stack, recs, tmp_path):
     recs.replay(write_csv(tmp_path / "dated.csv", LOG[:5]))
     undated = write_csv(tmp_path / "undated.csv", [event | {"time": None} for event in LOG[:5]])

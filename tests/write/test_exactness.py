@@ -78,6 +78,7 @@ def test_any_order_of_many_occasions_dated_or_not(open_new, seed, span):
     assert profiles[0] == profiles[1]
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32), st.integers(2, 8))
 @settings(max_examples=8)
 def test_concurrent_writers_compactions_and_readers(open_new, monkeypatch, seed, window):

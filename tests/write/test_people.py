@@ -72,6 +72,7 @@ class Model:
         self.events = [event for event in self.events if (event["user"], event["item"]) in kept]
 
 
+@pytest.mark.slow
 @given(st.lists(steps, min_size=3, max_size=12))
 @settings(max_examples=50)
 def test_any_mix_equals_a_fresh_replay_of_what_should_remain(open_new, shards, tmp_path, steps):

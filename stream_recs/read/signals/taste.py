@@ -25,8 +25,9 @@ def _strengths(context: Context) -> Floats:
 
 def _tastes(candidates: Candidates) -> Scores:
     near = neighbourhoods(candidates.view, candidates.items)
-    sums: Scores = np.einsum("ij,ij->i", candidates.context.shared(_strengths).take(near.items), near.weights)
-    return np.arcsinh(sums / _FLOOR, out=sums)
+    sums = np.einsum("ij,ij->i", candidates.context.shared(_strengths).take(near.items), near.weights)
+    tastes: Scores = np.arcsinh(sums / _FLOOR)
+    return tastes
 
 
 def _values(candidates: Candidates) -> Scores:
