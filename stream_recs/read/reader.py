@@ -1,7 +1,8 @@
 """Answers queries. Each sees the tables and its user's profile as of one commit."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -23,7 +24,7 @@ from stream_recs.api.rule import Rule
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
-from stream_recs.read import profiles
+from stream_recs.read import profiles, taste
 from stream_recs.read.adjusted_cosines import adjusted_cosine
 from stream_recs.read.options import chosen
 from stream_recs.read.other_users import group_of
@@ -33,7 +34,6 @@ from stream_recs.read.stages.profile import load_context
 from stream_recs.read.statistics import totals_of
 from stream_recs.read.strategies import PREDICTORS, SIMILARITIES, STRATEGIES
 from stream_recs.read.strategies.user_user import neighbourhood
-from stream_recs.read.taste import neighbourhoods
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.state import StaleRead
 from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
@@ -168,7 +168,7 @@ class Reader:
 
     @consistent
     def warm_up(self) -> None:
-        """Prepares what nearly every list needs: the content, and the rows of a small catalogue's most rated items."""
+        """Prepares what nearly every list needs: taste, content, and in a small catalogue the most used rows."""
         view = self.view
         view.refresh()
         self.has_small_catalogue = view.is_narrow
@@ -177,5 +177,15 @@ class Reader:
             for start in range(0, len(items), DENSE_ROWS_AT_ONCE):
                 for table in (Table.PAIRS, Table.SEQUENCES):
                     view.matrix(table, items[start : start + DENSE_ROWS_AT_ONCE])
-            neighbourhoods(view, items)
+        for _ in taste.renewal(view):
+            pass
         content_of(view)
+
+    def renewal(self) -> Iterator[bool]:
+        """Short steps that renew caches before they run out, so that no list waits for that. Each gives True."""
+        view = self.view
+        with suppress(StaleRead):  # the next renewal starts afresh
+            view.refresh()
+            for _ in taste.renewal(view):
+                yield True
+                view.refresh()

@@ -5,20 +5,22 @@ For an item j with nearest items N, the weights w solve
     (C[N, N] + ridge) w = C[N, j]
 
 where C is Slope One's live table of counts. That is EASE (Steck, 2019) for one item at a time, over chosen neighbours
-as in SLIM (Ning and Karypis, 2011). It needs no pass over events. Weights are worked out when a query first needs them.
+as in SLIM (Ning and Karypis, 2011). It needs no pass over events. Weights are worked out when a query first needs them,
+and in a server ahead of that.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_recs.arrays import Floats, ItemNumbers, Mask
+from stream_recs.arrays import Counts, Floats, Indexes, ItemNumbers
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.read.statistics import lots_of, totals_of
 from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
-from stream_recs.store.views.view import View
+from stream_recs.store.views.view import Lag, View
 
 NEIGHBOURS = 100
 MOST_ITEMS = 4096  # only this many of the most rated have weights, or are neighbours
@@ -26,7 +28,10 @@ FEWEST_RATERS = 3
 _RIDGE = 20
 _RIDGE_PER_RATER = 0.8
 _DRIFT = 0.25  # the share by which all events, or an item's raters, may grow before weights are worked out again
+LAG = Lag(_DRIFT, seconds=60)
 _SOLVES_AT_ONCE = 256
+_ROWS_PER_STEP = 32  # a step of a renewal takes a few milliseconds
+_SOLVES_PER_STEP = 12
 
 
 class Neighbourhoods(NamedTuple):
@@ -45,7 +50,12 @@ def least_raters(view: View) -> int:
 
 
 def neighbourhoods(view: View, items: ItemNumbers) -> Neighbourhoods:
-    return view.lagging(_Cache, _DRIFT).of(items)
+    return view.lagging(_Cache, LAG).of(items)
+
+
+def renewal(view: View) -> Iterator[None]:
+    """Short steps that work out every item's weights, if those in use will soon be too old."""
+    return view.renewal(_Cache, LAG, _Cache.fill)
 
 
 class _Cache:
@@ -57,50 +67,79 @@ class _Cache:
         self._weights = Growing(np.zeros((1, NEIGHBOURS), np.float32))
 
     def of(self, items: ItemNumbers) -> Neighbourhoods:
-        view = self._view
-        self._row.pad_to(len(view.items))
-        self._raters.pad_to(len(view.items))
-        raters = totals_of(view).raters
-        least = view.nearly_fresh(least_raters)
-        now = raters.take(items)
-        due = items[(now >= least) & (now > (1 + _DRIFT) * self._raters.array.take(items))]
+        self._grow()
+        raters = totals_of(self._view).raters.take(items)
+        has_drifted = raters > (1 + _DRIFT) * self._raters.array.take(items)
+        due = items[has_drifted & (raters >= self._view.nearly_fresh(least_raters))]
         for start in range(0, len(due), _SOLVES_AT_ONCE):
-            some = due[start : start + _SOLVES_AT_ONCE]
-            solved = _solve(view, some, raters >= least)
-            self._row.array[some] = len(self._weights.array) + np.arange(len(some))
-            self._raters.array[some] = raters[some]
-            self._neighbours.extend(solved.items)
-            self._weights.extend(solved.weights)
+            self._solve(due[start : start + _SOLVES_AT_ONCE])
         rows = self._row.array.take(items)
         return Neighbourhoods(self._neighbours.array.take(rows, axis=0), self._weights.array.take(rows, axis=0))
 
+    def fill(self) -> Iterator[None]:
+        """Solves for all items, from one table of the counts among them."""
+        self._grow()
+        items, raters = _weighted_items(self._view)
+        table = np.zeros((len(items), len(items)), np.float32)
+        for start in range(0, len(items), _ROWS_PER_STEP):
+            some = slice(start, start + _ROWS_PER_STEP)
+            table[some] = _counts(self._view, items[some], items)
+            yield
+        np.fill_diagonal(table, 0)
+        for start in range(0, len(items), _SOLVES_PER_STEP):
+            some = slice(start, start + _SOLVES_PER_STEP)
+            nearest, shared = _nearest(table[some], raters)
+            self._keep(items[some], raters[some], items[nearest], _ridge(table, nearest, shared, raters[nearest]))
+            yield
 
-def _solve(view: View, items: ItemNumbers, may_be_neighbour: Mask) -> Neighbourhoods:
+    def _solve(self, items: ItemNumbers) -> None:
+        """Solves for a few items, from a table of only their neighbours."""
+        others, raters = _weighted_items(self._view)
+        counts = _counts(self._view, items, others)
+        counts[items[:, None] == others] = 0
+        nearest, shared = _nearest(counts, raters)
+        used, indexes = np.unique(np.where(shared > 0, nearest, 0), return_inverse=True)
+        table = _counts(self._view, others[used], others[used])
+        weights = _ridge(table, indexes.reshape(nearest.shape), shared, raters[nearest])
+        self._keep(items, totals_of(self._view).raters[items], others[nearest], weights)
+
+    def _keep(self, items: ItemNumbers, raters: Counts, neighbours: ItemNumbers, weights: Floats) -> None:
+        spare_cells = ((0, 0), (0, NEIGHBOURS - weights.shape[1]))
+        self._row.array[items] = len(self._weights.array) + np.arange(len(items))
+        self._raters.array[items] = raters
+        self._neighbours.extend(np.pad(neighbours, spare_cells).astype(np.int32))
+        self._weights.extend(np.pad(weights, spare_cells))
+
+    def _grow(self) -> None:
+        self._row.pad_to(len(self._view.items))
+        self._raters.pad_to(len(self._view.items))
+
+
+def _weighted_items(view: View) -> tuple[ItemNumbers, Counts]:
+    """The items that have weights, and their raters. Their order makes ties fall alike on every server."""
     raters = totals_of(view).raters
-    others = np.flatnonzero(may_be_neighbour)
-    others = others[np.argsort(lots_of(view)[others])]  # so that ties fall alike on every server
-    counts = _counts(view, items, others)
-    counts[items[:, None] == others] = 0
-    size = min(NEIGHBOURS, len(others))
-    nearest = np.argpartition(counts / -np.sqrt(raters[others], dtype=np.float32), size - 1, axis=1)[:, :size]
-    shared = np.take_along_axis(counts, nearest, axis=1)
+    items = np.flatnonzero(raters >= view.nearly_fresh(least_raters))
+    items = items[np.argsort(lots_of(view)[items])]
+    return items, raters[items]
 
-    # One table of counts among all the neighbours. A spare cell points at its last row and column, which are empty.
-    used, index = np.unique(nearest[shared > 0], return_inverse=True)
-    table = np.zeros((len(used) + 1, len(used) + 1), np.float32)
-    table[:-1, :-1] = _counts(view, others[used], others[used])
-    cells = np.full(nearest.shape, len(used))
-    cells[shared > 0] = index
-    grams = table.take(cells[:, :, None] * len(table) + cells[:, None, :])
+
+def _nearest(counts: Floats, raters: Counts) -> tuple[Indexes, Floats]:
+    """For each row of counts, the columns with the highest cosines, and the counts there."""
+    size = min(NEIGHBOURS, len(raters))
+    nearest = np.argpartition(counts / -np.sqrt(raters, dtype=np.float32), size - 1, axis=1)[:, :size]
+    return nearest, np.take_along_axis(counts, nearest, axis=1)
+
+
+def _ridge(table: Floats, neighbours: Indexes, shared: Floats, raters: Counts) -> Floats:
+    """The weights of each row of neighbours, which are indexes into the table. One that shares no user gets 0."""
+    grams = table.take(neighbours[:, :, None] * len(table) + neighbours[:, None, :])
+    grams *= shared[:, :, None] > 0
+    grams *= shared[:, None, :] > 0
     grams = np.maximum(grams, grams.transpose(0, 2, 1))  # a shortlist may lack a cell that the other row has
-    grams[:, np.arange(size), np.arange(size)] = raters[others[nearest]] * (1 + _RIDGE_PER_RATER) + _RIDGE
-
-    solved = Neighbourhoods(
-        np.zeros((len(items), NEIGHBOURS), np.int32), np.zeros((len(items), NEIGHBOURS), np.float32)
-    )
-    solved.items[:, :size] = others[nearest]
-    solved.weights[:, :size] = np.linalg.solve(grams, shared[:, :, None])[:, :, 0]
-    return solved
+    diagonal = np.arange(neighbours.shape[1])
+    grams[:, diagonal, diagonal] = raters * (1 + _RIDGE_PER_RATER) + _RIDGE
+    weights: Floats = np.linalg.solve(grams, shared[:, :, None])[:, :, 0]
+    return weights
 
 
 def _counts(view: View, rows: ItemNumbers, columns: ItemNumbers) -> Floats:

@@ -28,6 +28,7 @@ from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.requests import SMALL_BYTES, options_in, parameters_in
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
 
+_RENEWAL_SECONDS = 5  # between looks at the caches
 _ORDINARY_BYTES = 4 << 10
 _ORDINARY_ITEMS = 50
 _MEDIUM_ITEMS = 1500  # listed, passed over and given, together
@@ -82,8 +83,11 @@ class Answerer:
         self._costly = costly
         self._parse_thread = WorkerThread("long queries")
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+        self._renewing: asyncio.Task[None] | None = None
 
     async def answer(self, question: Question) -> object:
+        if not self._renewing:
+            self._renewing = asyncio.create_task(self._keep_renewing())
         if question.size > SMALL_BYTES and not question.is_public:
             return await self._in_costly_process(question)
         if question.size > _ORDINARY_BYTES:
@@ -100,6 +104,15 @@ class Answerer:
             async with self._turn(Cost.COSTLY):
                 return await self._in_costly_process(question)
         return await self._in_costly_process(question)
+
+    async def _keep_renewing(self) -> None:
+        """Renews the reader's caches in time. Each step waits its turn among the queries."""
+        while True:
+            await asyncio.sleep(_RENEWAL_SECONDS)
+            steps = self._reader.renewal()
+            with suppress(StoreError):  # queries report it
+                while await self._query_thread.run(next, steps, False):
+                    pass
 
     @asynccontextmanager
     async def _turn(self, group: Hashable) -> AsyncIterator[None]:

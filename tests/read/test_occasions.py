@@ -1,5 +1,6 @@
 """`auto` on each occasion, and lists that must not look wrong at a glance. All events are simulated."""
 
+import itertools
 import random
 from collections import Counter
 
@@ -129,6 +130,44 @@ def test_the_weights_of_taste_are_a_ridge_regression(shards, recs, monkeypatch, 
     found = np.bincount(near.items[0], near.weights[0], len(view.items))
     assert len(others) > 30 and found[others] == pytest.approx(expected, abs=1e-5)
     assert np.count_nonzero(found) == len(others)
+
+
+def test_taste_is_renewed_in_steps_before_it_runs_out_and_never_across_an_erasure(shards, recs):
+    def weights(reader):
+        near = taste.neighbourhoods(reader.view, reader.view.numbers_of(["d2-0"]))
+        return {
+            reader.view.items.names[item]: weight
+            for item, weight in zip(*near.items, *near.weights, strict=False)
+            if weight
+        }
+
+    def exact():
+        (fresh := recs.reader()).view.refresh()
+        return pytest.approx(weights(fresh), abs=1e-6)
+
+    recs.ingest(orders(2000))
+    server, seconds = recs.reader(), 0
+    server.view.clock = lambda: seconds
+    server.warm_up()
+    assert weights(server) == exact()
+    seconds = 1000  # nothing has happened, so nothing is due
+    assert not list(server.renewal())
+
+    recs.ingest(event(f"new-{at}", item, "purchase", END) for at in range(5) for item in ("d2-0", "d2-1"))
+    seconds += 45
+    server.view.refresh()
+    before = weights(server)
+    for _ in server.renewal():
+        assert weights(server) == before
+    assert weights(server) == exact() != before
+
+    recs.ingest(event("new-0", "d2-2", "purchase", END))
+    seconds += 45
+    steps = server.renewal()
+    assert all(itertools.islice(steps, 12))
+    recs.forget("new-1")
+    assert not list(steps)
+    assert weights(server) == exact()
 
 
 def test_an_erased_users_share_leaves_at_once(recs, open_new):

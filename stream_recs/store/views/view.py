@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -20,6 +20,7 @@ from stream_recs.store.schema.state import State
 from stream_recs.store.shard import Shard
 
 LAG_SECONDS = 30
+_RENEWAL_POINT = 0.7  # of a cache's lag
 _LARGE_CATALOGUE = 10_000
 _ALWAYS_FRESH_EVENTS = 10_000  # in a store with fewer, no cache lags
 _basis = attrgetter("generation", "rule", "removals")  # no cache may lag behind these
@@ -35,11 +36,19 @@ class ItemList(Protocol):
     def __len__(self) -> int: ...
 
 
+class Lag(NamedTuple):
+    """How far a cache may be behind. It never is behind an erasure."""
+
+    share: float  # of all events
+    seconds: float
+
+
 class _Cached(NamedTuple):
     value: Any
     state: State
-    made: float
+    made: float  # or last known to be up to date
     names: list[str]
+    is_whole: bool = False  # and not filled as queries need it
 
 
 class View(ABC):
@@ -129,24 +138,37 @@ class View(ABC):
             self._kept[make] = make()
         return cast(T, self._kept[make])
 
-    def lagging(self, make: Callable[["View"], T], share: float = 0.01) -> T:
-        """A cache for what is too dear to work out for each commit.
+    def lagging(self, make: Callable[["View"], T], lag: Lag | None = None) -> T:
+        """A cache for what is too dear to work out for each commit. It is made anew once it is too far behind."""
+        if not self._is_kept_within(make, lag or Lag(0.01, LAG_SECONDS)):
+            self._lagging[make] = _Cached(make(self), self.state, self.clock(), self.items.names)
+        return cast(T, self._lagging[make].value)
 
-        It is made anew once it has missed this share of the events, or any event for `LAG_SECONDS`, or any erasure.
-        """
+    def renewal(self, make: Callable[["View"], T], lag: Lag, fill: Callable[[T], Iterator[None]]) -> Iterator[None]:
+        """Short steps that fill the successor of a `lagging` cache before that runs out. Queries may come between."""
+        early = Lag(lag.share * _RENEWAL_POINT, lag.seconds * _RENEWAL_POINT)
+        is_good = self._is_kept_within(make, early) and self._lagging[make].is_whole
+        if is_good or self.state.events <= _ALWAYS_FRESH_EVENTS:
+            return
+        successor = _Cached(make(self), self.state, self.clock(), self.items.names, is_whole=True)
+        for _ in fill(successor.value):
+            yield
+            if not self._is_within(successor, lag):
+                return
+        self._lagging[make] = successor
+
+    def _is_kept_within(self, make: object, lag: Lag) -> bool:
         cached = self._lagging.get(make)
-        if not cached or not self._is_near(cached, share):
-            cached = _Cached(make(self), self.state, self.clock(), self.items.names)
-            self._lagging[make] = cached
-        return cast(T, cached.value)
+        if cached and cached.state.commit == self.state.commit:
+            self._lagging[make] = cached._replace(made=self.clock())
+        return cached is not None and self._is_within(cached, lag)
 
-    def _is_near(self, cached: _Cached, share: float) -> bool:
+    def _is_within(self, cached: _Cached, lag: Lag) -> bool:
         if self.state.commit == cached.state.commit:
             return self._is_young(cached, math.inf)
         missed = self.state.events - cached.state.events
-        return 0 < missed <= share * (cached.state.events - _ALWAYS_FRESH_EVENTS) and self._is_young(
-            cached, LAG_SECONDS
-        )
+        allowed = lag.share * (cached.state.events - _ALWAYS_FRESH_EVENTS)
+        return 0 < missed <= allowed and self._is_young(cached, lag.seconds)
 
     def _is_young(self, cached: _Cached, seconds: float) -> bool:
         is_of_same_store = cached.names is self.items.names and _basis(self.state) == _basis(cached.state)
