@@ -37,6 +37,7 @@ class History:
         lots = lots_of(context.view).take(ratings.item)
         within = np.where(self.is_in_visit, ratings.turn, lots)
         order = np.lexsort((within, when))[::-1]
+        self.rank = np.argsort(order) + 1  # 1 for the latest
         is_disliked = ~self.is_liked & (ratings.rating != UNRATED)
         liked = order[self.is_liked[order]]
         latest = min(int(np.count_nonzero(~ratings.undated[liked])), _LATEST_LIKES)

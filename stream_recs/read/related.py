@@ -34,7 +34,7 @@ class Related:
         liked = history.liked
         own_items = context.ratings.item[np.append(liked, history.disliked)]
         hot = view.nearly_fresh(hot_items)
-        self.items, pairs, sequences = _rows(view, own_items, len(liked), hot)
+        self.items, pairs, sequences = _rows(view, own_items, hot)
         self.hot = _columns_of(view, self.items, hot)[0]
         self.seen = _columns_of(view, self.items, context.ratings.item)[0]
         roots = np.sqrt(totals_of(view).raters.take(self.items).clip(1).astype(np.float32))
@@ -46,11 +46,11 @@ class Related:
         self.cosines[np.arange(len(own_items)), own_columns] = 0
         self.cosines /= expected + _COSINE_SHRINKAGE
         self.cosines *= self.cosines
-        # The steps between the two in users' sequences, against their popularity. Only liked items have a row.
+        # The steps between the two in users' sequences; and for liked items, the same against their popularity.
         after, before = unpack(sequences.ravel())
-        self.nearness = (after + before).astype(np.float32).reshape(sequences.shape)
-        self.nearness /= expected[: len(liked)]
-        self.nearness *= 1 / WHOLE
+        self.steps = (after + before).astype(np.float32).reshape(sequences.shape)
+        self.steps *= 1 / WHOLE
+        self.nearness = self.steps[: len(liked)] / expected[: len(liked)]
 
         # What each liked item counts for: over its recent history, and within this visit.
         self.recency = history.lately[liked] * np.minimum(history.stars[liked] - 2.6, 0.8)
@@ -136,15 +136,15 @@ def _columns_of(view: View, related: ItemNumbers, items: ItemNumbers) -> tuple[I
     return columns[is_related], np.flatnonzero(~is_related)
 
 
-def _rows(view: View, own: ItemNumbers, liked: int, hot: ItemNumbers) -> tuple[ItemNumbers, Cells, Cells]:
-    """Some items; and over them, the pair rows of the `own` items and the sequence rows of the first `liked`.
+def _rows(view: View, own: ItemNumbers, hot: ItemNumbers) -> tuple[ItemNumbers, Cells, Cells]:
+    """Some items; and over them, the pair rows and the sequence rows of the `own` items.
 
     In a small catalogue they are all items. In a large one they are the hot ones and those in the rows' shortlists.
     """
     if view.is_narrow:
-        return np.arange(len(view.items)), view.matrix(Table.PAIRS, own), view.matrix(Table.SEQUENCES, own[:liked])
+        return np.arange(len(view.items)), view.matrix(Table.PAIRS, own), view.matrix(Table.SEQUENCES, own)
     pairs = view.rows(Table.PAIRS, own, short=True)
-    sequences = view.rows(Table.SEQUENCES, own[:liked], short=True)
+    sequences = view.rows(Table.SEQUENCES, own, short=True)
     wanted = [pairs.columns, sequences.columns, own, hot, np.zeros(1, np.intp)]
     items, columns = view.kept(Renumberer).renumber(wanted, len(view.items))
     matrices = []

@@ -47,6 +47,13 @@ def births_of(view: View) -> Times:
     return catalogue_of(view).births(first_met(view.first_times(), totals_of(view).users))
 
 
+def recent_births(candidates: Candidates) -> Times:
+    """The candidates' `births_of`, which in a large catalogue may be a second old. A newer item is born now."""
+    known = candidates.view.nearly_fresh(births_of)
+    items = candidates.items
+    return np.where(items < len(known), known.take(items, mode="clip"), candidates.view.derived(clock_of))
+
+
 def clock_of(view: View) -> int:
     """The stream's own time."""
     return trends.clock(_latest(view), times.now())

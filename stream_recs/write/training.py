@@ -29,8 +29,8 @@ from stream_recs.write.examples import Change, Example, examples_in
 # After large batches, reading their changes costs more than the examples do, so those come in bursts.
 _EVENTS_PER_BURST = 20_000
 _BURST = 12
-_EARLY_EXAMPLES = 2000  # until the weights have had this many, small batches and replays give more
-_EVENTS_PER_EARLY_EXAMPLE = 20
+_EARLY_EXAMPLES = 5000  # until the weights have had this many, small batches and replays give more
+_EVENTS_PER_EARLY_EXAMPLE = 4
 _SMALL_BATCH = 500
 _EXAMPLES_PER_USER = 20  # among the last few, so that no one user or bot can steer the weights
 _EXAMPLES_REMEMBERED = 400

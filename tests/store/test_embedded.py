@@ -98,3 +98,11 @@ def test_a_folder_that_cannot_be_used(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(StoreError, match="needs redis-server on PATH"):
         Recommender.open(data=tmp_path)
+
+
+def test_a_closed_store_is_not_started_again_by_a_late_call(tmp_path):
+    with Recommender.open(data=tmp_path / "store") as recs:
+        recs.ingest({"user": "amy", "item": "x", "type": "click"})
+    with pytest.raises(StoreError, match="was closed: open it again"):
+        recs.stats()
+    assert not (tmp_path / "store/redis.sock").exists()

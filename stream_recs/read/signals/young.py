@@ -7,16 +7,13 @@ from stream_recs.arrays import Scores
 from stream_recs.model.first_times import NEVER
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Signal
-from stream_recs.read.statistics import births_of, clock_of, for_everyone
+from stream_recs.read.statistics import clock_of, for_everyone, recent_births
 
 
 @for_everyone
 def _values(candidates: Candidates) -> Scores:
-    view = candidates.view
-    known = view.nearly_fresh(births_of)
-    clock = view.derived(clock_of)
-    births = np.where(candidates.items < len(known), known.take(candidates.items, mode="clip"), clock)
-    age = np.maximum(clock - births, 0).astype(np.float32)
+    births = recent_births(candidates)
+    age = np.maximum(candidates.view.derived(clock_of) - births, 0).astype(np.float32)
     return np.where(births == NEVER, 0, 1 / (1 + age / (6 * HOUR)))
 
 

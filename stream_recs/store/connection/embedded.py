@@ -67,6 +67,8 @@ class EmbeddedServer:
 
     def ensure_running(self) -> None:
         """Starts whichever of the supervisor and the server is missing, and waits until the data is loaded."""
+        if self._user.closed:
+            raise StoreError(f"the embedded store in {self.folder} was closed: open it again")
         self.check_folder()
         with self._naming_file_errors(), (self.folder / "start.lock").open("a") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
