@@ -3,12 +3,14 @@
 They answer the questions that `evaluate` asks. A recipe is a name and a score for every item.
 """
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 from implicit.als import AlternatingLeastSquares
 from implicit.nearest_neighbours import BM25Recommender, CosineRecommender
+from implicit.utils import ParameterWarning
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
@@ -114,7 +116,8 @@ def _als(likes: sparse.csr_matrix, factors: int, alpha: float) -> Model:
 
 
 def _knn(likes: sparse.csr_matrix, model: CosineRecommender | BM25Recommender) -> Model:
-    model.fit(likes, show_progress=False)
+    with warnings.catch_warnings(category=ParameterWarning, action="ignore"):  # of its own conversions
+        model.fit(likes, show_progress=False)
     return _by_neighbours(model.similarity)
 
 

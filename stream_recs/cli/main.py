@@ -136,7 +136,7 @@ def _add_evaluate(menu: _Menu) -> None:
     )
     evaluate.add_argument("--html", type=Path, metavar="FILE", help="also write a report with plots")
     evaluate.add_argument(
-        "--questions", type=int, default=400, metavar="N", help="more narrow the error bars (default: 400)"
+        "--questions", type=int, default=300, metavar="N", help="more narrow the error bars (default: 300)"
     )
     evaluate.add_argument(
         "--items",
