@@ -27,8 +27,8 @@ MOST_ITEMS = 4096  # only this many of the most rated have weights, or are neigh
 FEWEST_RATERS = 3
 _RIDGE = 20
 _RIDGE_PER_RATER = 0.8
-_DRIFT = 0.25  # the share by which all events, or an item's raters, may grow before weights are worked out again
-LAG = Lag(_DRIFT, seconds=60)
+LAG = Lag(share=0.5, seconds=60)
+_GROWTH = 2  # an item whose raters grow by this factor has its weights worked out again at once
 _SOLVES_AT_ONCE = 256
 _ROWS_PER_STEP = 32  # a step of a renewal takes a few milliseconds
 _SOLVES_PER_STEP = 12
@@ -69,8 +69,8 @@ class _Cache:
     def of(self, items: ItemNumbers) -> Neighbourhoods:
         self._grow()
         raters = totals_of(self._view).raters.take(items)
-        has_drifted = raters > (1 + _DRIFT) * self._raters.array.take(items)
-        due = items[has_drifted & (raters >= self._view.nearly_fresh(least_raters))]
+        has_grown = raters > _GROWTH * self._raters.array.take(items)
+        due = items[has_grown & (raters >= self._view.nearly_fresh(least_raters))]
         for start in range(0, len(due), _SOLVES_AT_ONCE):
             self._solve(due[start : start + _SOLVES_AT_ONCE])
         rows = self._row.array.take(items)
@@ -133,8 +133,9 @@ def _nearest(counts: Floats, raters: Counts) -> tuple[Indexes, Floats]:
 def _ridge(table: Floats, neighbours: Indexes, shared: Floats, raters: Counts) -> Floats:
     """The weights of each row of neighbours, which are indexes into the table. One that shares no user gets 0."""
     grams = table.take(neighbours[:, :, None] * len(table) + neighbours[:, None, :])
-    grams *= shared[:, :, None] > 0
-    grams *= shared[:, None, :] > 0
+    is_spare = shared == 0
+    grams[is_spare] = 0
+    grams.transpose(0, 2, 1)[is_spare] = 0
     grams = np.maximum(grams, grams.transpose(0, 2, 1))  # a shortlist may lack a cell that the other row has
     diagonal = np.arange(neighbours.shape[1])
     grams[:, diagonal, diagonal] = raters * (1 + _RIDGE_PER_RATER) + _RIDGE

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from stream_recs.arrays import Indexes, ItemNumbers, Mask, Scores
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.content.tfidf import TfIdf
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class TermIndex:
@@ -92,6 +95,8 @@ class TermIndex:
 
     def _append(self, items: Sequence[bytes]) -> "csr_array[np.float32]":
         """Adds a row for each item, and returns a view of all rows."""
+        from scipy.sparse import csr_array  # slow to import, and only a catalogue needs it
+
         for rows in self._tfidf.rows(items):
             self._starts.extend(rows.indptr[1:] + self._starts.array[-1])
             self._columns.extend(rows.indices)

@@ -6,14 +6,17 @@ Outside titles, a term that no other item has adds nothing to the length, so tha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from stream_recs.arrays import Indexes, Scores
 from stream_recs.model.content.quantiles import BINS_PER_NUMBER, Hashes, Quantiles
 from stream_recs.model.content.terms import TERM, Field
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 FIELD_WEIGHTS = {Field.TITLE: 1.0, Field.TEXT: 0.5, Field.CATEGORY: 1.6, Field.LABEL: 1.0, Field.NUMBER: 1.3}
 # A field with more terms than this weighs as much as if it had this many, so that it cannot drown the others.
@@ -53,6 +56,8 @@ class TfIdf:
         return [self._weigh(batch) for batch in _batches(items)]
 
     def _weigh(self, items: Sequence[bytes]) -> "csr_array[np.float32]":
+        from scipy.sparse import csr_array  # slow to import, and only a catalogue needs it
+
         cells = self._cells(items)
         columns, frequencies = self._look_up(cells.hashes)
         weights = cells.strengths * np.sqrt(np.log((self._item_count + 1) / (frequencies + 0.5)))
