@@ -29,6 +29,9 @@ _RIDGE = 20
 _RIDGE_PER_RATER = 0.8
 LAG = Lag(share=0.5, seconds=60)
 _GROWTH = 2  # an item whose raters grow by this factor has its weights worked out again at once
+# A server renews the weights within seconds of such growth, so its queries wait only after far more.
+_SERVER_LAG = Lag(share=4, seconds=LAG.seconds)
+_SERVER_GROWTH = 5
 _SOLVES_AT_ONCE = 256
 _ROWS_PER_STEP = 32  # a step of a renewal takes a few milliseconds
 _SOLVES_PER_STEP = 12
@@ -50,7 +53,7 @@ def least_raters(view: View) -> int:
 
 
 def neighbourhoods(view: View, items: ItemNumbers) -> Neighbourhoods:
-    return view.lagging(_Cache, LAG).of(items)
+    return view.lagging(_Cache, _SERVER_LAG if view.serves_many else LAG).of(items)
 
 
 def renewal(view: View) -> Iterator[None]:
@@ -69,7 +72,8 @@ class _Cache:
     def of(self, items: ItemNumbers) -> Neighbourhoods:
         self._grow()
         raters = totals_of(self._view).raters.take(items)
-        has_grown = raters > _GROWTH * self._raters.array.take(items)
+        growth = _SERVER_GROWTH if self._view.serves_many else _GROWTH
+        has_grown = raters > growth * self._raters.array.take(items)
         due = items[has_grown & (raters >= self._view.nearly_fresh(least_raters))]
         for start in range(0, len(due), _SOLVES_AT_ONCE):
             self._solve(due[start : start + _SOLVES_AT_ONCE])
