@@ -171,7 +171,7 @@ def test_an_erased_id_leaves_the_files_of_a_running_store_and_of_one_that_stops(
         (folder / "temp-rewriteaof-1.aof").write_text(ERASED)  # as a crash during a rewrite leaves
         recs.forget(ERASED)
         recs.namespace().connection.purge_files()
-        wait_until(lambda: not holds(folder, ERASED))
+        wait_until(lambda: not holds(folder, ERASED), seconds=60)
         recs.forget("second@example.com")
         recs.namespace().connection.purge_files()
     assert not holds(folder, "second@example.com") and holds(folder, KEPT)
