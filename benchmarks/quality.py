@@ -4,6 +4,7 @@ import csv
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from stream_recs.files.logs.reader import Reading, read_logs
 from stream_recs.files.logs.watcher import Watcher
 from tests.support.processes import run
 
-QUESTIONS = 1000
+QUESTIONS = 500
 LOGS = {
     "logs/movielens-100k": (Task.NEW, Task.NEW_ITEMS),
     "logs/online-retail": (Task.NEW, Task.NEXT_VISIT, Task.NEW_ITEMS),
@@ -72,20 +73,31 @@ def estimate(found: dict[str, float]) -> str:
     return "{value:.3f} ± {error:.3f}".format(**found)
 
 
+def measured(log: str) -> tuple[dict[str, Any], dict[Task, list[str]]]:
+    """What `evaluate` reports on the log, and a row of the comparison for each of its tasks."""
+    path = dataset(f"{log}.csv.gz")
+    name = Path(log).name
+    tasks = LOGS[log]
+    catalogue = dataset(f"catalogues/{name}.csv") if Task.NEW_ITEMS in tasks else None
+    ours = evaluated(path, catalogue)
+    events = in_order([one.events for one in read_logs([path], Rule().event_types, Reading(), Watcher())])
+    answers = list(peers_answers(events, tasks, catalogue))
+    rows = {}
+    for task in tasks:
+        own = [one for one in answers if one.question.task is task]
+        rows[task] = [name, *compared(task, ours[task.value], own)]
+        print(task.value, rows[task], flush=True)
+    return ours, rows
+
+
 def main() -> None:
     rows = defaultdict(list)
     results = {}
-    for log, tasks in LOGS.items():
-        path = dataset(f"{log}.csv.gz")
-        name = Path(log).name
-        catalogue = dataset(f"catalogues/{name}.csv") if Task.NEW_ITEMS in tasks else None
-        results[name] = evaluated(path, catalogue)
-        events = in_order([one.events for one in read_logs([path], Rule().event_types, Reading(), Watcher())])
-        answers = list(peers_answers(events, tasks, catalogue))
-        for task in tasks:
-            own = [one for one in answers if one.question.task is task]
-            rows[task].append([name, *compared(task, results[name][task.value], own)])
-            print(task.value, rows[task][-1], flush=True)
+    with ProcessPoolExecutor(2) as pool:
+        for log, (ours, own_rows) in zip(LOGS, pool.map(measured, LOGS), strict=True):
+            results[Path(log).name] = ours
+            for task, row in own_rows.items():
+                rows[task].append(row)
 
     header = ("`auto`", "`popular`", "Best peer", "Ratio", "That peer")
     tables = [report.table((title, *header), rows[task]) for task, title in TITLES.items()]
