@@ -13,6 +13,7 @@ from stream_recs.store.schema.ledgers import Reach
 from stream_recs.store.schema.state import StaleRead
 from stream_recs.store.shard import USERS_PER_READ, Shard
 from stream_recs.store.upkeep import renumbering
+from stream_recs.store.upkeep.migration import migrate
 from stream_recs.store.upkeep.rebuilding import replace_tables
 from stream_recs.write.transaction import Rules, ShardWriter
 
@@ -25,6 +26,7 @@ def rebuild(namespace: Namespace, given_rule: Mapping[str, Any], progress: Progr
             stored = shard.state().stored_rule
             if stored:
                 rule = rule or stored.changed(given_rule)
+                migrate(shard)
                 _finish_renumbering(shard)  # of a rebuild that was killed
                 _rebuild(shard, rule, progress)
                 _finish_renumbering(shard)

@@ -7,9 +7,8 @@ import numpy as np
 from stream_recs.api.progress import Progress
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import ItemNumbers
-from stream_recs.model.evidence import Evidence
 from stream_recs.model.profiles import UNNUMBERED
-from stream_recs.model.ratings import rate
+from stream_recs.model.ratings import Rated
 from stream_recs.model.tables import deltas
 from stream_recs.store.shard import Shard
 from stream_recs.store.upkeep import renumbering
@@ -26,7 +25,7 @@ class Recomputed(NamedTuple):
 
 def recompute(shard: Shard, rule: Rule, progress: Progress, plan: renumbering.Renumbering | None = None) -> Recomputed:
     """What the shard's profiles give under this rule. With a `plan`, the items have their new numbers."""
-    nobody = rate(Evidence(shard.load().profiles.facts), rule, ())
+    nobody = Rated.of(shard.load().profiles.facts, rule, ())
     keys = shard.profile_keys()
     recount = Recount()
     users = 0
@@ -39,7 +38,7 @@ def recompute(shard: Shard, rule: Rule, progress: Progress, plan: renumbering.Re
             facts = facts.renumbered(plan.new_numbers[facts.item])
             names = plan.names
         numbers = np.array([person.number for person in profiles.people])
-        recount.add(deltas(nobody, rate(Evidence(facts), rule, names), numbers))
+        recount.add(deltas(nobody, Rated.of(facts, rule, names), numbers))
         items = np.flatnonzero(np.bincount(np.append(items, facts.item)))
         users += int(np.count_nonzero(numbers != UNNUMBERED))
         done += len(numbers)

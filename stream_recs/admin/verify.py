@@ -18,6 +18,7 @@ from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.shard import Shard
 from stream_recs.store.tables.rows import blocks
 from stream_recs.store.upkeep.compaction import compact_so_far
+from stream_recs.store.upkeep.migration import migrate
 from stream_recs.store.upkeep.recount import Recount
 
 _EXAMPLES = 10
@@ -44,6 +45,7 @@ def verify(namespace: Namespace, progress: Progress) -> Verification:
 
 def _verify(shard: Shard, progress: Progress) -> Verification:
     with shard.pausing_other_writers():
+        migrate(shard)
         compact_so_far(shard)
         state = shard.state()
         expected, users, _ = recompute(shard, state.stored_rule or Rule(), progress)

@@ -16,11 +16,15 @@ class CatalogueOptions(FormatOptions, frozen=True):
     categories: Annotated[
         Source, column_for("the categories, with | , or ; between; or a range of 0/1 columns, such as 6-24")
     ] = None
+    family: Annotated[Source, column_for("the product that the item is a variant of")] = None
     available: Annotated[Source, column_for("availability")] = None
     published: Annotated[Source, column_for("the time of publication")] = None
     expires: Annotated[Source, column_for("the time of expiry")] = None
     vector: Annotated[Source, column_for("an embedding, as a list of numbers")] = None
     keep: Annotated[tuple[str, ...], Meta(description="A column to keep in the item's `data`.", title="COLUMN")] = ()
+    ignore: Annotated[
+        tuple[str, ...], Meta(description="A column that is not to be an attribute.", title="COLUMN")
+    ] = ()
     category_names: Annotated[
         str | None, Meta(description="For a range of columns with no header.", title="A,B,...")
     ] = None

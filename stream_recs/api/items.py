@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from stream_recs.api.attributes import MAX_ATTRIBUTES, read_attributes
 from stream_recs.api.events import readers, times
 from stream_recs.api.events.decoding import check_depth
 from stream_recs.api.events.validation import as_objects
@@ -117,6 +118,12 @@ ITEM_FIELDS = {
     ),
     "categories": Field(
         "Letter case is ignored.", {"type": "array", "items": ID, "maxItems": MAX_CATEGORIES}, _categories
+    ),
+    "family": Field("Items with the same one are variants of one product.", ID, readers.read_optional_id),
+    "attributes": Field(
+        "For conditions. A key that is given replaces the stored one, and null removes it.",
+        {"type": "object", "maxProperties": MAX_ATTRIBUTES},
+        read_attributes,
     ),
     "available": Field("`false` keeps the item off every list.", TRUTH, readers.read_truth),
     "published": Field("The item is listed from this time on.", TIME, _time),

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
 import msgspec
 from msgspec import Meta, Struct
 
+from stream_recs.api import steering
+from stream_recs.api.attributes import read_params
 from stream_recs.api.errors import InputError
 from stream_recs.api.events import readers
+from stream_recs.api.events.decoding import check_depth
 from stream_recs.api.events.times import read_span
 
 MAX_LIST = 10_000
@@ -24,6 +27,11 @@ else:
 def _option(meaning: str, read: Callable[[object], object] | None = None, **bounds: Any) -> Meta:
     """Declares an option. `read` cleans a given value, or each of a list, or raises ValueError to say what is wrong."""
     return Meta(description=meaning, extra={"read": read}, **bounds)
+
+
+def _json_option(meaning: str, read: Callable[[object], object] | None = None, **bounds: Any) -> Meta:
+    """Declares an option that holds objects. In a query string or a flag, it is JSON."""
+    return Meta(description=meaning, extra={"read": read, "is_json": True}, **bounds)
 
 
 def _read_span(value: object) -> object:
@@ -46,9 +54,23 @@ class Query(Struct, frozen=True):
     pass
 
 
+class Origin(Struct, frozen=True):
+    """Where a query's options came from. It is no option itself."""
+
+    given: frozenset[str] = frozenset()  # by the request, and not by a placement or the settings
+    is_public: bool = False  # whether the request came with a key that is fit for a browser
+    placement_where: str | None = None  # which holds beside the request's own
+
+    def is_own(self, option: str) -> bool:
+        """Whether the request gave the option's value, which is then checked strictly."""
+        return option != "placement" and option in self.given
+
+
 class ListOptions(Query, frozen=True, kw_only=True):
     """The options of every list of items."""
 
+    origin: Origin = Origin()
+    placement: Annotated[str | None, _option("A named set of options, kept in the store.", readers.read_id)] = None
     n: Size = 10
     offset: Annotated[int, _option("How many of the best to pass over.", ge=0, le=10**9)] = 0
     min_support: Annotated[int, _option("The least support, for a score that has one.", ge=0, le=10**12)] = 1
@@ -57,10 +79,46 @@ class ListOptions(Query, frozen=True, kw_only=True):
         Sequence[str], _option("List only items in any of these categories.", readers.read_id, max_length=100)
     ] = ()
     max_age: Annotated[str | None, _option("List only items this young, such as 3d.", _read_span)] = None
+    include_seen: Annotated[bool, _option("Also list items that the user has seen.")] = False
+    seen_types: Annotated[
+        Sequence[str], _option("A type that counts as seen; by default all, or for similar items a purchase.")
+    ] = ()
+    seen_within: Annotated[str | None, _option("Count only this recent past as seen, such as 30d.", _read_span)] = None
+    where: Annotated[
+        str | None, _option("A condition as in SQL, such as price < 50 and brand = 'acme'.", steering.read_condition)
+    ] = None
+    params: Annotated[dict[str, Any] | None, _json_option("The values of :names in conditions.", read_params)] = None
+    boost: Annotated[
+        Sequence[steering.Boost],
+        _json_option(
+            'Multiplies some items\' odds, as in {"where": "margin > 0.3", "by": 2}.',
+            steering.read_boost,
+            max_length=steering.MAX_RULES,
+        ),
+    ] = ()
+    pin: Annotated[
+        Sequence[steering.Pin],
+        _json_option(
+            'Fixes an item\'s place, as in {"item": "x", "position": 1}.',
+            steering.read_pin,
+            max_length=steering.MAX_RULES,
+        ),
+    ] = ()
+    limit_per: Annotated[
+        dict[str, int] | None,
+        _json_option('The most items with one value in a page, as in {"brand": 2}.', steering.read_caps),
+    ] = None
+    variety: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        _option("From 0 to 1: how much near-alikes give way. By default a little under auto, and else 0."),
+    ] = None
+    fields: Annotated[Sequence[str], _option("An attribute to return.", steering.read_name, max_length=200)] = ()
+    explain: Annotated[bool, _option("Say why each item is there.")] = False
 
-    @property
-    def list_options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ListOptions.__struct_fields__}
+    def __post_init__(self) -> None:
+        for key in ("item", "position"):
+            if len({pin[key] for pin in self.pin}) < len(self.pin):
+                raise ValueError(f"pin: two have the same {key}")
 
 
 class NeighbourOptions(Query, frozen=True, kw_only=True):
@@ -87,35 +145,59 @@ else:  # a Struct can inherit fields from only one class
     _BothOptions = msgspec.defstruct("_BothOptions", _neighbour_fields, bases=(ListOptions,), frozen=True, kw_only=True)
 
 
+Likeness = Annotated[str, _option("What makes items alike.")]
+Visit = Annotated[Sequence[Mapping[str, Any]], _json_option("A visit, stored nowhere.", max_length=MAX_LIST)]
+Cart = Annotated[Sequence[Id], _option("A cart, the latest item last.", readers.read_id, max_length=MAX_LIST)]
+GivenCandidates = Annotated[
+    Annotated[Sequence[Id], Meta(max_length=MAX_LIST)] | None,
+    _option("Rank these, seen or not, less any that a filter removes.", readers.read_id),
+]
+OptionalUser = Annotated[Id | None, _option("Whom the list is for. Without one it is for anyone.", readers.read_id)]
+
+
 class _RecommendOptions(_BothOptions, frozen=True, kw_only=True):
     strategy: Annotated[str, _option("How to rank.")] = "auto"
-    include_seen: Annotated[bool, _option("Also list items that the user has seen.")] = False
-    seen_types: Annotated[Sequence[str], _option("A type that counts as seen; by default, all.")] = ()
-    seen_within: Annotated[str | None, _option("Count only this recent past as seen, such as 30d.", _read_span)] = None
-    explain: Annotated[bool, _option("Say why each item is there.")] = False
+    item: Annotated[
+        Id | None, _option("The item that the list stands beside, which `source` reads.", readers.read_id)
+    ] = None
+    by: Likeness = "auto"
+    counting: Annotated[str | None, _option("For popular: count the users with an event of this type.")] = None
+    within: Annotated[str | None, _option("Count only this past: by default and at most, 90d.", steering.read_days)] = (
+        None
+    )
 
 
 class RecommendQuery(_RecommendOptions, frozen=True):
-    user: Annotated[Id | None, _option("Whom the list is for. Without one it is for anyone.", readers.read_id)] = None
+    user: OptionalUser = None
 
 
 class ListQuery(RecommendQuery, frozen=True, kw_only=True):
     """All that a list may be asked with, a body included. With `candidates`, `n` is by default all of them."""
 
-    events: Annotated[Sequence[Mapping[str, Any]], _option("A visit, stored nowhere.", max_length=MAX_LIST)] = ()
-    items: Annotated[Sequence[Id], _option("A cart, the latest item last.", readers.read_id, max_length=MAX_LIST)] = ()
-    candidates: Annotated[
-        Sequence[Id] | None, _option("Rank these, seen or not, less any that a filter removes.", readers.read_id)
-    ] = None
-
-    def __post_init__(self) -> None:
-        if len(self.candidates or ()) > MAX_LIST:
-            raise ValueError(f"candidates: more than {MAX_LIST:,}")
+    events: Visit = ()
+    items: Cart = ()
+    candidates: GivenCandidates = None
 
 
-class SimilarQuery(ListOptions, frozen=True):
+class WhyQuery(ListQuery, frozen=True, kw_only=True):
+    about: Annotated[Id, _option("The item that is looked for in the list.", readers.read_id)]
+
+
+class _SimilarOptions(ListOptions, frozen=True, kw_only=True):
+    user: OptionalUser = None
+
+
+class SimilarQuery(_SimilarOptions, frozen=True):
     item: Item
-    by: Annotated[str, _option("What makes items alike.")] = "auto"
+    by: Likeness = "auto"
+
+
+class SimilarListQuery(SimilarQuery, frozen=True, kw_only=True):
+    """The same, with a body."""
+
+    events: Visit = ()
+    items: Cart = ()
+    candidates: GivenCandidates = None
 
 
 class NeighboursQuery(NeighbourOptions, frozen=True):
@@ -148,9 +230,17 @@ class RowsQuery(Query, frozen=True):
     dry_run: Annotated[bool, Meta(description="Only say which rows would be rejected.")] = False
 
 
-class SearchQuery(Query, frozen=True):
-    search: Annotated[str, Meta(max_length=256, description="Words of a title or an id.")] = ""
+class ItemsQuery(Query, frozen=True):
+    item: Annotated[Sequence[Id], _option("An item's id.", readers.read_id, max_length=MAX_LIST)] = ()
+
+
+class SearchQuery(ItemsQuery, frozen=True):
+    search: Annotated[str, Meta(max_length=256, description="Or else, words of a title or an id.")] = ""
     n: Size = 10
+
+
+class PlacementQuery(Query, frozen=True):
+    name: Annotated[str, _option("The placement's name.", readers.read_id)]
 
 
 Q = TypeVar("Q", bound=Query)
@@ -159,7 +249,7 @@ Q = TypeVar("Q", bound=Query)
 @cache
 def options_of(kind: type[Query]) -> dict[str, msgspec.structs.FieldInfo]:
     """A query's options, by the names that callers use."""
-    return {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    return {field.encode_name: field for field in msgspec.structs.fields(kind) if field.name != "origin"}
 
 
 @cache
@@ -172,13 +262,16 @@ def repeats(option: msgspec.structs.FieldInfo) -> bool:
     return isinstance(option.default, tuple) or option.name == "candidates"
 
 
-@cache
-def _readers(kind: type[Query]) -> dict[str, Callable[[object], object] | None]:
-    """The function that cleans each option's value, if it has one."""
-    return {name: (option.type.__metadata__[-1].extra or {}).get("read") for name, option in options_of(kind).items()}
+def is_json(option: msgspec.structs.FieldInfo) -> bool:
+    """Whether an option is JSON in a query string or a flag."""
+    return "is_json" in _declaration(option)
 
 
-def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, Any] = {}) -> Q:
+def _declaration(option: msgspec.structs.FieldInfo) -> Mapping[str, Any]:
+    return option.type.__metadata__[-1].extra or {}
+
+
+def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, Any] = {}, is_public: bool = False) -> Q:
     """Checks options given as text or as Python values. None stands for an option that was left out."""
     options = options_of(kind)
     if given.get("candidates") is not None:
@@ -187,28 +280,47 @@ def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, A
     for name, value in [*defaults.items(), *given.items()]:
         if name not in options:
             raise InputError(readers.complaint("option", name, f"is unknown; the options are {', '.join(options)}"))
-        if value is None:
-            continue
-        if repeats(options[name]):
-            many = value if isinstance(value, list | tuple | set | frozenset) else [value]
-            values[name] = [_read_value(kind, name, one) for one in many]
-        else:
-            values[name] = _read_value(kind, name, value)
+        if value is not None:
+            values[name] = _read_option(options[name], value)
     for name in _required(kind):
         if name not in values:
             raise InputError(f"{name}: is missing")
+    if issubclass(kind, ListOptions):
+        values["origin"] = Origin(frozenset(name for name, value in given.items() if value is not None), is_public)
     try:
         return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(explained(error)) from None
 
 
-def _read_value(kind: type[Query], name: str, value: object) -> object:
-    read = _readers(kind)[name]
+def _read_option(option: msgspec.structs.FieldInfo, given: object) -> object:
+    values = _as_list(given) if repeats(option) else [given]
+    if is_json(option):
+        values = [_decoded(option, value) for value in values]
+        if repeats(option):
+            values = [member for value in values for member in _as_list(value)]
+    read = _declaration(option).get("read")
+    cleaned = []
+    for value in values:
+        try:
+            cleaned.append(read(value) if read else value)
+        except ValueError as cause:
+            raise InputError(readers.complaint(option.encode_name, value, cause)) from None
+    return cleaned if repeats(option) else cleaned[0]
+
+
+def _as_list(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+
+
+def _decoded(option: msgspec.structs.FieldInfo, value: object) -> object:
+    if not isinstance(value, str):
+        return value
     try:
-        return read(value) if read else value
-    except ValueError as cause:
-        raise InputError(readers.complaint(name, value, cause)) from None
+        check_depth(value.encode())
+        return msgspec.json.decode(value)
+    except (msgspec.MsgspecError, ValueError) as cause:
+        raise InputError(readers.complaint(option.name, value, f"is not JSON: {cause}")) from None
 
 
 def explained(error: msgspec.ValidationError) -> str:

@@ -49,6 +49,7 @@ class Recommendation(Struct, frozen=True, omit_defaults=True):
     explanation: list[Reason] | None = None
     title: str | None = None
     data: dict[str, Any] | None = None
+    attributes: dict[str, Any] | None = None
 
 
 class _Listing(Generic[T]):
@@ -75,19 +76,31 @@ class Recommendations(Struct, _Listing[Recommendation], frozen=True):
 
 
 class SimilarItem(Struct, frozen=True, omit_defaults=True):
-    """`support` is the number of users who have both items."""
+    """`support` is the number of users who have both items. A browser is not told how many bought both."""
 
     item: str
     score: float
-    support: int
+    support: int | None = None
     title: str | None = None
     data: dict[str, Any] | None = None
+    attributes: dict[str, Any] | None = None
+    explanation: list[Reason] | None = None
 
 
 class SimilarItems(Struct, _Listing[SimilarItem], frozen=True):
     """Best first, ties by item id."""
 
     items: list[SimilarItem]
+
+
+class Why(Struct, frozen=True):
+    """An item's `rank` in a list, from 1; or else the `rule` that keeps it out. `text` says either in words."""
+
+    item: str
+    rank: int | None
+    rule: str | None
+    text: str
+    score: float | None = None
 
 
 class Neighbour(Struct, frozen=True):
@@ -165,6 +178,31 @@ class Done(Struct, frozen=True):
 
 class Erasure(Done, frozen=True):
     found: bool = True  # whether anything was held on the user
+
+
+class CatalogueItem(Struct, frozen=True, omit_defaults=True):
+    """An entry as it could be put again. A search gives only the title, and the number of the item's `users`."""
+
+    item: str
+    users: int | None = None
+    title: str | None = None
+    description: str | None = None
+    categories: list[str] | None = None
+    family: str | None = None
+    attributes: dict[str, Any] | None = None
+    available: bool | None = None
+    published: str | None = None
+    expires: str | None = None
+    data: dict[str, Any] | None = None
+    vector: list[float] | None = None
+
+
+class CatalogueItems(Struct, _Listing[CatalogueItem], frozen=True):
+    items: list[CatalogueItem]
+
+
+class Deletion(Done, frozen=True):
+    found: bool = True  # whether the store knew of it
 
 
 class ItemsReceipt(Struct, frozen=True):

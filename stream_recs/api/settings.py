@@ -122,10 +122,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             except InputError as error:
                 raise ValueError(f"{table}: {error}") from None
 
-    def query(self, kind: type[queries.Q], given: Mapping[str, Any]) -> queries.Q:
+    def query(self, kind: type[queries.Q], given: Mapping[str, Any], is_public: bool = False) -> queries.Q:
         """Checks a query's options, and adds the defaults."""
-        table = _QUERY_TABLES.get(queries.RecommendQuery if kind is queries.ListQuery else kind)
-        return queries.read_query(kind, given, getattr(self, table) if table else {})
+        table = next((_QUERY_TABLES[base] for base in kind.__mro__ if base in _QUERY_TABLES), None)
+        return queries.read_query(kind, given, getattr(self, table) if table else {}, is_public)
 
     @property
     def events_topic(self) -> str:

@@ -9,7 +9,7 @@ from stream_recs.api import queries, replies
 from stream_recs.api.mapping import MappingOptions, read_options
 from stream_recs.api.settings import Settings, load_settings
 from stream_recs.cli.flags import mapping_of, query_of
-from stream_recs.cli.output import Status, note, show, table
+from stream_recs.cli.output import Status, note, printable, show, table
 from stream_recs.client.recommender import Recommender
 from stream_recs.read.options import checked_query
 
@@ -58,29 +58,26 @@ def serve(arguments: Namespace) -> Status:
 
 def recommend(arguments: Namespace) -> Status:
     """List the best items for a user."""
-    query = checked_query(settings_of(arguments), queries.RecommendQuery, query_of(arguments, queries.RecommendQuery))
+    options = query_of(arguments, queries.ListQuery)
+    query = checked_query(settings_of(arguments), queries.ListQuery, options)  # before a store is started
     with opened(arguments) as recs:
-        reply = recs.reader().recommend(query)
-    header = ["#", "item", "score"]
-    if query.explain:
-        header.append("why")
-    rows = []
-    for rank, entry in enumerate(reply, query.offset + 1):
-        row = [rank, _named(entry), entry.score]
-        if query.explain:
-            row.append("; ".join(reason.text for reason in entry.explanation or ()))
-        rows.append(row)
-    text = table(header, rows) if rows else "Nothing to recommend."
-    return show(reply, text, as_json=arguments.json)
+        reply = recs.recommend(**options)
+    rows = [{"#": rank} | _row_of(entry) for rank, entry in enumerate(reply, query.offset + 1)]
+    return show(reply, _table_of(rows) or "Nothing to recommend.", as_json=arguments.json)
 
 
 def similar(arguments: Namespace) -> Status:
     """List the items most like an item."""
     with opened(arguments) as recs:
-        reply = recs.similar(**query_of(arguments, queries.SimilarQuery))
-    rows = [(_named(entry), entry.score, entry.support) for entry in reply]
-    text = table(("item", "score", "support"), rows) if rows else "Nothing is like it."
-    return show(reply, text, as_json=arguments.json)
+        reply = recs.similar(**query_of(arguments, queries.SimilarListQuery))
+    return show(reply, _table_of(list(map(_row_of, reply))) or "Nothing is like it.", as_json=arguments.json)
+
+
+def why(arguments: Namespace) -> Status:
+    """Give an item's rank in a list, or the rule that keeps it out."""
+    with opened(arguments) as recs:
+        reply = recs.why(**query_of(arguments, queries.WhyQuery))
+    return show(reply, printable(reply.text), as_json=arguments.json)
 
 
 def neighbours(arguments: Namespace) -> Status:
@@ -118,6 +115,21 @@ def stats(arguments: Namespace) -> Status:
     if reply.lag_error:
         note(f"The lag is unknown: {reply.lag_error}")
     return show(reply, table((), rows), as_json=arguments.json)
+
+
+def _row_of(entry: replies.Recommendation | replies.SimilarItem) -> dict[str, object]:
+    row: dict[str, object] = {"item": _named(entry), "score": entry.score}
+    if isinstance(entry, replies.SimilarItem):
+        row["support"] = entry.support
+    if entry.attributes is not None:
+        row["attributes"] = ", ".join(f"{name} {value}" for name, value in entry.attributes.items())
+    if entry.explanation:
+        row["why"] = "; ".join(reason.text for reason in entry.explanation)
+    return row
+
+
+def _table_of(rows: list[dict[str, object]]) -> str:
+    return table(list(rows[0]), [list(row.values()) for row in rows]) if rows else ""
 
 
 def _named(entry: replies.Recommendation | replies.SimilarItem | replies.RatedItem) -> str:

@@ -1,7 +1,7 @@
 """The flags that several commands share. Those of queries and of the mapping are made from their options."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -85,20 +85,25 @@ def mapping_of(arguments: Namespace) -> dict[str, Any]:
     return given
 
 
-def add_query(parser: ArgumentParser, kind: type[queries.Query], choices: Sequence[str] = ()) -> None:
-    """Adds a query's ids as positional arguments, and its other options as flags. `choices` are its strategies."""
+def add_query(
+    parser: ArgumentParser, kind: type[queries.Query], positional: str, choices: Mapping[str, Collection[str]] = {}
+) -> None:
+    """Adds the `positional` options, which have spaces between, and flags for the others. `choices` go by option."""
     for name, option in queries.options_of(kind).items():
         meaning = option.type.__metadata__[0].description.replace("%", "%%")
-        if name in ("strategy", "by"):
-            meaning += f" One of {', '.join(choices)}."
+        if name in choices:
+            meaning += f" One of {', '.join(choices[name])}."
+        if queries.is_json(option):
+            meaning += " As JSON."
         if option.default and not option.required:
             meaning += f" Default: {option.default}."
         flags = [_flag(name)]
         if len(name) == 1:
             flags.append(f"-{name}")
 
-        if name in ("user", "item"):
-            parser.add_argument(name, metavar=name.upper(), nargs=None if option.required else "?", help=meaning)
+        if name in positional.split():
+            metavar = "USER" if name == "user" else "ITEM"
+            parser.add_argument(name, metavar=metavar, nargs=None if option.required else "?", help=meaning)
         elif isinstance(option.default, bool):
             parser.add_argument(*flags, action=BooleanOptionalAction, help=meaning)
         elif queries.repeats(option):

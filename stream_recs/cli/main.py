@@ -13,7 +13,7 @@ from stream_recs.api import queries
 from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.errors import InputError, StreamRecsError
 from stream_recs.api.mapping import MappingOptions
-from stream_recs.cli import commands, output, reading, upkeep
+from stream_recs.cli import catalogue, commands, output, reading, upkeep
 from stream_recs.cli.flags import (
     add_query,
     address_flags,
@@ -62,6 +62,7 @@ def command_line() -> ArgumentParser:
     _add_services(menu)
     _add_queries(menu)
     _add_evaluate(menu)
+    _add_catalogue(menu)
     _add_edits(menu)
     _add_maintenance(menu)
     return parser
@@ -121,11 +122,15 @@ def _add_services(menu: _Menu) -> None:
 
 
 def _add_queries(menu: _Menu) -> None:
-    add_query(menu.add(commands.recommend, menu.json, menu.store), queries.RecommendQuery, list(STRATEGIES))
-    add_query(menu.add(commands.similar, menu.json, menu.store), queries.SimilarQuery, list(SIMILARITIES))
-    add_query(menu.add(commands.neighbours, menu.json, menu.store), queries.NeighboursQuery)
-    add_query(menu.add(commands.predict, menu.json, menu.store), queries.PredictQuery, list(PREDICTORS))
-    add_query(menu.add(commands.user, menu.json, menu.store), queries.UserQuery)
+    strategies = {"strategy": [*STRATEGIES, "similar"], "by": SIMILARITIES}
+    add_query(menu.add(commands.recommend, menu.json, menu.store), queries.ListQuery, "user", strategies)
+    add_query(menu.add(commands.similar, menu.json, menu.store), queries.SimilarListQuery, "item", strategies)
+    add_query(menu.add(commands.why, menu.json, menu.store), queries.WhyQuery, "about", strategies)
+    add_query(menu.add(commands.neighbours, menu.json, menu.store), queries.NeighboursQuery, "user")
+    add_query(
+        menu.add(commands.predict, menu.json, menu.store), queries.PredictQuery, "user item", {"strategy": PREDICTORS}
+    )
+    add_query(menu.add(commands.user, menu.json, menu.store), queries.UserQuery, "user")
     menu.add(commands.stats, menu.json, menu.kafka, menu.store)
 
 
@@ -150,17 +155,33 @@ def _add_evaluate(menu: _Menu) -> None:
     evaluate.add_argument("--all-strategies", action="store_true", help="also list by the rating predictors, slowly")
 
 
-def _add_edits(menu: _Menu) -> None:
-    """The commands for the catalogue and for users' data."""
-    items = menu.add(upkeep.items, menu.json, mapping_flags(CatalogueOptions), menu.store)
+def _add_catalogue(menu: _Menu) -> None:
+    items = menu.add(catalogue.items, menu.json, mapping_flags(CatalogueOptions), menu.store)
     items.add_argument("files", nargs="+", type=Path, metavar="FILE", help="in any format that replay reads")
+    items.add_argument("--dry-run", action="store_true", help="show what would be read, and store nothing")
+    items.add_argument("--sync", action="store_true", help="make the items that the files lack unavailable")
+    items.add_argument("--yes", action="store_true", help="go on even if that is more than half")
 
+    item = menu.add(catalogue.item, menu.json, menu.store)
+    item.add_argument("items", nargs="+", metavar="ITEM")
+    item.add_argument("--delete", action="store_true", help="take them off every list, until they are put again")
+
+    placements = menu.add(catalogue.placements, menu.json, menu.store)
+    action = placements.add_mutually_exclusive_group()
+    action.add_argument("file", nargs="?", type=Path, metavar="FILE", help="TOML, or JSON as --json prints it")
+    action.add_argument("--delete", metavar="NAME", help="delete this placement")
+    placements.add_argument("--sync", action="store_true", help="delete those that the file lacks")
+    placements.add_argument("--dry-run", action="store_true", help="check the file, and store nothing")
+
+
+def _add_edits(menu: _Menu) -> None:
+    """The commands for users' data."""
     merge = menu.add(upkeep.merge, menu.json, menu.store)
     merge.add_argument("guest", metavar="GUEST")
     merge.add_argument("user", metavar="USER")
 
-    add_query(menu.add(upkeep.forget, menu.json, menu.store), queries.UserQuery)
-    add_query(menu.add(upkeep.export, menu.json, menu.store), queries.UserQuery)
+    add_query(menu.add(upkeep.forget, menu.json, menu.store), queries.UserQuery, "user")
+    add_query(menu.add(upkeep.export, menu.json, menu.store), queries.UserQuery, "user")
 
     expire = menu.add(upkeep.expire, menu.json, menu.store)
     expire.add_argument("--older-than", required=True, metavar="SPAN", help="such as 2y, 6mo or 90d")

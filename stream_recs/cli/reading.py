@@ -63,7 +63,7 @@ def evaluate(arguments: Namespace) -> Status:
     """Score the strategies on a log, in a throwaway store."""
     from stream_recs.evaluation import report
     from stream_recs.evaluation.evaluate import Plan, evaluate
-    from stream_recs.files.catalogue import read_catalogue
+    from stream_recs.files.catalogue.reader import read_catalogue
 
     for flag in ("redis", "data", "namespace", "shards"):
         if flag in arguments:
@@ -77,7 +77,7 @@ def evaluate(arguments: Namespace) -> Status:
     settings = settings_of(arguments)
     with Progress("Asking", " questions") as progress:
         catalogue_options = read_options(CatalogueOptions, settings.catalogue)
-        catalogue, rejected_items = read_catalogue(arguments.catalogue_files, catalogue_options, progress)
+        catalogue, rejected_items, _ = read_catalogue(arguments.catalogue_files, catalogue_options, progress)
         plan = Plan(arguments.questions, settings.ratings, catalogue, arguments.all_strategies)
         result = evaluate(arguments.files, _reading(arguments, settings), plan, progress)
     if arguments.html:

@@ -8,32 +8,12 @@ import msgspec
 from msgspec.structs import astuple
 
 from stream_recs.api import replies
-from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.errors import InputError
-from stream_recs.api.mapping import read_options
 from stream_recs.cli.commands import opened, settings_of
-from stream_recs.cli.flags import mapping_of
 from stream_recs.cli.output import Status, show, table
 from stream_recs.cli.progress import Progress
 from stream_recs.client.recommender import connect
 from stream_recs.store.namespace import namespaces_in
-from stream_recs.write.catalogue import put_entries
-
-
-def items(arguments: Namespace) -> Status:
-    """Load a catalogue: titles, categories, availability and dates."""
-    from stream_recs.files.catalogue import read_catalogue
-
-    options = read_options(CatalogueOptions, settings_of(arguments).catalogue, mapping_of(arguments))
-    with opened(arguments, create=True) as recs, Progress("Loading") as progress:
-        entries, rejected = read_catalogue(arguments.files, options, progress)
-        put_entries(recs.namespace(), entries)
-    show(
-        {"accepted": len(entries), "rejected": rejected},
-        f"{len(entries):,} accepted, {rejected:,} rejected",
-        as_json=arguments.json,
-    )
-    return Status.SOME_REJECTED if rejected else Status.DONE
 
 
 def merge(arguments: Namespace) -> Status:

@@ -19,7 +19,7 @@ def query_method(
     kind: Callable[Options, Q], answer: Callable[[Reader, Q], Reply], meaning: str
 ) -> Callable[Concatenate[Asker, Options], Reply]:
     """Editors and `help` show the signature of `kind`."""
-    options = inspect.signature(kind).parameters.values()
+    options = [option for option in inspect.signature(kind).parameters.values() if option.name != "origin"]
     positional = [option.name for option in options if option.kind is option.POSITIONAL_OR_KEYWORD]
 
     def method(asker: Asker, /, *arguments: Options.args, **keywords: Options.kwargs) -> Reply:

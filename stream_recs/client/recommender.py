@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
@@ -15,6 +15,7 @@ from stream_recs.api.errors import BackupError, BrokerError, InputError, StoreEr
 from stream_recs.api.events import readers, times
 from stream_recs.api.mapping import ReadingKeywords
 from stream_recs.api.outcomes import Tally
+from stream_recs.api.placements import Placements
 from stream_recs.api.progress import Progress
 from stream_recs.api.queries import Id
 from stream_recs.api.rule import Rule
@@ -29,7 +30,8 @@ from stream_recs.store.guard import LossDetector
 from stream_recs.store.namespace import Namespace, namespaces_in
 from stream_recs.store.upkeep import replacing
 from stream_recs.write import erasing, expiring, merging
-from stream_recs.write.catalogue import put_items
+from stream_recs.write.catalogue import delete_items, put_items
+from stream_recs.write.placements import checked_placements, delete_placement, put_placements
 from stream_recs.write.writer import Writer
 
 T = TypeVar("T")
@@ -120,7 +122,8 @@ class Recommender:
         Reader.recommend,
         "The best items for a user, a visit (`events`) or a cart (`items`), or among `candidates`.",
     )
-    similar = query_method(queries.SimilarQuery, Reader.similar, "The items most like an item.")
+    similar = query_method(queries.SimilarListQuery, Reader.similar, "The items most like an item.")
+    why = query_method(queries.WhyQuery, Reader.why, "An item's rank in a list, or the rule that keeps it out.")
     neighbours = query_method(queries.NeighboursQuery, Reader.neighbours, "The users most like a user.")
     predict = query_method(queries.PredictQuery, Reader.predict, "How the user would rate the item.")
     pair = query_method(queries.PairQuery, Reader.pair, "One cell of the Slope One table, and the adjusted cosine.")
@@ -165,6 +168,31 @@ class Recommender:
         with self._writing:
             records = [entries] if isinstance(entries, Mapping) else list(entries)
             return put_items(self._writer.namespace, records)
+
+    items = query_method(queries.ItemsQuery, Reader.items, "The catalogue's entries for one or more items.")
+
+    def delete_items(self, item: Id | Sequence[Id]) -> bool:
+        """Takes one or more items off every list, until they are put again. Says whether any was known."""
+        query = queries.read_query(queries.ItemsQuery, {"item": item})
+        with self._writing:
+            return delete_items(self._writer.namespace, query.item)
+
+    def put_placements(self, placements: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> None:
+        """Checks and saves one or more placements, each with a `name` and `options`: all of them or none."""
+        with self._writing, self._reading:
+            records = [placements] if isinstance(placements, Mapping) else list(placements)
+            put_placements(self._writer.namespace, checked_placements(self._reader, records))
+
+    def placements(self) -> Placements:
+        """The saved placements."""
+        with self._reading:
+            return self._reader.placements()
+
+    def delete_placement(self, name: str) -> bool:
+        """Deletes a placement, and says whether there was one."""
+        query = queries.read_query(queries.PlacementQuery, {"name": name})
+        with self._writing:
+            return delete_placement(self._writer.namespace, query.name)
 
     def _ask(self, answer: Callable[[Reader, queries.Q], T], kind: type[queries.Q], options: dict[str, Any]) -> T:
         query = checked_query(self.settings, kind, options)

@@ -16,7 +16,7 @@ class Evidence:
 
     def __init__(self, facts: Facts) -> None:
         heads = run_heads(facts.key >> 8)
-        self._facts = facts
+        self.facts = facts
         self._kind = facts.kind
         self._heads = heads.nonzero()[0]
         self._present = set(np.bincount(self._kind).nonzero()[0].tolist())
@@ -39,10 +39,10 @@ class Evidence:
         return self._sum(self._of(kind), 1) > 0
 
     def total(self, kind: int) -> Floats:
-        return self._sum(self._of(kind), self._facts.amount) / UNIT
+        return self._sum(self._of(kind), self.facts.amount) / UNIT
 
     def latest(self, kind: int) -> Times:
-        return np.maximum.reduceat(np.where(self._of(kind), self._facts.time, NEVER), self._heads)
+        return np.maximum.reduceat(np.where(self._of(kind), self.facts.time, NEVER), self._heads)
 
     @property
     def visits(self) -> Floats:
@@ -64,7 +64,7 @@ class Evidence:
 
     def spans(self, span: int) -> bool:
         """Whether the earliest and the latest fact are further apart than this."""
-        return bool(np.ptp(self._facts.time) > span)
+        return bool(np.ptp(self.facts.time) > span)
 
     def shelved(self, span: int) -> Mask:
         """Marks what was saved or bought this long before its owner's latest event, and hardly played since.
@@ -87,16 +87,23 @@ class Evidence:
         """The latest explicit word, or NaN where there is none or a refund has cancelled it."""
         stands = self._of(Kind.WORD) & ~self._cancelled
         word = np.full(len(self), np.nan)
-        word[self.entry_of_fact[stands]] = self._facts.amount[stands]
+        word[self.entry_of_fact[stands]] = self.facts.amount[stands]
         return word
+
+    @property
+    def stands(self) -> Mask:
+        """Marks all facts but the purchases and words that a refund has cancelled."""
+        if not self.any(Kind.REFUND):
+            return np.ones(len(self.facts), bool)
+        return ~(self._cancelled & (self._of(Kind.PURCHASE) | self._of(Kind.GIFT) | self._of(Kind.WORD)))
 
     @cached_property
     def _cancelled(self) -> Mask:
         """Marks the facts from before a refund that brought the refunded units up to all those bought by then."""
         if not self.any(Kind.REFUND):
-            return np.zeros(len(self._facts), bool)
-        time = self._facts.time
-        amount = self._facts.amount
+            return np.zeros(len(self.facts), bool)
+        time = self.facts.time
+        amount = self.facts.amount
         last_refund = self.latest(Kind.REFUND)[self.entry_of_fact]
         bought = (self._of(Kind.PURCHASE) | self._of(Kind.GIFT)) & (time <= last_refund)
         all_returned = self._sum(self._of(Kind.REFUND), amount) >= self._sum(bought, amount)

@@ -12,7 +12,7 @@ from stream_recs.api.events.times import DAY
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Floats, Hundredths, Indexes, Integers, ItemNumbers, Mask, Owners, Times
 from stream_recs.model.evidence import Evidence
-from stream_recs.model.facts import Kind, Word
+from stream_recs.model.facts import Facts, Kind, Word
 
 SCALE = 100  # ratings are whole hundredths, so that sums are exact
 NEUTRAL = 3 * SCALE
@@ -61,6 +61,18 @@ class Ratings:
         if ((time[1:] < time[:-1]) & (owner[1:] == owner[:-1])).any():  # events mostly arrive in order
             indexes = indexes[np.lexsort((time, owner))]
         return indexes
+
+
+class Rated(NamedTuple):
+    """Some users' evidence, and the ratings that it gives, entry for entry."""
+
+    evidence: Evidence
+    ratings: Ratings
+
+    @classmethod
+    def of(cls, facts: Facts, rule: Rule, item_names: Sequence[str]) -> Self:
+        evidence = Evidence(facts)
+        return cls(evidence, rate(evidence, rule, item_names))
 
 
 def differences(old: Ratings, new: Ratings, value: Callable[[Ratings], Integers]) -> tuple[Mask, Mask]:

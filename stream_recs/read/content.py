@@ -13,7 +13,7 @@ from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Parts
 from stream_recs.read.history import History
 from stream_recs.read.related import Related
-from stream_recs.read.statistics import totals_of
+from stream_recs.read.totals import totals_of
 from stream_recs.store.views.catalogue import catalogue_of, details
 from stream_recs.store.views.content import content_of
 from stream_recs.store.views.view import View
@@ -81,7 +81,7 @@ def has_namesake(context: Context, item: int) -> bool:
 def _new_items(view: View) -> ItemNumbers:
     catalogue = catalogue_of(view)
     now = times.now()
-    on_offer = catalogue.listed & catalogue.on_offer(np.arange(len(view.items)), now)
+    on_offer = catalogue.listed & catalogue.is_current(np.arange(len(view.items)), now)
     return new_items(totals_of(view).users, on_offer, catalogue.arrivals(now))
 
 

@@ -2,15 +2,25 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+import numpy as np
+
+from stream_recs.api.errors import InputError
+from stream_recs.api.events import readers
 from stream_recs.api.queries import ListQuery
-from stream_recs.arrays import ItemNumbers
+from stream_recs.arrays import ItemNumbers, Mask
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts
 from stream_recs.model.profiles import UNNUMBERED
 from stream_recs.model.ratings import UNRATED, rate
+from stream_recs.read.conditions import Scope
+from stream_recs.store.views.catalogue import catalogue_of
 from stream_recs.store.views.view import View
+
+if TYPE_CHECKING:
+    from stream_recs.read.definitions import Strategy
 
 T = TypeVar("T")
 
@@ -30,9 +40,9 @@ class _Sharing:
 class Context(_Sharing):
     """The live tables, the query, and what is known of the user or guest: nothing, if they are new."""
 
-    def __init__(
-        self, view: View, query: ListQuery, facts: Facts, user_number: int = UNNUMBERED, source: str | None = None
-    ) -> None:
+    strategy: "Strategy"  # of a query for a list
+
+    def __init__(self, view: View, query: ListQuery, facts: Facts, user_number: int = UNNUMBERED) -> None:
         super().__init__()
         self.view = view
         self.query = query
@@ -40,7 +50,35 @@ class Context(_Sharing):
         self.evidence = Evidence(facts)
         self.ratings = rate(self.evidence, view.rule, view.items.names)  # entry for entry with the evidence
         self.user_number = user_number
-        self.source = None if source is None else view.items.numbers.get(source)  # the item that `similar` is about
+        self._source_id = query.item or (query.items[-1] if query.items else None)
+        stands_beside = query.item or query.strategy == "similar"
+        self.source = view.items.numbers.get(self._source_id or "") if stands_beside else None  # `similar`'s item
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self.view, self.query.params or {}, self._source_id)
+
+    def passing(self, option: str, condition: str, items: ItemNumbers) -> Mask:
+        """Marks the items for which a condition is true, which that option of the query gave."""
+        return self.scope.passing(option, condition, items, is_strict=self.query.origin.is_own(option))
+
+    @property
+    def lists_one_per_family(self) -> bool:
+        query = self.query
+        return query.candidates is None and "family" not in map(str.lower, query.limit_per or ())
+
+    def stand_for(self, items: ItemNumbers, others: ItemNumbers) -> Mask:
+        """Marks the items that cannot be in one list with the others: the same ones, and those of their families."""
+        is_same = np.isin(items, others)
+        families = catalogue_of(self.view).families
+        return is_same | families.are_kin(items, others) if families and self.lists_one_per_family else is_same
+
+    @property
+    def hides_counts(self) -> bool:
+        """Whether scores or supports would tell a browser how many users bought an item."""
+        query = self.query
+        is_counted = query.strategy == "popular" and query.counting is not None
+        return query.origin.is_public and (is_counted or (query.strategy, query.by) == ("similar", "also-bought"))
 
     @property
     def mean(self) -> float:
@@ -57,3 +95,11 @@ class Candidates(_Sharing):
         self.context = context
         self.view = context.view
         self.items = items
+
+
+def event_type(view: View, option: str, name: str) -> str:
+    """The type that an option names."""
+    try:
+        return readers.read_type(view.rule.event_types, name)
+    except ValueError as cause:
+        raise InputError(readers.complaint(option, name, cause)) from None

@@ -60,6 +60,9 @@ class Strategy:
     options: Sequence[str] = ()  # those that it reads of `k`, `shrinkage` and the other neighbour options
     needs_user: bool = True
     lists_seen: bool = False
+    seen_types: Sequence[str] = ()  # those that count as seen unless the query says; by default, all
+    scores_are_odds: bool = False  # or else their logarithms, as far as a boost is concerned
+    variety: float = 0  # unless the query says
     promotes_new_items: bool = False
 
 

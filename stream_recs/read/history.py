@@ -9,7 +9,8 @@ from stream_recs.api.events.times import DAY, HOUR
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.ratings import NEUTRAL, SCALE, UNRATED
 from stream_recs.read.context import Context
-from stream_recs.read.statistics import clock_of, lots_of, totals_of
+from stream_recs.read.statistics import clock_of, lots_of
+from stream_recs.read.totals import totals_of
 
 _LATEST_LIKES = 20
 _OTHER_LIKES = 10  # which stand for the rest of the profile

@@ -7,26 +7,39 @@ from stream_recs.api.errors import InputError
 from stream_recs.api.events import readers
 from stream_recs.api.queries import NeighbourOptions, NeighboursQuery, PredictQuery, Q, RecommendQuery, options_of
 from stream_recs.api.settings import Settings
-from stream_recs.read.strategies import PREDICTORS, STRATEGIES
+from stream_recs.read.definitions import Strategy
+from stream_recs.read.strategies import PREDICTORS, SIMILARITIES, STRATEGIES
 
 T = TypeVar("T")
-_OF_SOME_STRATEGIES = (*NeighbourOptions.__struct_fields__, "min_support")
+_OF_SOME_STRATEGIES = (*NeighbourOptions.__struct_fields__, "min_support", "counting", "within", "by")
 
 
-def checked_query(settings: Settings, kind: type[Q], given: Mapping[str, Any]) -> Q:
+def checked_query(settings: Settings, kind: type[Q], given: Mapping[str, Any], is_public: bool = False) -> Q:
     """A default from the settings is not refused: it serves the strategies that use it."""
-    query = settings.query(kind, given)
-    if isinstance(query, RecommendQuery):
-        strategy = chosen("strategy", STRATEGIES, query.strategy)
-        used = [*strategy.options, "min_support"] if strategy.support else strategy.options
-        _refuse_unused(query, given, used, f"the strategy {query.strategy}")
+    query = settings.query(kind, given, is_public)
+    names = [name for name, value in given.items() if value is not None]
+    if isinstance(query, RecommendQuery) and query.placement is None:  # or else once that has been read
+        check_list_options(query)
     elif isinstance(query, PredictQuery):
         chosen("strategy", PREDICTORS, query.strategy)
         used = STRATEGIES[query.strategy].options if query.strategy in STRATEGIES else ()
-        _refuse_unused(query, given, used, f"the strategy {query.strategy}")
+        _refuse_unused(query, names, used, f"the strategy {query.strategy}")
     elif isinstance(query, NeighboursQuery):
-        _refuse_unused(query, given, set(_OF_SOME_STRATEGIES) - {"k"}, "neighbours, which takes n")
+        _refuse_unused(query, names, set(_OF_SOME_STRATEGIES) - {"k"}, "neighbours, which takes n")
     return query
+
+
+def check_list_options(query: RecommendQuery) -> None:
+    strategy = strategy_of(query)
+    used = [*strategy.options, "min_support"] if strategy.support else strategy.options
+    _refuse_unused(query, query.origin.given, used, f"the strategy {query.strategy}")
+    if "within" in query.origin.given and query.counting is None:
+        raise InputError("within: needs `counting`, such as counting=purchase")
+
+
+def strategy_of(query: RecommendQuery) -> Strategy:
+    similar = chosen("by", SIMILARITIES, query.by)
+    return chosen("strategy", STRATEGIES | {"similar": similar}, query.strategy)
 
 
 def chosen(option: str, choices: Mapping[str, T], name: str) -> T:
@@ -35,9 +48,7 @@ def chosen(option: str, choices: Mapping[str, T], name: str) -> T:
     return choices[name]
 
 
-def _refuse_unused(query: NeighbourOptions, given: Mapping[str, Any], used: Collection[str], user: str) -> None:
+def _refuse_unused(query: NeighbourOptions, given: Collection[str], used: Collection[str], user: str) -> None:
     for name in _OF_SOME_STRATEGIES:
-        if given.get(name) is None or name in used:
-            continue
-        if getattr(query, name) != options_of(type(query))[name].default:
+        if name in given and name not in used and getattr(query, name) != options_of(type(query))[name].default:
             raise InputError(f"{name}: has no meaning for {user}")

@@ -1,42 +1,53 @@
 """How every list is made, for `recommend` and `similar` alike. Each stage has a file in `stages/`."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from stream_recs.api.queries import ListQuery
-from stream_recs.api.replies import Reason
+import numpy as np
+
 from stream_recs.read.context import Context
 from stream_recs.read.definitions import Strategy
 from stream_recs.read.ranking import Ranking
+from stream_recs.read.stages.boosts import boosted_ceiling
 from stream_recs.read.stages.candidates import find_candidates, with_fallbacks
-from stream_recs.read.stages.explanation import explain
 from stream_recs.read.stages.filters import apply_filters
 from stream_recs.read.stages.finalists import rescore_finalists
 from stream_recs.read.stages.page import Page, cut_page
-from stream_recs.read.stages.profile import load_context
 from stream_recs.read.stages.reranking import rerank
 from stream_recs.read.stages.score import score
 from stream_recs.read.stages.signals import compute_signals
-from stream_recs.store.views.view import View
+from stream_recs.read.stages.variety import pool_size
 
 
-class Listing(NamedTuple):
-    context: Context
-    page: Page
-    reasons: list[list[Reason] | None]  # for each item of the page
-
-
-def make_list(view: View, query: ListQuery, chosen: Strategy, source: str | None = None) -> Listing:
-    """`source` is the item that `similar` is about."""
-    context = load_context(view, query, source)
-    ranking = Ranking()
-    for strategy in with_fallbacks(chosen):
-        candidates = find_candidates(context, strategy, ranking)
-        values = compute_signals(strategy, candidates)
-        scored = score(strategy, candidates, values)
-        allowed = apply_filters(context, strategy, scored)
-        ranking = ranking.followed_by(rescore_finalists(context, allowed))
-        if len(ranking) >= query.offset + query.n:
+def make_page(context: Context) -> tuple[Ranking, Page]:
+    """The page that the query asks for. A fallback is scored only if its items could change that."""
+    for scored in rankings(context):
+        ranking = rerank(context, scored)
+        page = cut_page(context, ranking)
+        if _is_settled(context, scored, ranking, page):
             break
-    ranking = rerank(context, ranking)
-    page = cut_page(context, ranking)
-    return Listing(context, page, explain(context, ranking, page))
+    return ranking, page
+
+
+def rankings(context: Context) -> Iterator[Ranking]:
+    """The strategy's ranking, and then the same followed by that of each fallback in turn."""
+    ranking = Ranking()
+    for strategy in with_fallbacks(context.strategy):
+        ranking = ranking.followed_by(_ranked_by(context, strategy, ranking))
+        if len(ranking) or not strategy.fallback:
+            yield ranking
+
+
+def _ranked_by(context: Context, strategy: Strategy, ranked: Ranking) -> Ranking:
+    candidates = find_candidates(context, strategy, ranked)
+    candidates = apply_filters(strategy, candidates)
+    values = compute_signals(strategy, candidates)
+    scored = score(strategy, candidates, values)
+    return rescore_finalists(context, scored)
+
+
+def _is_settled(context: Context, scored: Ranking, ranking: Ranking, page: Page) -> bool:
+    if len(page) < context.query.n or not len(scored):
+        return False
+    ceiling = boosted_ceiling(context, scored.ceiling_of_followers)
+    is_above = all(entry.score > ceiling for entry in page)
+    return is_above and int(np.count_nonzero(ranking.scores > ceiling)) >= pool_size(context)

@@ -4,8 +4,8 @@ from stream_recs.api.queries import PredictQuery
 from stream_recs.api.replies import Prediction
 from stream_recs.model.ratings import SCALE, UNRATED
 from stream_recs.read.context import Context
-from stream_recs.read.statistics import totals_of
 from stream_recs.read.strategies import Predictor
+from stream_recs.read.totals import totals_of
 
 
 def predict(context: Context, predictor: Predictor, query: PredictQuery) -> Prediction:

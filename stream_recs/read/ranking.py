@@ -1,13 +1,17 @@
 """Items with their scores, as they pass from stage to stage."""
 
+import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from stream_recs.arrays import Floats, ItemNumbers, Mask, Scores
+from stream_recs.arrays import Floats, Indexes, ItemNumbers, Mask, Scores
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Strategy
+
+_GAP = 0.01  # between a ranking and the one that follows it
 
 
 class Workings(NamedTuple):
@@ -15,8 +19,16 @@ class Workings(NamedTuple):
 
     strategy: Strategy
     candidates: Candidates
-    values: Floats  # a row for each signal that was worked out; for finalists, their leads over the others
+    values: Floats  # a row for each signal that was worked out
     weights: Floats
+    are_finalists: bool = False  # if so, only their leads over each other explain them
+
+
+class Note(NamedTuple):
+    """What one of the site's rules did to an item, for its explanation."""
+
+    text: str
+    public_text: str = ""  # for a browser, where the text would show a condition or an attribute
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,18 +38,39 @@ class Ranking:
     items: ItemNumbers = field(default_factory=lambda: np.empty(0, np.intp))
     scores: Scores = field(default_factory=lambda: np.empty(0))
     workings: tuple[Workings, ...] = ()
+    notes: tuple[tuple[Note, ItemNumbers], ...] = ()  # each with the items that it is about
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def only(self, kept: Mask) -> Self:
+    def only(self, kept: Mask | Indexes) -> Self:
         return replace(self, items=self.items[kept], scores=self.scores[kept])
 
+    def without(self, indexes: Sequence[int]) -> Self:
+        return self.only(np.delete(np.arange(len(self)), indexes))
+
+    def best(self, count: int, names: list[str]) -> Indexes:
+        """The indexes of the best items in order, ties by id."""
+        if not count:
+            return np.empty(0, np.intp)
+        last_score = np.partition(self.scores, -count)[-count] if len(self) > count else -np.inf
+        leaders = sorted(self._keys(np.flatnonzero(self.scores > last_score), names))
+        tied = heapq.nsmallest(count - len(leaders), self._keys(np.flatnonzero(self.scores == last_score), names))
+        return np.array([index for _, _, index in leaders + tied], np.intp)
+
+    def _keys(self, indexes: Indexes, names: list[str]) -> "zip[tuple[float, str, int]]":
+        ids = map(names.__getitem__, self.items[indexes].tolist())
+        return zip((-self.scores[indexes]).tolist(), ids, indexes.tolist(), strict=True)
+
+    @property
+    def ceiling_of_followers(self) -> float:
+        return float(self.scores.min()) - _GAP
+
     def followed_by(self, later: "Ranking") -> "Ranking":
-        """Both rankings, with the later one's scores lowered until they are all below these."""
+        """Both rankings. The later one's scores go just below these, and closer together, within a boost's reach."""
         if not len(self):
             return later
-        lowered = later.scores + min(self.scores.min() - later.scores.max(initial=-np.inf) - 1, 0)
+        lowered = self.ceiling_of_followers - np.log1p(later.scores.max(initial=-np.inf) - later.scores)
         return Ranking(
             np.append(self.items, later.items), np.append(self.scores, lowered), self.workings + later.workings
         )

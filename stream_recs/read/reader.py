@@ -1,7 +1,7 @@
 """Answers queries. Each sees the tables and its user's profile as of one commit."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
@@ -11,7 +11,9 @@ from msgspec.structs import asdict
 
 from stream_recs.api import replies
 from stream_recs.api.errors import InputError, StoreError
+from stream_recs.api.placements import Placement, Placements
 from stream_recs.api.queries import (
+    ItemsQuery,
     ListQuery,
     NeighboursQuery,
     PairQuery,
@@ -19,6 +21,7 @@ from stream_recs.api.queries import (
     RecommendQuery,
     SimilarQuery,
     UserQuery,
+    WhyQuery,
 )
 from stream_recs.api.rule import Rule
 from stream_recs.model.ratings import SCALE
@@ -26,20 +29,26 @@ from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.read import profiles, taste
 from stream_recs.read.adjusted_cosines import adjusted_cosine
+from stream_recs.read.context import Context
+from stream_recs.read.entries import catalogue_items
+from stream_recs.read.lists import Unmigrated, entries_of, open_list
 from stream_recs.read.options import chosen
 from stream_recs.read.other_users import group_of
-from stream_recs.read.pipeline import make_list
 from stream_recs.read.predictions import predict
 from stream_recs.read.stages.profile import load_context
-from stream_recs.read.statistics import totals_of
-from stream_recs.read.strategies import PREDICTORS, SIMILARITIES, STRATEGIES
+from stream_recs.read.steering import check_placement
+from stream_recs.read.strategies import PREDICTORS
 from stream_recs.read.strategies.user_user import neighbourhood
+from stream_recs.read.totals import totals_of
+from stream_recs.read.why import why
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.state import StaleRead
+from stream_recs.store.upkeep.migration import migrate
 from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
-from stream_recs.store.views.catalogue import catalogue_of, details
+from stream_recs.store.views.catalogue import catalogue_of
 from stream_recs.store.views.combined_view import view_of
 from stream_recs.store.views.content import content_of
+from stream_recs.store.views.placements import placements_of
 from stream_recs.store.views.view import View
 
 P = ParamSpec("P")
@@ -71,6 +80,7 @@ class Reader:
     def __init__(self, namespace: Namespace, first_rule: Rule) -> None:
         self.namespace = namespace
         self.most_facts = math.inf  # of a profile that it answers about
+        self.is_too_costly: Callable[[ListQuery], bool] = lambda _: False  # once its placement is known
         self.has_small_catalogue = False  # as of the last list; any thread may read it
         self._first_rule = first_rule
         self._view: View | None = None
@@ -86,28 +96,61 @@ class Reader:
 
     @consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
-        view = self.view
-        strategy = chosen("strategy", STRATEGIES, query.strategy)
-        whole = query if isinstance(query, ListQuery) else ListQuery(**asdict(query))
-        if strategy.needs_user and not (whole.user or whole.events or whole.items or whole.candidates):
-            raise InputError(f"user: is missing; the strategy {query.strategy} needs one, or a visit")
-        _, page, reasons = make_list(view, whole, strategy)
-        self.has_small_catalogue = view.is_narrow
-        rows = zip(page, reasons, details(view, [entry.item for entry in page]), strict=True)
-        items = [replies.Recommendation(entry.item, entry.score, why, **fields) for entry, why, fields in rows]
-        return replies.Recommendations(query.strategy, items)
+        context = self._open_list(query if isinstance(query, ListQuery) else ListQuery(**asdict(query)))
+        items = [replies.Recommendation(**entry) for entry in entries_of(context)]
+        return replies.Recommendations(context.query.strategy, items)
 
     @consistent
     def similar(self, query: SimilarQuery) -> replies.SimilarItems:
+        context = self._open_list(ListQuery(strategy="similar", **asdict(query)))
+        entries = entries_of(context)
+        if context.strategy.support and not context.hides_counts:
+            support = context.strategy.support(context)
+            numbers = self.view.numbers_of([entry["item"] for entry in entries]).tolist()
+            for entry, item in zip(entries, numbers, strict=True):
+                entry["support"] = int(support[item]) if 0 <= item < len(support) else 0
+        return replies.SimilarItems([replies.SimilarItem(**entry) for entry in entries])
+
+    @consistent
+    def why(self, query: WhyQuery) -> replies.Why:
+        return why(self._open_list(query), query.about)
+
+    def _open_list(self, query: ListQuery) -> Context:
         view = self.view
-        strategy = chosen("by", SIMILARITIES, query.by)
-        context, page, _ = make_list(view, ListQuery(**query.list_options), strategy, query.item)
-        items = [entry.item for entry in page]
-        support = strategy.support(context)[view.numbers_of(items)].tolist() if strategy.support else [0] * len(items)
-        rows = zip(page, support, details(view, items), strict=True)
-        return replies.SimilarItems(
-            [replies.SimilarItem(*entry, int(users), **fields) for entry, users, fields in rows]
-        )
+        try:
+            context = open_list(view, query, self.is_too_costly)
+        except Unmigrated:
+            for shard in self.namespace.shards:
+                migrate(shard)
+            raise StaleRead from None
+        self.has_small_catalogue = view.is_narrow
+        return context
+
+    @consistent
+    def items(self, query: ItemsQuery) -> replies.CatalogueItems:
+        view = self.view
+        view.refresh()
+        return replies.CatalogueItems(catalogue_items(view, query.item))
+
+    @consistent
+    def placements(self) -> Placements:
+        view = self.view
+        view.refresh()
+        placements = list(placements_of(view).values())
+        warnings = []
+        for placement in placements:
+            try:
+                check_placement(view, placement)
+            except InputError as error:
+                warnings.append(str(error))
+        return Placements(placements, warnings)
+
+    @consistent
+    def check_placements(self, placements: Sequence[Placement]) -> None:
+        """Raises `InputError` for one that does not fit the catalogue."""
+        self.view.refresh()
+        for placement in placements:
+            check_placement(self.view, placement)
 
     @consistent
     def neighbours(self, query: NeighboursQuery) -> replies.Neighbours:
@@ -179,13 +222,13 @@ class Reader:
                     view.matrix(table, items[start : start + DENSE_ROWS_AT_ONCE])
         for _ in taste.renewal(view):
             pass
-        content_of(view)
+        self.catch_up()
 
     def renewal(self) -> Iterator[bool]:
         """Short steps that renew caches before they run out, so that no list waits for that. Each gives True."""
         view = self.view
         with suppress(StaleRead):  # the next renewal starts afresh
-            view.refresh()
+            self.catch_up()
             for _ in taste.renewal(view):
                 yield True
                 view.refresh()

@@ -16,7 +16,8 @@ from stream_recs.model.tables.trends import Trend
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Parts, Signal, leads
 from stream_recs.read.history import History
-from stream_recs.read.statistics import best_indexes, totals_of, trends_of
+from stream_recs.read.statistics import best_indexes, trends_of
+from stream_recs.read.totals import totals_of
 from stream_recs.store.views.view import View
 
 _HOT_ITEMS = 300

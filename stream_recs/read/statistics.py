@@ -5,46 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from stream_recs.api.events import times
-from stream_recs.arrays import Counts, Floats, Hundredths, Indexes, ItemNumbers, Scores, Times
+from stream_recs.arrays import Floats, Indexes, ItemNumbers, Scores, Times
 from stream_recs.arrays.buffers import Growing
 from stream_recs.arrays.digests import digests_of
 from stream_recs.arrays.grouping import weighted_sum
-from stream_recs.model.first_times import first_met
-from stream_recs.model.ratings import Deed
 from stream_recs.model.tables import Table, trends
-from stream_recs.model.tables.sparse import unpack
-from stream_recs.model.tables.totals import Total
 from stream_recs.model.tables.trends import HALF_LIVES, Trend
 from stream_recs.read.context import Candidates, Context
-from stream_recs.store.views.catalogue import catalogue_of
+from stream_recs.read.totals import births_of, totals_of
 from stream_recs.store.views.view import View
 
 _IN_HEAT = [Trend.HOURS, Trend.DAY, Trend.WEEKS]
-
-
-class Totals:
-    """Columns by item number."""
-
-    def __init__(self, view: View) -> None:
-        rows = dict(zip(Total, view.dense(Table.TOTALS, list(Total)), strict=True))
-        self.raters: Counts
-        self.rating_sums: Hundredths
-        self.raters, self.rating_sums = unpack(rows[Total.RATED])
-        self.users: Counts  # with any evidence on the item
-        self.fans: Counts  # who rate it 3 or more
-        self.users, self.fans = unpack(rows[Total.SEEN])
-        self.doers = dict(zip(Deed, unpack(rows[Total.DEEDS]), strict=True))  # the item's viewers, and its buyers
-        of_any_item = [int(users.sum()) for users in unpack(rows[Total.DOERS])]
-        self.all_doers = dict(zip(Deed, of_any_item, strict=True))
-
-
-def totals_of(view: View) -> Totals:
-    return view.derived(Totals)
-
-
-def births_of(view: View) -> Times:
-    """When each item was published, or else first met; `NEVER` if neither."""
-    return catalogue_of(view).births(first_met(view.first_times(), totals_of(view).users))
 
 
 def recent_births(candidates: Candidates) -> Times:
@@ -56,7 +27,7 @@ def recent_births(candidates: Candidates) -> Times:
 
 def clock_of(view: View) -> int:
     """The stream's own time."""
-    return trends.clock(_latest(view), times.now())
+    return trends.clock(latest_times(view), times.now())
 
 
 def trends_of(view: View, items: ItemNumbers | None = None) -> Floats:
@@ -74,10 +45,11 @@ def heat_of(view: View) -> Floats:
 
 
 def _trend_rows(view: View) -> tuple[int, ...]:
-    return trends.rows_around(view.derived(clock_of), _latest(view))
+    return trends.rows_around(view.derived(clock_of), latest_times(view))
 
 
-def _latest(view: View) -> list[int]:
+def latest_times(view: View) -> list[int]:
+    """Those of the last few users to be active, in seconds."""
     return [int(float(time)) for time in view.state.latest.split()]
 
 

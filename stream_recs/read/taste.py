@@ -18,7 +18,8 @@ from stream_recs.arrays import Counts, Floats, Indexes, ItemNumbers
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
-from stream_recs.read.statistics import lots_of, totals_of
+from stream_recs.read.statistics import lots_of
+from stream_recs.read.totals import totals_of
 from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
 from stream_recs.store.views.view import Lag, View
 

@@ -12,6 +12,7 @@ from starlette.requests import Request
 
 from stream_recs.api.errors import SettingsError
 from stream_recs.api.settings import Settings
+from stream_recs.api.steering import PRIVATE_OPTIONS
 
 
 class Need(Enum):
@@ -66,10 +67,13 @@ def is_public(request: Request) -> bool:
     return getattr(request.state, "is_public", False)
 
 
-def check_no_user(options: Mapping[str, object]) -> None:
-    """Refuses a query that names a user. It is for the browser key: a personal list shows what its user saw."""
+def check_public_options(options: Mapping[str, object]) -> None:
+    """For the browser key: a personal list shows what its user saw, and a condition could find out any attribute."""
     if options.get("user") is not None:
         raise HTTPException(403, "user: this key can only ask for lists that name no user")
+    for name in PRIVATE_OPTIONS:
+        if options.get(name) is not None:
+            raise HTTPException(403, f"{name}: this key can use it only through a placement, with `params`")
 
 
 def _name_of(host: str) -> str:

@@ -14,6 +14,7 @@ from starlette.requests import Request
 from stream_recs.api import queries, replies
 from stream_recs.api.errors import InputError, StoreError
 from stream_recs.api.events.rows import decode_file
+from stream_recs.api.placements import Placements
 from stream_recs.client.recommender import Recommender
 from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.read.reader import Reader
@@ -23,14 +24,15 @@ from stream_recs.server.batcher import Batcher
 from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.dispatch import Answerer, Question
 from stream_recs.server.items import check_body, check_large_body, put_slice
-from stream_recs.server.overview import Overview, Search, overview, search
+from stream_recs.server.overview import Overview, overview, search
 from stream_recs.server.posts import Post, Unreadable
-from stream_recs.server.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, query_in_url
+from stream_recs.server.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, query_in_url, records_in
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
 from stream_recs.server.writer import WriterProcess
-from stream_recs.write import merging
+from stream_recs.write import catalogue, merging, placements
 
 _EDIT_WAIT_SECONDS = 60
+_PLACEMENTS_BYTES = 1 << 20
 T = TypeVar("T")
 
 
@@ -109,6 +111,24 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
             need=Need.LISTS,
         ),
         query_call(
+            "POST",
+            "/v1/similar",
+            "The same with a visit, a cart or given candidates",
+            Reader.similar,
+            replies.SimilarItems,
+            queries.SimilarListQuery,
+            need=Need.LISTS,
+        ),
+        query_call(
+            "GET",
+            "/v1/why",
+            "An item's rank in a list, or the rule that keeps it out",
+            Reader.why,
+            replies.Why,
+            queries.WhyQuery,
+        ),
+        query_call("POST", "/v1/why", "The same for a visit or a cart", Reader.why, replies.Why, queries.WhyQuery),
+        query_call(
             "GET", "/v1/neighbours", "Users like a user", Reader.neighbours, replies.Neighbours, queries.NeighboursQuery
         ),
         query_call(
@@ -134,7 +154,39 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
             replies.ItemsReceipt,
             record="Entry",
         ),
-        Call("GET", "/v1/items", "Search titles and ids", handlers.search_items, Search, queries.SearchQuery),
+        Call(
+            "GET",
+            "/v1/items",
+            "Read entries of the catalogue, or search titles and ids",
+            handlers.get_items,
+            replies.CatalogueItems,
+            queries.SearchQuery,
+        ),
+        Call(
+            "DELETE",
+            "/v1/items",
+            "Take items off every list",
+            handlers.delete_items,
+            replies.Deletion,
+            queries.ItemsQuery,
+        ),
+        Call(
+            "PUT",
+            "/v1/placements",
+            "Check and save placements",
+            handlers.put_placements,
+            replies.Done,
+            record="Placement",
+        ),
+        Call("GET", "/v1/placements", "The saved placements", handlers.get_placements, Placements),
+        Call(
+            "DELETE",
+            "/v1/placements",
+            "Delete a placement",
+            handlers.delete_placement,
+            replies.Deletion,
+            queries.PlacementQuery,
+        ),
         Call("GET", "/v1/stats", "Counts of events, users and items", handlers.stats, replies.Stats),
         Call("GET", "/v1/overview", "What the dashboard shows", handlers.overview, Overview),
         Call("GET", "/metrics", "Metrics for Prometheus", handlers.metrics, bytes),
@@ -244,9 +296,31 @@ class Handlers:
                     await self._query_thread.run(self._reader.catch_up)
         return Reply(checked.status, msgspec.Raw(checked.reply))
 
-    async def search_items(self, request: Request) -> Reply:
+    async def get_items(self, request: Request) -> Reply:
         query = query_in_url(request, queries.SearchQuery)
-        return Reply(200, await self._dashboard_thread.run(search, self._dashboard_reader, query))
+        if query.item and query.search:
+            raise InputError("search: cannot go with `item`")
+        answer = Reader.items if query.item else search
+        return Reply(200, await self._dashboard_thread.run(answer, self._dashboard_reader, query))
+
+    async def delete_items(self, request: Request) -> Reply:
+        query = query_in_url(request, queries.ItemsQuery)
+        found = await self._edit_thread.run(catalogue.delete_items, self._editor.namespace, query.item)
+        return Reply(200, replies.Deletion(found=found))
+
+    async def put_placements(self, request: Request) -> Reply:
+        records = records_in(await body_of(request, _PLACEMENTS_BYTES))
+        checked = await self._query_thread.run(placements.checked_placements, self._reader, records)
+        await self._edit_thread.run(placements.put_placements, self._editor.namespace, checked)
+        return Reply(200, replies.Done())
+
+    async def get_placements(self, _: Request) -> Reply:
+        return Reply(200, await self._query_thread.run(self._reader.placements))
+
+    async def delete_placement(self, request: Request) -> Reply:
+        query = query_in_url(request, queries.PlacementQuery)
+        found = await self._edit_thread.run(placements.delete_placement, self._editor.namespace, query.name)
+        return Reply(200, replies.Deletion(found=found))
 
     async def stats(self, _: Request) -> Reply:
         stats = await self._query_thread.run(self._reader.stats)

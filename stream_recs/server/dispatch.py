@@ -21,12 +21,12 @@ from stream_recs.api.errors import StoreError
 from stream_recs.api.settings import Settings
 from stream_recs.read.options import checked_query
 from stream_recs.read.reader import Reader
-from stream_recs.read.stages.profile import LargeProfile
 from stream_recs.server import limits
-from stream_recs.server.access import check_no_user
+from stream_recs.server.access import check_public_options
 from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.requests import SMALL_BYTES, options_in, parameters_in
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
+from stream_recs.store.views.view import TooCostly
 
 _RENEWAL_SECONDS = 5  # between looks at the caches
 _ORDINARY_BYTES = 4 << 10
@@ -34,6 +34,8 @@ _ORDINARY_ITEMS = 50
 _MEDIUM_ITEMS = 1500  # listed, passed over and given, together
 _MOST_FACTS = 20_000  # in a profile; any query about a larger one is costly
 _EXPLAINED_ITEM_COST = 3  # an item with its explanation counts as this many
+_BOOST_COST = 5
+_MEDIUM_CAPPED_PAGES = 20
 _NEIGHBOURHOOD_MEASURES = ("adjusted-cosine", "also-viewed", "also-bought")
 
 
@@ -59,13 +61,12 @@ class Question:
 
     def parsed(self, settings: Settings) -> queries.Query:
         """The checked query, within the browser key's limits if it came with that key."""
-        url_kind = queries.RecommendQuery if self.kind is queries.ListQuery else self.kind
-        given = parameters_in(self.parameters, url_kind) | options_in(self.body)
+        given = parameters_in(self.parameters, self.kind) | options_in(self.body)
         if not self.is_public:
             return checked_query(settings, self.kind, given)
-        check_no_user(given)
+        check_public_options(given)
         limits.check_browser_lists(given)
-        query = checked_query(settings, self.kind, given)
+        query = checked_query(settings, self.kind, given, is_public=True)
         limits.check_browser_query(query, [name for name, value in given.items() if value is not None])
         return query
 
@@ -79,6 +80,7 @@ class Answerer:
         self._settings = settings
         self._reader = reader
         self._reader.most_facts = _MOST_FACTS
+        self._reader.is_too_costly = lambda query: self._cost_of(query) is Cost.COSTLY
         self._query_thread = thread
         self._costly = costly
         self._parse_thread = WorkerThread("long queries")
@@ -94,16 +96,19 @@ class Answerer:
             query = await self._parse_thread.run(question.parsed, self._settings)
         else:
             query = question.parsed(self._settings)
-        cost = cost_of(query, small_catalogue=self._reader.has_small_catalogue)
+        cost = self._cost_of(query)
         if cost is not Cost.COSTLY:
             group = getattr(query, "user", None) if cost is Cost.ORDINARY else cost
-            with suppress(LargeProfile):  # which makes the query costly after all
+            with suppress(TooCostly):  # as its profile or its placement may turn out to be
                 async with self._turn((question.is_public, group)):
                     return await self._query_thread.run(question.answer, self._reader, query)
         if question.is_public:
             async with self._turn(Cost.COSTLY):
                 return await self._in_costly_process(question)
         return await self._in_costly_process(question)
+
+    def _cost_of(self, query: queries.Query) -> Cost:
+        return cost_of(query, small_catalogue=self._reader.has_small_catalogue)
 
     async def _keep_renewing(self) -> None:
         """Renews the reader's caches in time. Each step waits its turn among the queries."""
@@ -135,22 +140,25 @@ class Answerer:
 
 def cost_of(query: queries.Query, *, small_catalogue: bool) -> Cost:
     """A query's cost. One that reads other users' profiles, or describes a whole profile, is costly at any size."""
-    if isinstance(query, queries.RecommendQuery):
+    if isinstance(query, queries.RecommendQuery | queries.SimilarQuery) and not isinstance(query, queries.WhyQuery):
         return _cost_of_list(query, small_catalogue)
-    if isinstance(query, queries.SimilarQuery) and query.by not in _NEIGHBOURHOOD_MEASURES:
-        return _cost_by_items(query.offset + query.n + len(query.exclude))
+    if isinstance(query, queries.ItemsQuery):
+        return _cost_by_items(len(query.item))
     if isinstance(query, queries.PredictQuery) and query.strategy in ("slope-one", "item-mean"):
         return Cost.ORDINARY
     return Cost.COSTLY
 
 
-def _cost_of_list(query: queries.RecommendQuery, small_catalogue: bool) -> Cost:
-    reads_long_rows = query.strategy == "slope-one" and not small_catalogue
-    if reads_long_rows or query.strategy in limits.NEIGHBOURHOOD_STRATEGIES:
+def _cost_of_list(query: queries.RecommendQuery | queries.SimilarQuery, small_catalogue: bool) -> Cost:
+    strategy = query.strategy if isinstance(query, queries.RecommendQuery) else "similar"
+    reads_long_rows = strategy == "slope-one" and not small_catalogue
+    if reads_long_rows or strategy in limits.NEIGHBOURHOOD_STRATEGIES or query.by in _NEIGHBOURHOOD_MEASURES:
+        return Cost.COSTLY
+    if query.limit_per and query.offset // query.n > _MEDIUM_CAPPED_PAGES:
         return Cost.COSTLY
     listed = query.n
-    given = len(query.exclude) + len(query.seen_types)
-    if isinstance(query, queries.ListQuery):
+    given = len(query.exclude) + len(query.seen_types) + len(query.pin) + _BOOST_COST * len(query.boost)
+    if isinstance(query, queries.ListQuery | queries.SimilarListQuery):
         given += len(query.events) + len(query.items) + len(query.candidates or ())
         if query.candidates is not None:
             listed = min(listed, len(query.candidates))

@@ -47,7 +47,7 @@ def docs_page(document: Json) -> str:
 
 def _rows_of_call(call: Json) -> list[_Row]:
     """A call's parameters, body and responses."""
-    rows = [_Row(one["name"], one["schema"], one["description"]) for one in call["parameters"]]
+    rows = [_Row(one["name"], _schema_of(one), one["description"]) for one in call["parameters"]]
     if "requestBody" in call:
         by_media_type = call["requestBody"]["content"]
         rows.append(_Row("body", by_media_type["application/json"]["schema"], ", ".join(by_media_type)))
@@ -55,6 +55,11 @@ def _rows_of_call(call: Json) -> list[_Row]:
         content = next(iter(response["content"].values()))
         rows.append(_Row(status, content["schema"], response["description"]))
     return rows
+
+
+def _schema_of(parameter: Json) -> Json:
+    schema: Json = parameter["content"]["application/json"]["schema"] if "content" in parameter else parameter["schema"]
+    return schema
 
 
 def _table(rows: Iterable[_Row]) -> str:

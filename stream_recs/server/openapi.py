@@ -10,10 +10,12 @@ from stream_recs.api import queries, replies
 from stream_recs.api.events import FIELDS
 from stream_recs.api.fields import ID
 from stream_recs.api.items import ITEM_FIELDS
+from stream_recs.api.placements import Placement
 from stream_recs.server.access import Need
 from stream_recs.server.calls import Call
 
 Json = dict[str, Any]
+_REFERENCE = "#/components/schemas/{name}"
 _EVENT_EXAMPLE = {"user": "amy", "item": "phoenix", "type": "play", "seconds": 201, "duration": 214, "id": "e-17"}
 _ENTRY_EXAMPLE = {"item": "phoenix", "title": "Phoenix", "categories": ["pop"], "available": True}
 
@@ -28,16 +30,19 @@ class _Response(NamedTuple):
 
 
 def openapi(calls: Sequence[Call]) -> Json:
-    types = [
+    types: list[type] = [
         Error,
         replies.ItemsRefusal,
-        queries.MergeQuery,
+        Placement,
         replies.Refusal,
         replies.PartialReceipt,
-        queries.ListQuery,
+        *(call.query for call in calls if call.query),
         *(call.reply for call in calls),
     ]
-    references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
+    references, schemas = msgspec.json.schema_components(types, ref_template=_REFERENCE)
+    schemas.pop("Origin", None)
+    for schema in schemas.values():
+        schema["properties"].pop("origin", None)
     reference = dict(zip(types, references, strict=True))
     paths: Json = {}
     for call in calls:
@@ -112,7 +117,7 @@ def _responses(call: Call, reference: dict[type, Json]) -> Json:
         by_status["202"] = _Response("Written to Kafka, for a worker to apply.", replies.Receipt)
         by_status["422"] = _Response("Every event was rejected.", replies.Refusal)
         by_status["503"] = _Response("Some events were not stored.", replies.PartialReceipt)
-    elif call.record:
+    elif call.reply is replies.ItemsReceipt:
         by_status["422"] = _Response("Every entry was rejected.", replies.ItemsRefusal)
     responses: Json = {
         status: {"description": meaning, "content": {"application/json": {"schema": reference[reply]}}}
@@ -124,13 +129,11 @@ def _responses(call: Call, reference: dict[type, Json]) -> Json:
 
 
 def _parameters(kind: type[queries.Query]) -> list[Json]:
-    _, schemas = msgspec.json.schema_components([kind])
-    schema = schemas[kind.__name__]
+    _, schemas = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
     parameters = []
-    for name, option in schema["properties"].items():
-        meaning = option.pop("description")
-        is_required = name in schema["required"]
-        parameters.append(
-            {"name": name, "in": "query", "required": is_required, "description": meaning, "schema": option}
-        )
+    for name, option in queries.options_of(kind).items():
+        schema = schemas[kind.__name__]["properties"][name]
+        parameter = {"name": name, "in": "query", "required": option.required, "description": schema.pop("description")}
+        form = {"content": {"application/json": {"schema": schema}}} if queries.is_json(option) else {"schema": schema}
+        parameters.append(parameter | form)
     return parameters

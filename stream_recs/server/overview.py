@@ -11,8 +11,8 @@ from stream_recs.api.queries import SearchQuery
 from stream_recs.model.tables import Table
 from stream_recs.read.history import UserFeatures
 from stream_recs.read.reader import Reader, consistent
-from stream_recs.read.statistics import totals_of
 from stream_recs.read.strategies.auto import STARTING_WEIGHTS, learned_weights
+from stream_recs.read.totals import totals_of
 from stream_recs.store import catalogue
 from stream_recs.store.views.catalogue import details
 from stream_recs.store.views.view import View
@@ -29,18 +29,6 @@ class Overview(Struct, frozen=True):
     pair_density: float  # the share of item pairs that have a count, estimated from a sample of rows
     redis_bytes: int
     latency: list[tuple[float | None, int]] = []  # how many lists took at most each number of seconds
-
-
-class Found(Struct, frozen=True, omit_defaults=True):
-    item: str
-    users: int
-    title: str | None = None
-
-
-class Search(Struct, frozen=True):
-    """The items with the most users first."""
-
-    items: list[Found]
 
 
 @consistent
@@ -70,19 +58,19 @@ def _density(view: View) -> float:
 class _Titles:
     """Each item's case-folded title, as of one version of the catalogue."""
 
-    version = ""
+    version: str | None = None
     folded: dict[str, str] = {}  # noqa: RUF012
 
 
 @consistent
-def search(reader: Reader, query: SearchQuery) -> Search:
-    """The items whose id or title holds every word of the query."""
+def search(reader: Reader, query: SearchQuery) -> replies.CatalogueItems:
+    """The items whose id or title holds every word of the query, those with the most users first."""
     view = reader.view
     view.refresh()
     titles = view.kept(_Titles)
-    if titles.version != view.state.catalogue:
+    if titles.version != view.state.described:
         titles.folded = {item: title.casefold() for item, title in catalogue.titles(view.home).items()}
-        titles.version = view.state.catalogue
+        titles.version = view.state.described
     words = query.search.casefold().split()
     users = totals_of(view).users.tolist()
     matches = _matching(view.items.names, titles.folded, words)
@@ -90,8 +78,8 @@ def search(reader: Reader, query: SearchQuery) -> Search:
     names = [view.items.names[number] for number in numbers]
     found = []
     for number, name, fields in zip(numbers, names, details(view, names), strict=True):
-        found.append(Found(name, users[number], fields.get("title")))
-    return Search(found)
+        found.append(replies.CatalogueItem(name, users[number], fields.get("title")))
+    return replies.CatalogueItems(found)
 
 
 def _matching(names: list[str], folded_titles: dict[str, str], words: list[str]) -> Iterator[int]:

@@ -1,5 +1,6 @@
 """Reading a request's parameters and body, within limits."""
 
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -9,7 +10,7 @@ from starlette.requests import Request
 
 from stream_recs.api import queries
 from stream_recs.api.errors import InputError
-from stream_recs.api.events.decoding import check_depth
+from stream_recs.api.events.decoding import check_depth, decode_body
 
 MAX_BODY_BYTES = 32 << 20
 SMALL_BYTES = 64 << 10  # the server's own process parses this much without holding up its other threads
@@ -40,6 +41,14 @@ def options_in(body: bytes) -> dict[str, Any]:
         return msgspec.json.decode(body, type=dict[str, Any]) if body else {}
     except (msgspec.MsgspecError, ValueError) as error:
         raise InputError(f"body: expected a JSON object: {error}") from None
+
+
+def records_in(body: bytes) -> Sequence[object]:
+    """The object or the objects in a body."""
+    try:
+        return decode_body(body)
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 async def body_of(request: Request, most_bytes: int = MAX_BODY_BYTES) -> bytes:

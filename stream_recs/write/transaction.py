@@ -13,17 +13,18 @@ import numpy as np
 from stream_recs.api.errors import SettingsError, StoreError
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Counts
-from stream_recs.model.evidence import Evidence
 from stream_recs.model.profiles import UNNUMBERED, Profiles
-from stream_recs.model.ratings import rate
+from stream_recs.model.ratings import Rated
 from stream_recs.model.tables import deltas
 from stream_recs.model.tables.trends import latest_users
-from stream_recs.read.statistics import totals_of
+from stream_recs.read.totals import totals_of
+from stream_recs.store.schema.keys import FORMAT
 from stream_recs.store.schema.ledgers import Reach
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.schema.user_numbers import Numbering
 from stream_recs.store.shard import Answer, Commit, Loaded, Move, Shard
 from stream_recs.store.upkeep.compaction import compact_unless_busy
+from stream_recs.store.upkeep.migration import migrate
 from stream_recs.store.views.shard_view import ShardView
 from stream_recs.write.examples import Change
 from stream_recs.write.training import Trainer, Training
@@ -92,6 +93,8 @@ class Transaction:
         if self._refusals >= _CONFLICTS_BEFORE_PAUSING:  # or a large batch could lose to small ones for ever
             self._leases.enter_context(self._shard.lease(self._shard.keys.pause, wait=False))
         self._loaded = self._shard.load(keys, reach or Reach.whole(len(keys)))
+        if self._loaded.state.format < FORMAT:
+            migrate(self._shard)
         if self._loaded.state.backlog > self._journal_bytes:
             compact_unless_busy(self._shard)
         self.rule = self._shard_writer.rules.adopt(self._loaded.state)
@@ -123,9 +126,9 @@ class Transaction:
         if self._shard.items.numbering != loaded.state.numbering:  # a `rebuild` came between, so it will be refused
             return unchanged
         new = replace(new, people=self._shard_writer.numbering.assigned(new))
-        before = rate(Evidence(old.facts), self.rule, self._shard.items.names)
-        after = rate(Evidence(new.facts), self.rule, self._shard.items.names)
-        change = Change(old, new, before, after)
+        before = Rated.of(old.facts, self.rule, self._shard.items.names)
+        after = Rated.of(new.facts, self.rule, self._shard.items.names)
+        change = Change(old, new, before.ratings, after.ratings)
         trained = self._shard_writer.trainer.train(loaded.state, change, counts["events"], training)
 
         old_numbers = np.array([person.number for person in old.people], np.int64)
@@ -139,6 +142,6 @@ class Transaction:
             deltas=deltas(before, after, np.maximum(old_numbers, new_numbers)),
             moves=moves,
             counts=counts,
-            latest=latest_users(new.keys, after),
+            latest=latest_users(new.keys, after.ratings),
             blend=trained.blend,
         )

@@ -141,7 +141,7 @@ def test_popular_counts_each_fan_once(recs):
         ({"n": 0}, "n: Expected int >= 1"),
         ({"n": 10_001}, "n: Expected int <= 10000"),
         ({"offset": -1}, "offset: "),
-        ({"colour": "red"}, "option: 'colour' is unknown; the options are user, n"),
+        ({"colour": "red"}, "option: 'colour' is unknown; the options are user, placement, n"),
         ({"seen_within": "a while"}, "seen_within: 'a while' is not a span"),
         ({"seen_types": ["buy"]}, "seen_types: 'buy' is unknown"),
         ({"strategy": "slope-one"}, "user: is missing"),

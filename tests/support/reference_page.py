@@ -22,11 +22,12 @@ PAGE = Path(__file__).parents[2] / "docs/reference.md"
 _KEYS = {Need.NOTHING: "none", Need.EVENTS: "API or events", Need.LISTS: "API or browser", Need.EVERYTHING: "API"}
 _QUERIES = {
     "recommend": queries.ListQuery,
-    "similar": queries.SimilarQuery,
+    "similar": queries.SimilarListQuery,
     "predict": queries.PredictQuery,
     "neighbours": queries.NeighboursQuery,
 }
-_METHODS = "ingest replay recommend similar neighbours predict pair user export merge forget expire put_items stats"
+_METHODS = "ingest replay recommend similar why neighbours predict pair user export merge forget expire stats"
+_CATALOGUE = "put_items items delete_items put_placements placements delete_placement"
 _UPKEEP = "verify rebuild backup restore namespaces drop"
 
 
@@ -43,8 +44,12 @@ def _signature(name):
     """A query's options have a table of their own."""
     method = getattr(Recommender, name)
     parameters = [one for one in inspect.signature(method).parameters.values() if one.name not in ("self", "progress")]
-    if name in _QUERIES:
-        parameters = [one for one in parameters if one.name in ("user", "item")]
+    if name in (*_QUERIES, "why"):
+        parameters = [
+            one
+            for one in parameters
+            if one.name == "about" or (one.name in ("user", "item") and one.kind is not one.KEYWORD_ONLY)
+        ]
         parameters.append(inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD))
     plain = [one.replace(annotation=one.empty, default=one.empty) for one in parameters]
     return f"`{name}{inspect.Signature(plain)}`", inspect.getdoc(method) or ""
@@ -59,10 +64,10 @@ def _tables():
         ("Call", "Job", "Key"),
         [(f"`{one.method} {one.path}`", one.summary, _KEYS[one.need]) for one in served],
     )
-    yield "methods", ("Method", "Job"), map(_signature, f"{_METHODS} {_UPKEEP}".split())
+    yield "methods", ("Method", "Job"), map(_signature, f"{_METHODS} {_CATALOGUE} {_UPKEEP}".split())
     users = {}
     for name, kind in _QUERIES.items():
-        for field in fields(kind):
+        for field in queries.options_of(kind).values():
             users.setdefault(_row(field), []).append(name)
     yield "options", ("Option", "Default", "Meaning", "Of"), [(*row, ", ".join(names)) for row, names in users.items()]
     header = ("Name", "Default", "Meaning")

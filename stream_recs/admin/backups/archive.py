@@ -13,6 +13,7 @@ from msgspec import Struct, msgpack
 
 from stream_recs.api.errors import BackupError
 from stream_recs.api.items import Entry
+from stream_recs.api.placements import Placement
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Records
 from stream_recs.model.first_times import never
@@ -57,6 +58,7 @@ class Manifest(Struct):
     users: int
     shards: list[ShardCopy]
     catalogue_parts: int
+    placements: list[Placement] = []
 
 
 class BackupFile:

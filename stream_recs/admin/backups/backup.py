@@ -12,7 +12,7 @@ from stream_recs.admin.backups.archive import BackupFile, Manifest, ShardCopy
 from stream_recs.api.errors import BackupError, StoreError
 from stream_recs.api.events import times
 from stream_recs.api.progress import Progress
-from stream_recs.store import catalogue
+from stream_recs.store import catalogue, placements
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.state import COUNTERS, State
 from stream_recs.store.shard import Shard
@@ -27,7 +27,7 @@ def backup(namespace: Namespace, path: Path, progress: Progress) -> Manifest:
     if path.exists() and not is_backup and (path.is_dir() or path.stat().st_size):
         raise BackupError(f"{path}: exists and is not a backup, so it is not replaced")
     states = [shard.state() for shard in namespace.shards]
-    if is_backup and not any(state.position or state.catalogue for state in states):
+    if is_backup and not any(state.position or state.catalogue or state.placements for state in states):
         raise BackupError(f"{path}: is not replaced, since the namespace {namespace.name} holds nothing")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
@@ -88,7 +88,8 @@ def _write(namespace: Namespace, archive: BackupFile, progress: Progress) -> Man
         raise StoreError("this process stalled and writers went on, so no backup was made: run it again")
     rule = next((state.stored_rule for state in states if state.rule), None)
     users = sum(state.users for state in states)
-    manifest = Manifest(times.write_time(times.now()), rule, users, copies, catalogue_parts)
+    saved = list(placements.read(namespace.home).values())
+    manifest = Manifest(times.write_time(times.now()), rule, users, copies, catalogue_parts, saved)
     archive.write_manifest(manifest)
     return manifest
 

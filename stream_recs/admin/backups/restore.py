@@ -14,7 +14,7 @@ from stream_recs.api.errors import BackupError
 from stream_recs.api.progress import Progress
 from stream_recs.model.erasures import Erasure, erased
 from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
-from stream_recs.store import catalogue
+from stream_recs.store import catalogue, placements
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.profiles import PackedProfile, unpack_profiles
 from stream_recs.store.schema.state import COUNTERS
@@ -23,6 +23,7 @@ from stream_recs.store.sources import OF_THE_FIRST_SHARD
 from stream_recs.store.upkeep import replacing
 from stream_recs.store.upkeep.compaction import compact_so_far
 from stream_recs.write.merging import merge
+from stream_recs.write.placements import put_placements
 from stream_recs.write.transaction import BULK_JOURNAL_BYTES, ShardWriter
 from stream_recs.write.writer import Writer
 
@@ -38,7 +39,8 @@ def restore(
 ) -> Manifest:
     """Replaces the namespace with a backup.
 
-    Users who were erased here, or in `carry_from`, stay erased. That namespace's merges and catalogue come too.
+    Users who were erased here, or in `carry_from`, stay erased. That namespace's merges, catalogue and
+    placements come too.
     """
     with checked_archive(path) as (archive, manifest):
         _check(namespace, manifest, overwrite, shards, carry_from)
@@ -62,11 +64,13 @@ def restore(
             _put(writer, [], erased(unpack_profiles(some, [PackedProfile()] * len(some)), erasures))
         for entries in archive.catalogue(manifest):
             catalogue.put(own.home, entries)
+    put_placements(own, manifest.placements)
     for shard_writer in writer.shard_writers:
         _put_state(shard_writer, manifest, len(own.shards))
     if carry_from:
         for entries in catalogue.changed(carry_from.home):
-            catalogue.put(own.home, entries)
+            catalogue.put(own.home, entries, merge_attributes=False)
+        put_placements(own, list(placements.read(carry_from.home).values()))
         for _, person in carried:
             if person.into:
                 merge(writer, person.name, person.into)
@@ -80,7 +84,7 @@ def _check(
     namespace: Namespace, manifest: Manifest, overwrite: bool, shards: int | None, carry_from: Namespace | None
 ) -> None:
     states = [shard.state(whatever_is_under_way=True) for shard in namespace.shards]
-    holds_data = any(state.events or state.users or state.catalogue for state in states)
+    holds_data = any(state.events or state.users or state.catalogue or state.placements for state in states)
     if holds_data and not overwrite and not states[0].replacing:
         raise BackupError(
             f"the namespace {namespace.name} holds data: pass --overwrite to replace it, or another --namespace"

@@ -47,9 +47,13 @@ def _read_text(value: object) -> str:
         raise ValueError("is empty")
     if len(text) > MAX_ID_LENGTH:
         raise ValueError(f"is longer than {MAX_ID_LENGTH} characters")
+    check_unicode(text)
+    return str(text)
+
+
+def check_unicode(text: str) -> None:
     if not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text):
         raise ValueError("is not valid Unicode")
-    return str(text)
 
 
 def read_optional_id(value: object) -> str | None:

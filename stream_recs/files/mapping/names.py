@@ -142,6 +142,7 @@ HEADERLESS = ((r"\d+(\t|::)\d+\1[0-5](\.\d+)?\1\d+", ("user", "item", "rating", 
 CATALOGUE_COLUMNS = {name: "item" for name, field in COLUMNS.items() if field == "item"} | _table(
     title="title name productname itemname",
     description="description",
+    family="family itemgroupid parentid parentsku",
     vector="vector embedding",
     categories="categories category genres genre",
     available="available instock",

@@ -67,12 +67,16 @@ class ContentIndex:
         """Works out term frequencies, quantiles and mean vectors anew, and weighs every item by them."""
         self._terms = TermIndex(self._encoded)
         self._vectors = {length: vectors for length, vectors in self._vectors.items() if vectors.present.any()}
-        described = self._terms.has_terms(np.arange(len(self)))
         for vectors in self._vectors.values():
             vectors.refit()
-            described |= vectors.present
-        self._changes_until_refit = int(REFIT_SHARE * described.sum())
+        self._changes_until_refit = int(REFIT_SHARE * self.is_described(np.arange(len(self))).sum())
         self.refits += 1
+
+    def is_described(self, items: ItemNumbers) -> Mask:
+        described = self._terms.has_terms(items)
+        for vectors in self._vectors.values():
+            described |= vectors.present[items]
+        return described
 
     def likeness(self, item: int, others: ItemNumbers) -> Scores:
         """The item's likeness to each of the others. Its likeness to itself is 0."""

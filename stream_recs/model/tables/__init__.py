@@ -1,9 +1,10 @@
-"""The tables. Each is a sum, over users, of a function f of the user's ratings; a write adds f(new) - f(old)."""
+"""The tables. Each is a sum, over users, of a function f of the user's profile; a write adds f(new) - f(old)."""
 
 from enum import StrEnum
 
 from stream_recs.arrays import UserNumbers
-from stream_recs.model.ratings import Ratings
+from stream_recs.model.ratings import Rated
+from stream_recs.model.tables.daily import daily_change
 from stream_recs.model.tables.pairs import pair_change
 from stream_recs.model.tables.raters import rater_change
 from stream_recs.model.tables.sequences import sequence_change
@@ -20,18 +21,22 @@ class Table(StrEnum):
     SEQUENCES = "sequences"
     TRENDS = "trends"
     RATERS = "raters"
+    DAILY = "daily"
 
     @property
     def has_a_row_per_item(self) -> bool:
-        return self not in (Table.TOTALS, Table.TRENDS)
+        return self in (Table.PAIRS, Table.SEQUENCES, Table.RATERS)
 
 
-def deltas(old: Ratings, new: Ratings, user_numbers: UserNumbers) -> dict[Table, Delta]:
-    """The change to each table that takes it from some users' `old` ratings to their `new` ones."""
+def deltas(before: Rated, after: Rated, user_numbers: UserNumbers) -> dict[Table, Delta]:
+    """The change to each table when some users' profiles go from one state to another."""
+    old = before.ratings
+    new = after.ratings
     return {
         Table.PAIRS: pair_change(old, new),
         Table.TOTALS: total_change(old, new),
         Table.SEQUENCES: sequence_change(old, new),
         Table.TRENDS: trend_change(old, new),
         Table.RATERS: rater_change(old, new, user_numbers),
+        Table.DAILY: daily_change(before, after),
     }

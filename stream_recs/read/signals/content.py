@@ -7,7 +7,7 @@ from stream_recs.model.content.new_items import MAX_NEW_USERS
 from stream_recs.read.content import content_parts, content_scores, has_content
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Parts, Signal
-from stream_recs.read.statistics import totals_of
+from stream_recs.read.totals import totals_of
 
 
 def _new(candidates: Candidates) -> Indexes:

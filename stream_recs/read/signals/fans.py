@@ -5,7 +5,8 @@ import numpy as np
 from stream_recs.arrays import Scores
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Signal
-from stream_recs.read.statistics import for_everyone, totals_of
+from stream_recs.read.statistics import for_everyone
+from stream_recs.read.totals import totals_of
 
 
 @for_everyone

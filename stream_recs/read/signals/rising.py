@@ -6,7 +6,8 @@ from stream_recs.arrays import Floats, Scores
 from stream_recs.model.tables.trends import Trend
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Signal
-from stream_recs.read.statistics import for_everyone, recent_users, totals_of
+from stream_recs.read.statistics import for_everyone, recent_users
+from stream_recs.read.totals import totals_of
 
 
 @for_everyone

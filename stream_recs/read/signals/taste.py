@@ -8,8 +8,8 @@ from stream_recs.read.definitions import Parts, Signal, leads
 from stream_recs.read.history import History
 from stream_recs.read.related import shared_out
 from stream_recs.read.signals import fans, together
-from stream_recs.read.statistics import totals_of
 from stream_recs.read.taste import FEWEST_RATERS, least_raters, neighbourhoods
+from stream_recs.read.totals import totals_of
 
 _FLOOR = 0.03
 

@@ -9,10 +9,10 @@ from stream_recs.arrays import Floats, Indexes, ItemNumbers, Mask
 from stream_recs.arrays.grouping import among
 from stream_recs.model.facts import Kind, Word
 from stream_recs.read.context import Context
-from stream_recs.read.definitions import Parts, Source
-from stream_recs.read.ranking import Ranking, Workings
+from stream_recs.read.definitions import Parts, Source, leads
+from stream_recs.read.ranking import Note, Ranking, Workings
 from stream_recs.read.stages.page import Page
-from stream_recs.read.statistics import totals_of
+from stream_recs.read.totals import totals_of
 from stream_recs.store.views.catalogue import catalogue_of, details
 
 _MOST_REASONS = 3
@@ -22,15 +22,29 @@ _ITEMS_AT_ONCE = 128  # which keeps a signal's parts small
 Causes = list[tuple[Source, float]]  # of one item's score, largest first
 
 
-def explain(context: Context, ranking: Ranking, page: Page) -> list[list[Reason] | None]:
-    if not context.query.explain:
-        return [None] * len(page)
+def explain(context: Context, ranking: Ranking, page: Page) -> list[list[Reason]]:
+    """For each entry, the reasons for its score, and then what the site's rules did to it."""
     items = context.view.numbers_of([entry.item for entry in page])
     causes: dict[int, Causes] = {}
     for workings in reversed(ranking.workings):  # so that the strategy which ranked an item has the last word
+        if workings.are_finalists:
+            workings = workings._replace(values=leads(workings.values))
         causes.update(_causes_by_item(workings, items))
     wording = _Wording(context, {source for own in causes.values() for source, _ in own})
-    return [wording.reasons(causes.get(item, [])) for item in items.tolist()]
+
+    notes = [list(entry.notes) for entry in page]
+    for note, noted_items in ranking.notes:
+        for index in np.flatnonzero(np.isin(items, noted_items)).tolist():
+            notes[index].append(note)
+    explanations = []
+    for item, own_notes in zip(items.tolist(), notes, strict=True):
+        reasons = wording.reasons(causes.get(item, [])) + [Reason(_text_of(context, note), 0) for note in own_notes]
+        explanations.append(reasons or [Reason("fills the list", 0)])
+    return explanations
+
+
+def _text_of(context: Context, note: Note) -> str:
+    return (note.public_text if context.query.origin.is_public else "") or note.text
 
 
 def _causes_by_item(workings: Workings, items: ItemNumbers) -> Iterator[tuple[int, Causes]]:
@@ -94,7 +108,7 @@ class _Wording:
         self._titles = {item: fields.get("title") or item for item, fields in found}
 
     def reasons(self, causes: Causes) -> list[Reason]:
-        return [self._reason(source, amount) for source, amount in causes] or [Reason("fills the list", 0)]
+        return [self._reason(source, amount) for source, amount in causes]
 
     def _reason(self, source: Source, amount: float) -> Reason:
         if isinstance(source, str):

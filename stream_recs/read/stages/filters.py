@@ -1,44 +1,51 @@
 """Decides which items a list may hold, for every strategy. A filter marks the items that pass it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 
-from stream_recs.api.errors import InputError
-from stream_recs.api.events import readers, times
+from stream_recs.api.events import times
 from stream_recs.arrays import ItemNumbers, Mask
 from stream_recs.arrays.grouping import among
 from stream_recs.model.facts import Word, of_types
 from stream_recs.model.first_times import NEVER
 from stream_recs.model.ratings import NEUTRAL, SCALE, UNRATED
-from stream_recs.read.context import Context
+from stream_recs.read.context import Candidates, Context, event_type
 from stream_recs.read.definitions import Strategy
-from stream_recs.read.ranking import Ranking
-from stream_recs.read.statistics import births_of
+from stream_recs.read.totals import births_of
 from stream_recs.store.views.catalogue import catalogue_of
 
 Filter = Callable[[Context, ItemNumbers], Mask | None]  # None if the query does not ask for it
 
 
-def apply_filters(context: Context, strategy: Strategy, scored: Ranking) -> Ranking:
-    query = context.query
-    kept = allowed(context, scored.items)
-    if strategy.support and query.min_support > 1 and len(scored):
-        kept &= strategy.support(context).take(scored.items) >= query.min_support
-    unseen = context.shared(unseen_items)
-    if not strategy.lists_seen and query.candidates is None:
-        kept &= unseen.take(scored.items)
-    return scored.only(kept)
+def apply_filters(strategy: Strategy, candidates: Candidates) -> Candidates:
+    context = candidates.context
+    items = candidates.items
+    items = items.compress(is_unseen(context, items) & is_supported(context, strategy, items))
+    return Candidates(context, items.compress(allowed(context, items)))
 
 
 def allowed(context: Context, items: ItemNumbers) -> Mask:
     """Marks the items that are on offer and pass every filter of the query."""
     kept = catalogue_of(context.view).on_offer(items, times.now())
-    for item_filter in FILTERS:
+    for item_filter in FILTERS.values():
         passed = item_filter(context, items)
         if passed is not None:
             kept &= passed
     return kept
+
+
+def allowed_unknown(context: Context, ids: Sequence[str]) -> list[str]:
+    """Those of the ids that the store has never heard of, and that pass. They have no category and no age."""
+    query = context.query
+    if query.category or query.max_age:
+        return []
+    unknown = [item for item in set(ids).difference(query.exclude) if item not in context.view.items.numbers]
+    for text in (query.where, query.origin.placement_where):
+        if text is not None and unknown:
+            unknown = list(compress(unknown, context.scope.passing_unknown(text, unknown)))
+    return unknown
 
 
 def _not_excluded(context: Context, items: ItemNumbers) -> Mask | None:
@@ -61,25 +68,60 @@ def _young_enough(context: Context, items: ItemNumbers) -> Mask | None:
     return is_young
 
 
-FILTERS: list[Filter] = [_not_excluded, _in_category, _young_enough]
+def _meets_condition(context: Context, items: ItemNumbers) -> Mask | None:
+    text = context.query.where
+    return None if text is None else context.passing("where", text, items)
 
 
-def unseen_items(context: Context) -> Mask:
-    """By item number, marks all but those that the user has seen or dislikes, and the item that `similar` is about."""
+def _meets_placement(context: Context, items: ItemNumbers) -> Mask | None:
+    text = context.query.origin.placement_where
+    return None if text is None else context.passing("placement", text, items)
+
+
+FILTERS: dict[str, Filter] = {  # by the option that asks for it
+    "exclude": _not_excluded,
+    "category": _in_category,
+    "max_age": _young_enough,
+    "placement": _meets_placement,
+    "where": _meets_condition,
+}
+
+
+def is_supported(context: Context, strategy: Strategy, items: ItemNumbers) -> Mask:
+    if not strategy.support or context.query.min_support <= 1 or not len(items):
+        return np.ones(len(items), bool)
+    return strategy.support(context).take(items) >= context.query.min_support
+
+
+def is_unseen(context: Context, items: ItemNumbers) -> Mask:
+    """Marks all but the `_seen_items` and their families. Under `again`, and among `candidates`, none is seen."""
+    seen = context.shared(_seen_items)
+    if context.query.candidates is not None or not len(seen):
+        return np.ones(len(items), bool)
+    unseen = np.ones(len(context.view.items), bool)
+    unseen[seen] = False
+    families = catalogue_of(context.view).families
+    return unseen.take(items) & ~families.are_kin(items, seen) if families else unseen.take(items)
+
+
+def _seen_items(context: Context) -> ItemNumbers:
+    """Those that the user has seen or dislikes, and the item that the list stands beside. Some come more than once."""
     query = context.query
+    source = np.array([] if context.source is None else [context.source], np.intp)
+    seen_types = [event_type(context.view, "seen_types", name) for name in query.seen_types]
+    if query.include_seen or context.strategy.lists_seen:
+        return source
     facts = context.facts
-    is_seen = (facts.amount != Word.CLEAR.value) & (not query.include_seen)  # only words have amounts below 0
-    if query.seen_types:
-        is_seen &= of_types(facts, [_event_type(context, name) for name in query.seen_types], context.view.rule)
+    is_seen = facts.amount != Word.CLEAR.value  # only words have amounts below 0
+    seen_types = seen_types or list(context.strategy.seen_types)
+    if not seen_types and not query.seen_within:
+        return np.append(facts.item[is_seen], source)
+    if seen_types:
+        is_seen &= of_types(facts, seen_types, context.view.rule)
     if query.seen_within:
         is_seen &= facts.time >= times.now() - times.read_span(query.seen_within)
-    unseen = np.ones(len(context.view.items), bool)
-    unseen[facts.item[is_seen]] = False
-    if (query.seen_types or query.seen_within) and not query.include_seen:
-        unseen[_disliked_items(context)] = False
-    if context.source is not None:
-        unseen[context.source] = False
-    return unseen
+    cart = context.view.numbers_of(query.items if context.strategy.seen_types else ())
+    return np.concatenate([facts.item[is_seen], _disliked_items(context), cart[cart >= 0], source])
 
 
 def _disliked_items(context: Context) -> ItemNumbers:
@@ -87,10 +129,3 @@ def _disliked_items(context: Context) -> ItemNumbers:
     rating = context.ratings.rating
     highest = np.where(np.isnan(context.evidence.word), 2 * SCALE, NEUTRAL - 1)
     return context.ratings.item.compress((rating != UNRATED) & (rating <= highest))
-
-
-def _event_type(context: Context, name: str) -> str:
-    try:
-        return readers.read_type(context.view.rule.event_types, name)
-    except ValueError as cause:
-        raise InputError(readers.complaint("seen_types", name, cause)) from None

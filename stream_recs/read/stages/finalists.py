@@ -4,7 +4,6 @@ import numpy as np
 
 from stream_recs.arrays.grouping import weighted_sum
 from stream_recs.read.context import Candidates, Context
-from stream_recs.read.definitions import leads
 from stream_recs.read.ranking import Ranking, Workings
 from stream_recs.read.stages.signals import values_of
 from stream_recs.read.statistics import best_indexes
@@ -26,5 +25,7 @@ def rescore_finalists(context: Context, ranking: Ranking) -> Ranking:
     more = values_of(costly, finalists)
     scores = ranking.scores[is_finalist] + weighted_sum(more, workings.weights[len(workings.values) :])
     values = np.vstack([workings.values[:, workings.candidates.items.searchsorted(finalists.items)], more])
-    best = Ranking(finalists.items, scores, (Workings(workings.strategy, finalists, leads(values), workings.weights),))
+    best = Ranking(
+        finalists.items, scores, (Workings(workings.strategy, finalists, values, workings.weights, are_finalists=True),)
+    )
     return best.followed_by(ranking.only(~is_finalist))

@@ -1,48 +1,108 @@
-"""Orders the best items, with ties by id, and cuts the page that was asked for."""
+"""Cuts the page that was asked for: the best items, ties by id, within the caps and around the pins."""
 
-import heapq
+from collections.abc import Iterator
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 
+from stream_recs.api.errors import InputError
 from stream_recs.read.context import Context
-from stream_recs.read.ranking import Ranking
+from stream_recs.read.ranking import Note, Ranking
+from stream_recs.read.stages.caps import Caps
+from stream_recs.read.stages.filters import allowed_unknown
+from stream_recs.read.stages.pins import pins_of
+
+MOST_CAPPED_PAGES = 200
+_LOOK_AHEAD = 4  # for each place of a capped page, this many items are put in order at a time
 
 
 class Entry(NamedTuple):
     item: str
     score: float
+    notes: tuple[Note, ...] = ()
 
 
 Page = list[Entry]
 
 
 def cut_page(context: Context, ranking: Ranking) -> Page:
+    """With caps, the pages before it are filled too, since what they turn away comes later."""
     query = context.query
-    end = query.offset + query.n
-    entries = _best(ranking, end, context.view.items.names)
-    if len(entries) < end and query.candidates:
-        entries += _unknown_candidates(context, ranking)
-    return entries[query.offset : end]
+    whole_pages, rest = divmod(query.offset, query.n)
+    sizes = [rest, *repeat(query.n, min(whole_pages, MOST_CAPPED_PAGES))] if query.limit_per else [query.offset]
+    before = [size for size in sizes if size]
+    pages = list(islice(pages_of(context, ranking, [*before, query.n]), len(before), None))
+    if pages and query.limit_per and whole_pages >= MOST_CAPPED_PAGES:
+        raise InputError(f"offset: with limit_per, a list has at most {MOST_CAPPED_PAGES} pages")
+    return pages[0] if pages else []
 
 
-def _best(ranking: Ranking, count: int, names: list[str]) -> Page:
-    """However many items tie for the last place, only they are compared by id."""
-    items = ranking.items
-    scores = ranking.scores
-    last_score = float(np.partition(scores, -count)[-count]) if len(scores) > count else -np.inf
-    is_above = scores > last_score
-    leaders = map(Entry, [names[item] for item in items[is_above].tolist()], scores[is_above].tolist())
-    entries = sorted(leaders, key=lambda entry: (-entry.score, entry.item))
-    tied = heapq.nsmallest(count - len(entries), [names[item] for item in items[scores == last_score].tolist()])
-    return entries + [Entry(item, last_score) for item in tied]
+def pages_of(context: Context, ranking: Ranking, sizes: list[int]) -> Iterator[Page]:
+    """Pages of these sizes in turn, until the items run out."""
+    pins = context.shared(pins_of)
+    unknown = iter(_unknown_candidates(context, ranking))
+    start = 0
+    for size in sizes:
+        own_pins = {index - start: item for index, item in sorted(pins.items()) if start <= index < start + size}
+        room = size - len(own_pins)
+        entries, taken = _best_within_caps(context, ranking, room, list(own_pins.values()))
+        entries = list(islice(chain(entries, unknown), room))
+        for index, item in own_pins.items():
+            entries.insert(index, Entry(item, _score_at(entries, index), (Note("pinned"),)))
+        if not entries and max(pins, default=0) < start + size:
+            return
+        yield entries
+        start += size
+        ranking = ranking.without(taken)
 
 
-def _unknown_candidates(context: Context, ranking: Ranking) -> Page:
-    """The query's candidates that the store has never heard of. They have no category and no age, and come last."""
-    query = context.query
-    if query.category or query.max_age:
+def _best_within_caps(
+    context: Context, ranking: Ranking, room: int, pinned: list[str]
+) -> tuple[list[Entry], list[int]]:
+    """The entries, and their indexes in the ranking."""
+    names = context.view.items.names
+    if not context.query.limit_per:
+        best = ranking.best(room, names)
+        ids = [names[item] for item in ranking.items[best].tolist()]
+        return list(map(Entry, ids, ranking.scores[best].tolist())), best.tolist()
+
+    caps = Caps(context)
+    for item in context.view.numbers_of(pinned).tolist():
+        if item >= 0:
+            caps.add(item)
+    entries: list[Entry] = []
+    taken: list[int] = []
+    untried = np.arange(len(ranking))
+    while len(entries) < room and len(untried):
+        tried = ranking.only(untried).best(_LOOK_AHEAD * room, names)
+        for index in untried[tried].tolist():
+            item = int(ranking.items[index])
+            if caps.admit(item):
+                entries.append(Entry(names[item], float(ranking.scores[index]), _notes_of(caps)))
+                taken.append(index)
+            if len(entries) == room:
+                return entries, taken
+        untried = np.delete(untried, tried)
+        untried = untried[caps.have_room(ranking.items[untried])]
+    return entries, taken
+
+
+def _notes_of(caps: Caps) -> tuple[Note, ...]:
+    if not caps.reached:
+        return ()
+    return (Note(f"moved up by the limit per {' and '.join(sorted(caps.reached))}", "moved up by a limit"),)
+
+
+def _score_at(entries: list[Entry], index: int) -> float:
+    """A pinned item takes its neighbour's score, so that a list's scores never rise."""
+    return entries[min(index, len(entries) - 1)].score if entries else 0.0
+
+
+def _unknown_candidates(context: Context, ranking: Ranking) -> list[Entry]:
+    """The query's candidates that the store has never heard of, which come last."""
+    if not context.query.candidates:
         return []
-    unknown = {item for item in query.candidates or () if item not in context.view.items.numbers}
+    unknown = set(allowed_unknown(context, context.query.candidates)).difference(context.shared(pins_of).values())
     lowest = float(ranking.scores.min(initial=0)) - 1
-    return [Entry(item, lowest) for item in sorted(unknown.difference(query.exclude))]
+    return [Entry(item, lowest) for item in sorted(unknown)]

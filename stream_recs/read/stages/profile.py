@@ -8,20 +8,19 @@ from stream_recs.api.queries import ListQuery
 from stream_recs.model.facts import Facts, learn
 from stream_recs.model.profiles import UNNUMBERED, Profiles
 from stream_recs.read.context import Context
-from stream_recs.store.views.view import View
+from stream_recs.store.views.view import TooCostly, View
 
 
-class LargeProfile(Exception):
-    """The user has more facts than the view's `most_facts`."""
+def load_context(view: View, query: ListQuery) -> Context:
+    return context_of(view, query, load_profile(view, query.user))
 
 
-def load_context(view: View, query: ListQuery, source: str | None = None) -> Context:
-    profile = load_profile(view, query.user)
+def context_of(view: View, query: ListQuery, profile: Profiles) -> Context:
     facts = profile.facts
     if query.events or query.items:
         facts = _with_visit(facts, query, view)
     user_number = profile.people[0].number if profile.people else UNNUMBERED
-    return Context(view, query, facts, user_number, source)
+    return Context(view, query, facts, user_number)
 
 
 def load_profile(view: View, user: str | None) -> Profiles:
@@ -33,7 +32,7 @@ def load_profile(view: View, user: str | None) -> Profiles:
         visited.add(account)
         profile = view.refresh(account)
     if len(profile.facts) > view.most_facts:
-        raise LargeProfile
+        raise TooCostly
     return profile
 
 

@@ -25,8 +25,9 @@ from stream_recs.read.definitions import Signal, Strategy
 from stream_recs.read.history import History, UserFeatures, features_of
 from stream_recs.read.related import Related
 from stream_recs.read.signals import SIGNALS
-from stream_recs.read.statistics import approval_of, for_everyone, totals_of
+from stream_recs.read.statistics import approval_of, for_everyone
 from stream_recs.read.strategies import for_anyone
+from stream_recs.read.totals import totals_of
 from stream_recs.store.views.view import View
 
 _LEAST_APPROVAL = math.log(0.25)  # an item that its users like so much less than usual is no candidate
@@ -108,5 +109,6 @@ STRATEGY = Strategy(
     _weights,
     fallback=for_anyone.STRATEGY,
     needs_user=False,
+    variety=0.1,
     promotes_new_items=True,
 )

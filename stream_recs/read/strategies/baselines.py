@@ -15,8 +15,8 @@ from stream_recs.api.queries import NeighbourOptions
 from stream_recs.model.ratings import SCALE
 from stream_recs.read.context import Context
 from stream_recs.read.other_users import raters_of, sampled
-from stream_recs.read.statistics import totals_of
 from stream_recs.read.strategies.user_user import from_raters
+from stream_recs.read.totals import totals_of
 
 
 def item_mean(context: Context, item: int, options: NeighbourOptions) -> tuple[float, int] | None:

@@ -17,7 +17,8 @@ from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Parts, Signal, Strategy
 from stream_recs.read.history import History
 from stream_recs.read.signals import disliked
-from stream_recs.read.statistics import approval_of, heat_of, totals_of
+from stream_recs.read.statistics import approval_of, heat_of
+from stream_recs.read.totals import totals_of
 from stream_recs.store.views.catalogue import catalogue_of
 from stream_recs.store.views.view import View
 
@@ -48,7 +49,8 @@ def _likenesses(candidates: Candidates) -> Floats:
     return np.array([index.likeness(item, candidates.items) / rank for rank, item in enumerate(latest.tolist(), 1)])
 
 
-def _alike(candidates: Candidates) -> Scores:
+def alike(candidates: Candidates) -> Scores:
+    """Likeness in content to the user's latest items."""
     total: Scores = candidates.shared(_likenesses).sum(axis=0)
     return total
 
@@ -66,7 +68,7 @@ def _weights(context: Context) -> Floats:
 
 _SIGNALS = [
     Signal("standing", _standing, words="popular"),
-    Signal("alike", _alike, parts=_alike_parts),
+    Signal("alike", alike, parts=_alike_parts),
     disliked.SIGNAL,
 ]
 STRATEGY = Strategy(_SIGNALS, _known_items, _weights)

@@ -22,7 +22,7 @@ from stream_recs.read.adjusted_cosines import Similarities, similarities
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Estimates, Parts, estimating
 from stream_recs.read.other_users import remembered
-from stream_recs.read.statistics import totals_of
+from stream_recs.read.totals import totals_of
 from stream_recs.store.views.view import View
 
 K = 20

@@ -6,11 +6,14 @@
     also-viewed(j), also-bought(j) = (users who did both - as many as chance would give) / √(those of i · those of j)
     adjusted-cosine(j) = the adjusted cosine, if positive, shrunk as `item-item` shrinks it
 
+For a user, each is raised by up to a half for the items that suit their taste, and what they have bought is left out.
+
 >>> [(entry.item, entry.support) for entry in recs.similar("Phoenix")]
 [('Lady Gaga', 2), ('Dr. Dog', 1)]
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,14 +27,20 @@ from stream_recs.model.tables import Table
 from stream_recs.model.tables.sequences import WHOLE
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.read.adjusted_cosines import similarities
-from stream_recs.read.context import Context
-from stream_recs.read.definitions import Estimates, Strategy, estimating
+from stream_recs.read.context import Candidates, Context
+from stream_recs.read.definitions import Estimates, Signal, Strategy, estimating
+from stream_recs.read.history import History
 from stream_recs.read.other_users import group_of, raters_of, sampled
-from stream_recs.read.statistics import totals_of
+from stream_recs.read.signals import together
+from stream_recs.read.statistics import best_indexes
+from stream_recs.read.strategies import for_anyone
+from stream_recs.read.totals import totals_of
 from stream_recs.store.views.content import content_of
 from stream_recs.store.views.view import View
 
 _SHRINKAGE = 5
+_LEANING = 0.5
+_LEANED_ITEMS = 200
 _NEARNESS = 4  # what the next step of a visit counts for, against having both items at any time
 
 
@@ -94,7 +103,29 @@ def _strategy(measure: Callable[[View, int], Estimates]) -> Strategy:
             return Estimates(np.empty(0), np.empty(0, np.int64))
         return measure(context.view, context.source)
 
-    return estimating(estimate)
+    plain = estimating(estimate)
+    likeness = replace(plain.signals[0], words="similar")
+
+    def leaning(candidates: Candidates) -> Scores:
+        return _leaning(candidates, likeness.values(candidates))
+
+    signals = [likeness, Signal("leaning", leaning, words="suits your taste")]
+    return replace(
+        plain, signals=signals, options=("by",), needs_user=False, seen_types=("purchase",), scores_are_odds=True
+    )
+
+
+def _leaning(candidates: Candidates, likeness: Scores) -> Scores:
+    """What the user's taste adds to the most similar items, by the users and the content that they share."""
+    context = candidates.context
+    added = np.zeros(len(likeness))
+    if not len(context.ratings) or not len(context.shared(History).liked):
+        return added
+    best = np.sort(best_indexes(context.view, candidates.items, likeness, _LEANED_ITEMS))
+    leaders = Candidates(context, candidates.items[best])
+    for taste in (np.expm1(together.SIGNAL.values(leaders)), for_anyone.alike(leaders)):
+        added[best] = np.maximum(added[best], taste / max(float(taste.max()), 1e-9))
+    return _LEANING * np.abs(likeness) * added
 
 
 AUTO = _strategy(_by_auto)

@@ -18,7 +18,7 @@ from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import pack, unpack
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Estimates, Parts, estimating
-from stream_recs.read.statistics import totals_of
+from stream_recs.read.totals import totals_of
 from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
 from stream_recs.store.views.view import View
 

@@ -26,4 +26,4 @@ def _heat(candidates: Candidates) -> Scores:
     return candidates.view.derived(heat_of).take(candidates.items)
 
 
-STRATEGY = Strategy([Signal("heat", _heat, words="trending")], _warm_items, needs_user=False)
+STRATEGY = Strategy([Signal("heat", _heat, words="trending")], _warm_items, needs_user=False, scores_are_odds=True)

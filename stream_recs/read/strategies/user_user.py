@@ -22,7 +22,7 @@ from stream_recs.model.tables import Table
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Estimates, Parts, estimating
 from stream_recs.read.other_users import group_of, raters_of, remembered, sampled
-from stream_recs.read.statistics import totals_of
+from stream_recs.read.totals import totals_of
 
 K = 40
 MOST_CANDIDATES = 1000

@@ -27,6 +27,7 @@ class Keys:
         self.compaction = prefix + "settler"
         self.identities = prefix + "identities"
         self.catalogue = prefix + "catalogue:"
+        self.placements = prefix + "placements"
         self.profile_prefix = prefix + "u:"
 
     def profile(self, key: str) -> str:

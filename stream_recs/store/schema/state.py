@@ -25,6 +25,8 @@ class State(msgspec.Struct, frozen=True):
     numbering: str = ""  # a token that changes when `rebuild` numbers the items anew
     first_events: str = ""  # a token that changes with any item's first time
     catalogue: str = ""  # in the first shard: the number and the token of its last change
+    described: str = ""  # the token of its last change to more than stock
+    placements: str = ""  # in the first shard: a token that changes with them
     numbered: int = 0  # every user number is below this
     position: int = 0  # the number of the last commit
     commit: str = ""  # its token
@@ -60,8 +62,8 @@ class State(msgspec.Struct, frozen=True):
 
     @property
     def version(self) -> tuple[str, str, str]:
-        """It changes whenever anything that a query reads does."""
-        return self.commit, self.items, self.catalogue
+        """It changes with all that a view derives anything from."""
+        return self.commit, self.items, self.described
 
     @property
     def stored_rule(self) -> Rule | None:

@@ -39,7 +39,7 @@ def unpacked(stored: bytes) -> Entry:
 
 def total(entries: Sequence[Entry], table: Table) -> Delta:
     """The sum of the entries: all of their terms in order."""
-    deltas = [entry[table.value] for entry in entries]
+    deltas = [entry[table.value] for entry in entries if table.value in entry]
     return Delta(left=_joined_side(deltas, 0), right=_joined_side(deltas, len(_PARTS)))
 
 
@@ -53,6 +53,8 @@ def _joined_side(deltas: list[list[memoryview]], first_part: int) -> Rows:
 
 def left_cells(entry: Entry, table: Table) -> int:
     """How many cells the left side of the table's delta has."""
+    if table.value not in entry:
+        return 0
     left_columns = entry[table.value][1]
     return len(left_columns) // 4
 

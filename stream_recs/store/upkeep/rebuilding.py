@@ -7,7 +7,6 @@ import msgspec
 
 from stream_recs.api.rule import Rule
 from stream_recs.model.tables import Table
-from stream_recs.store.schema.keys import FORMAT
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.shard import Shard
 from stream_recs.store.tables.rows import WriteGuard
@@ -15,7 +14,7 @@ from stream_recs.store.upkeep.recount import Recount
 from stream_recs.store.upkeep.renumbering import Renumbering, stage, staged_keys
 
 
-class _Build:
+class Build:
     """One rebuild's claim on the field `building`, which changes with each step, so that a later rebuild stops it."""
 
     def __init__(self) -> None:
@@ -34,7 +33,7 @@ def replace_tables(
     shard: Shard, state: State, tables: Recount, rule: Rule, users: int, renumbering: Renumbering | None
 ) -> None:
     """Makes `tables` the live ones. If anything was committed since `state`, it raises `StaleRead` instead."""
-    build = _Build()
+    build = Build()
     shard.connection.command("HSET", shard.keys.meta, "building", build.mark)
 
     # A rebuild that was killed has left one of these two.
@@ -47,12 +46,12 @@ def replace_tables(
     stored_rule = msgspec.json.encode(rule)
     arguments: list[str | bytes | int] = [build.mark, state.commit, new.generation, stored_rule, build.epoch, users]
     if renumbering:
-        arguments += [*stage(shard, renumbering), FORMAT]
+        arguments += stage(shard, renumbering)
     if not shard.connection.script("switch", [shard.keys.meta, shard.keys.journal, *staged_keys(shard)], arguments):
         raise StaleRead
     _drop(shard, state, build, state.generation)
 
 
-def _drop(shard: Shard, state: State, build: _Build, generation: int) -> None:
+def _drop(shard: Shard, state: State, build: Build, generation: int) -> None:
     for table in Table:
         shard.table(msgspec.structs.replace(state, generation=generation), table).drop(build.advance)

@@ -1,19 +1,23 @@
 """A process's copy of what decides whether an item may be listed, by item number. Each query brings it up to date."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from stream_recs.api.events import times
 from stream_recs.api.events.times import DAY
 from stream_recs.arrays import Integers, ItemNumbers, Mask, Times
 from stream_recs.arrays.buffers import Growing
+from stream_recs.model.conditions.columns import number_of
+from stream_recs.model.families import Families
 from stream_recs.model.first_times import NEVER
 from stream_recs.store import catalogue
+from stream_recs.store.views.attributes import Attributes
 from stream_recs.store.views.view import View
 
-_RULES = ("categories", "available", "published", "expires")
+_NAMED = ("title", "family", "categories")  # which conditions read as they do attributes
+_RULES = (*_NAMED, "attributes", "available", "published", "expires", "deleted")
 _LONG_AGO = -NEVER
 
 
@@ -54,20 +58,24 @@ def _number(version: str) -> int:
 class LiveCatalogue:
     def __init__(self, view: View) -> None:
         self.follower = Follower(view)
+        self.attributes = Attributes(view.items.names)
+        self.families = Families(view.items.names)
         self._listed = Growing(np.empty(0, bool))
         self._available = Growing(np.empty(0, bool))
+        self._sold_out = Growing(np.empty(0, bool))
         self._published = Growing(np.empty(0, np.int64))
         self._expires = Growing(np.empty(0, np.int64))
         self._arrivals = Growing(np.empty(0, np.int64))
-        self._categories: dict[int, list[str]] = {}
-        self._members: defaultdict[str, set[int]] = defaultdict(set)
-        self._member_arrays: dict[str, ItemNumbers] = {}
+        self._has_dates = False
 
     def catch_up(self, view: View) -> None:
         more = len(view.items) - len(self.listed)
         if more:
+            self.attributes.grow(len(view.items))
+            self.families.grow(len(view.items))
             self._listed.extend(np.full(more, False))
             self._available.extend(np.full(more, True))
+            self._sold_out.extend(np.full(more, False))
             self._published.extend(np.full(more, _LONG_AGO))
             self._expires.extend(np.full(more, NEVER))
             self._arrivals.extend(np.full(more, 0))
@@ -76,21 +84,15 @@ class LiveCatalogue:
             self._arrivals.array[item] = view.home.items.numbers.get(view.items.names[item], 0)
 
     def _take(self, item: int, fields: Mapping[str, Any]) -> None:
-        self._listed.array[item] = True
-        self._available.array[item] = fields["available"] is not False
+        values = {name.lower(): value for name, value in (fields["attributes"] or {}).items()}
+        self._listed.array[item] = not fields["deleted"]
+        self._available.array[item] = fields["available"] is not False and not fields["deleted"]
+        self._sold_out.array[item] = number_of(values.get("stock")) <= 0
         self._published.array[item] = fields["published"] or _LONG_AGO
         self._expires.array[item] = fields["expires"] or NEVER
-        old = self._categories.get(item, [])
-        new = [name.casefold() for name in fields["categories"] or ()]
-        if old == new:
-            return
-        self._categories[item] = new
-        for name in old:
-            self._members[name].discard(item)
-        for name in new:
-            self._members[name].add(item)
-        for name in (*old, *new):
-            self._member_arrays.pop(name, None)
+        self._has_dates = self._has_dates or bool(fields["published"] or fields["expires"])
+        self.families.put(item, fields["family"])
+        self.attributes.put(item, values | {name: fields[name] or None for name in _NAMED})
 
     @property
     def listed(self) -> Mask:
@@ -100,20 +102,38 @@ class LiveCatalogue:
     def is_available(self, items: ItemNumbers) -> Mask:
         return self._available.array.take(items)
 
+    def is_current(self, items: ItemNumbers, now: int) -> Mask:
+        """Marks the items that are available, published and not expired, whatever their stock."""
+        is_current = self.is_available(items)
+        if self._has_dates:
+            is_current &= (self._published.array.take(items) <= now) & (self._expires.array.take(items) > now)
+        return is_current
+
     def on_offer(self, items: ItemNumbers, now: int) -> Mask:
         if not self.follower.version:
             return np.ones(len(items), bool)
-        is_current = (self._published.array[items] <= now) & (self._expires.array[items] > now)
-        is_offered: Mask = self._available.array[items] & is_current
-        return is_offered
+        return self.is_current(items, now) & ~self._sold_out.array.take(items)
+
+    def hindrance(self, item: int, now: int) -> tuple[str, str] | None:
+        """The field that keeps an item from being `on_offer`, if any, and that in words."""
+        if not self._available.array[item]:
+            return ("available", "It is unavailable.") if self.listed[item] else ("deleted", "It has been deleted.")
+        if self._sold_out.array[item]:
+            return "stock", "Its stock is 0 or less."
+        if self._published.array[item] > now:
+            return "published", f"It is not published until {times.write_time(int(self._published.array[item]))}."
+        if self._expires.array[item] <= now:
+            return "expires", f"It expired at {times.write_time(int(self._expires.array[item]))}."
+        return None
 
     def in_any(self, items: ItemNumbers, categories: Sequence[str]) -> Mask:
-        is_member = np.zeros(len(self.listed), bool)
-        for name in self._members.keys() & map(str.casefold, categories):
-            if name not in self._member_arrays:
-                self._member_arrays[name] = np.fromiter(self._members[name], np.int64)
-            is_member[self._member_arrays[name]] = True
-        return is_member.take(items)
+        """`a,b` is two categories, unless one has that name."""
+        column = self.attributes.column("categories")
+        names = []
+        for name in categories:
+            is_one = "," not in name or column.holding([name]).take(column.codes).any()
+            names += [name] if is_one else [part.strip() for part in name.split(",")]
+        return column.holding(names).take(column.codes.take(items))
 
     def arrivals(self, now: int) -> Integers:
         """By item number, a value that rises with newness: those published this week, then the order of first puts."""

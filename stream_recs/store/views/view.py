@@ -36,6 +36,10 @@ class ItemList(Protocol):
     def __len__(self) -> int: ...
 
 
+class TooCostly(Exception):
+    """The query would hold up others, as one about a profile of more than `most_facts` does."""
+
+
 class Lag(NamedTuple):
     """How far a cache may be behind. It never is behind an erasure."""
 
@@ -127,7 +131,7 @@ class View(ABC):
         if len(self.items) <= _LARGE_CATALOGUE:
             return self.derived(derive)
         cached = self._reused.get(derive)
-        if not cached or not self._is_young(cached, 1) or cached.state.catalogue != self.state.catalogue:
+        if not cached or not self._is_young(cached, 1) or cached.state.described != self.state.described:
             cached = _Cached(self.derived(derive), self.state, self.clock(), self.items.names)
             self._reused[derive] = cached
         return cast(T, cached.value)

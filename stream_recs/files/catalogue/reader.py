@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,30 +17,47 @@ from stream_recs.api.events import readers, times
 from stream_recs.api.events.validation import as_objects
 from stream_recs.api.items import ITEM_FIELDS, Entry, check_entries
 from stream_recs.api.progress import Progress
+from stream_recs.files.catalogue.attributes import OtherColumns
 from stream_recs.files.formats.blocks import Block, TableBlock
 from stream_recs.files.formats.files import each_file, read_blocks
 from stream_recs.files.logs.watcher import Watcher
 from stream_recs.files.mapping.conventions import Conventions
-from stream_recs.files.mapping.names import CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES, plain
+from stream_recs.files.mapping.names import CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES, COLUMNS, plain
 from stream_recs.files.mapping.plan import Choice, Finder, Unmapped, listed, spelled, within
 from stream_recs.files.mapping.rows import chosen
 
-_COLUMNS = ("item", *(name for name in ITEM_FIELDS if name != "data"))
+_COLUMNS = ("item", *(name for name in ITEM_FIELDS if name not in ("data", "attributes")))
+_ABSENT = object()
 _RANGE = re.compile(r"(\d+)-(\d+)")
 
 
-def read_catalogue(paths: Sequence[Path], options: CatalogueOptions, watcher: Watcher) -> tuple[list[Entry], int]:
-    """One entry for each item, in which a later row beats an earlier; and how many rows were rejected."""
-    entries: dict[str, dict[str, object]] = {}
+class Catalogue(NamedTuple):
+    entries: list[Entry]  # one for each item, in which a later row beats an earlier
+    rejected: int  # how many rows
+    named: set[str]  # the items of all rows, rejected ones too
+
+
+def read_catalogue(paths: Sequence[Path], options: CatalogueOptions, watcher: Watcher) -> Catalogue:
+    entries: dict[str, dict[str, Any]] = {}
     rejected = 0
+    named: set[str] = set()
     for name, file in each_file(paths, partial(_read_file, options, watcher)):
         watcher.read(name, file.notes)
         for line, cause in file.rejected:
             watcher.rejected(name, line, cause)
         rejected += len(file.rejected)
+        named |= file.named
         for item, own in file.entries.items():
-            entries[item] = entries.get(item, {}) | own
-    return list(entries.items()), rejected
+            _update(entries.setdefault(item, {}), own)
+    return Catalogue(list(entries.items()), rejected, named)
+
+
+def _update(entry: dict[str, Any], fields: Mapping[str, Any]) -> None:
+    """As a put would."""
+    attributes = entry.get("attributes")
+    entry.update(fields)
+    if attributes and fields.get("attributes"):
+        entry["attributes"] = attributes | fields["attributes"]
 
 
 def _read_file(options: CatalogueOptions, watcher: Watcher, name: Path, file: Path) -> "_File":
@@ -53,34 +71,75 @@ class _File:
         self._options = options
         self._conventions = Conventions(options, guessing=True)
         self._columns: dict[str, Choice] = {}
-        self._names: Sequence[str] = ()
-        self.entries: dict[str, dict[str, object]] = {}
+        self._other_columns = OtherColumns(self._conventions)
+        self._left_out: dict[str, None] = {}
+        self.entries: dict[str, dict[str, Any]] = {}
+        self.named: set[str] = set()
         self.rejected: list[tuple[int, str]] = []
 
     def read(self, file: Path, progress: Progress) -> "_File":
         """Reads the file. If a guess at its conventions proves wrong, returns a second reading, made without it."""
         for block in read_blocks(file, self._options, self._header_names(), progress):
-            entries, causes = check_entries([self._converted(record) for record in self._records(block)])
-            self.rejected += [(block.lines[index], cause) for index, cause in causes.items()]
-            for item, own in entries:
-                self.entries.setdefault(item, {}).update(own)
+            self._read_block(block)
         if not self.entries and not self.rejected:
             raise ValueError("is empty: it has no rows of items")
+        for item, attributes in self._other_columns.attributes().items():
+            _update(self.entries[item], {"attributes": attributes})
         corrections = self._conventions.corrections()
         if corrections:
             return _File(msgspec.structs.replace(self._options, **corrections)).read(file, progress)
         return self
 
+    def _read_block(self, block: Block) -> None:
+        records = list(self._records(block))
+        for record in records:
+            with suppress(ValueError):
+                self.named.add(readers.read_id(record.get("item") if isinstance(record, dict) else None))
+        entries, causes = check_entries([self._converted(record) for record in records])
+        self.rejected += [(block.lines[index], cause) for index, cause in causes.items()]
+        for item, own in entries:
+            _update(self.entries.setdefault(item, {}), own)
+
+        rows = [index for index in range(len(records)) if index not in causes]
+        for name, cells in self._other_cells(block):
+            by_item = {
+                item: cells[row] for (item, _), row in zip(entries, rows, strict=True) if cells[row] is not _ABSENT
+            }
+            if by_item:
+                self._other_columns.cells.setdefault(name, {}).update(by_item)
+
+    def _other_cells(self, block: Block) -> Iterator[tuple[str, list[object]]]:
+        """Each column that is to be an attribute, with its cells."""
+        if not isinstance(block, TableBlock):
+            objects, _ = as_objects(block.records)
+            for name in self._other_names(dict.fromkeys(key for record in objects for key in record)):
+                yield name, [record.get(name, _ABSENT) for record in objects]
+            return
+        self._other_columns.are_texts = all(map(pa.types.is_string, block.table.schema.types))
+        self._other_columns.point_is_usual = block.point_is_usual
+        for name in self._other_names(block.names):
+            cells = block.table.column(block.names.index(name)).to_pylist()
+            yield name, [_ABSENT if readers.is_absent(cell) or cell != cell else cell for cell in cells]  # or NaN
+
+    def _other_names(self, names: Iterable[str]) -> Iterator[str]:
+        """A column of users, as in a file of orders, has no place in a catalogue."""
+        fields = (choice for field, choice in self._columns.items() if not field.startswith("data "))
+        used = {path[0] for choice in fields for joined in choice for path in joined}
+        ignored = set(map(plain, self._options.ignore))
+        for name in names:
+            if name in used or name.isdecimal() or not name.strip():
+                continue
+            if plain(name) in ignored or COLUMNS.get(plain(name)) == "user":
+                self._left_out[name] = None
+            else:
+                yield name
+
     @property
     def notes(self) -> list[str]:
-        """Says which columns were chosen, and which were not used."""
-        used = {path[0] for choice in self._columns.values() for joined in choice for path in joined}
-        unused = [name[:40] for name in self._names if name not in used and not name.isdecimal()]
+        """Says how each column was read."""
         chosen = ", ".join(f"{field} from {spelled(choice)}" for field, choice in self._columns.items())
-        notes = [chosen]
-        if unused:
-            notes.append(f"not used: {', '.join(unused[:20])}")
-        return notes
+        left_out = [f"not used: {', '.join(self._left_out)}"] if self._left_out else []
+        return [chosen, *self._other_columns.notes, *left_out]
 
     def _header_names(self) -> set[str]:
         """The column names by which a header is recognised: the usual ones, and those in the options."""
@@ -140,11 +199,13 @@ class _File:
         if not columns["title"] and options.title is None and options.description is None:
             columns["title"] = columns.pop("description")  # as in files of order lines
         columns["data"] = finder.choice("data")
+        columns["attributes"] = finder.choice("attributes")
+        for name in options.ignore:
+            finder.given("--ignore", name)
         for name in options.keep:
             columns[f"data {name}"] = finder.given("data", name)
         if not columns["item"]:
             raise Unmapped(f"has no column that is known for the item: pass --item COLUMN. {listed(names)}")
-        self._names = names
         found = {field: choice for field, choice in columns.items() if choice}
         self._columns |= found
         return found
@@ -166,7 +227,7 @@ class _File:
         if isinstance(text, str):
             separator = r"\|" if "|" in text else "[,;]"
             record["categories"] = [name for name in re.split(separator, text) if name.strip()]
-        for field in ("data", "vector"):
+        for field in ("data", "attributes", "vector"):
             if isinstance(record.get(field), str):
                 with suppress(ValueError, RecursionError):
                     record[field] = json.loads(record[field])

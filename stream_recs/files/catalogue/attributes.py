@@ -1,0 +1,95 @@
+"""Turns the columns that are none of an item's fields into attributes. Each column's type is settled for the file."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from stream_recs.api.attributes import BUILT_IN, MAX_ATTRIBUTES, Value, read_attributes
+from stream_recs.files.mapping.conventions import Conventions
+
+_NO_VALUE = ("n/a", "na", "#n/a", "nan", "null", "none", "-")
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+_NUMERAL = re.compile(r"[-+]?(\d*|\d{1,3}([.,'\s]\d{3})+)([.,]\d+)?")
+_CODE = re.compile(r"0\d+|\d{16,}")  # which a number would spoil
+_KINDS = {bool: "true or false", int: "number", float: "number", str: "text", list: "list"}
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
+
+
+class OtherColumns:
+    """The cells of those columns, by item. Of several rows for an item, the last counts."""
+
+    def __init__(self, conventions: Conventions) -> None:
+        self._conventions = conventions
+        self.cells: dict[str, dict[str, object]] = {}
+        self.are_texts = False  # whether the file has no types of its own
+        self.point_is_usual = True
+        self.notes: list[str] = []
+
+    def attributes(self) -> dict[str, dict[str, Value]]:
+        """By item. `notes` then says how each column was read."""
+        by_item: dict[str, dict[str, Value]] = {}
+        for name, values in self._columns():
+            for item, value in values.items():
+                by_item.setdefault(item, {})[name] = value
+        if any(len(own) > MAX_ATTRIBUTES for own in by_item.values()):
+            raise ValueError(f"has more than {MAX_ATTRIBUTES} attributes for an item: leave some out with --ignore")
+        return by_item
+
+    def _columns(self) -> Iterator[tuple[str, Mapping[str, Value]]]:
+        described = []
+        taken = set(BUILT_IN)
+        for column, cells in self.cells.items():
+            name = column.strip()
+            while name.lower() in taken:
+                name += "_"
+            try:
+                values = self._from_texts(cells) if self.are_texts else _plain(cells)
+                kind = _kind_of(name, values.values())
+            except ValueError as cause:
+                self.notes.append(f"not used: {column[:40]}, which {cause}")
+                continue
+            taken.add(name.lower())
+            described.append(f"{name} ({kind})" if name == column else f"{name} ({kind}, from {column})")
+            yield name, values
+        if described:
+            self.notes.insert(0, f"attributes: {', '.join(described)}")
+
+    def _from_texts(self, cells: Mapping[str, object]) -> dict[str, Value]:
+        texts = {str(cell).strip() for cell in cells.values()}
+        read = self._reader_for({text for text in texts if text.lower() not in _NO_VALUE})
+        values = {text: None if read is not str and text.lower() in _NO_VALUE else read(text) for text in texts}
+        return {item: values[str(cell).strip()] for item, cell in cells.items()}
+
+    def _reader_for(self, texts: Collection[str]) -> Callable[[str], Value]:
+        if not texts:
+            return str
+        if all(text.lower() in _TRUTHS for text in texts):
+            return lambda text: _TRUTHS[text.lower()]
+        if all(_NUMERAL.fullmatch(text) and not _CODE.fullmatch(text) for text in texts):
+            numerals = {text: str(self._conventions.number(text, point_is_usual=self.point_is_usual)) for text in texts}
+            if all(map(_PLAIN_NUMBER.fullmatch, numerals.values())):
+                return lambda text: float(numerals[text]) if "." in numerals[text] else int(numerals[text])
+        if any("|" in text for text in texts):
+            return lambda text: [part.strip() for part in text.split("|") if part.strip()]
+        return str
+
+
+def _plain(cells: Mapping[str, object]) -> dict[str, Value]:
+    """JSON's and Parquet's own values, with dates as ISO 8601."""
+    plain: dict[str, Any] = dict(cells)
+    for item, cell in cells.items():
+        if isinstance(cell, date):
+            plain[item] = cell.isoformat()
+        elif isinstance(cell, Decimal):
+            plain[item] = float(cell)
+    return plain
+
+
+def _kind_of(name: str, values: Collection[Value]) -> str:
+    """Their types, in words. Raises `ValueError` if one cannot be an attribute."""
+    distinct = {repr(value): value for value in values if value is not None}.values()
+    for value in distinct:
+        read_attributes({name: value})
+    return " or ".join(sorted({_KINDS[type(value)] for value in distinct})) or "empty"

@@ -1,0 +1,1 @@
+"""Runs a condition as a mask over columns of items' values."""

@@ -1,0 +1,102 @@
+"""Lays a query's placement under its own options, and checks the names that they use against the catalogue."""
+
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from stream_recs.api.conditions import parse
+from stream_recs.api.errors import InputError
+from stream_recs.api.events import readers
+from stream_recs.api.placements import Placement
+from stream_recs.api.queries import ListQuery, Origin
+from stream_recs.read.conditions import Scope, unknown_name
+from stream_recs.read.context import event_type
+from stream_recs.read.options import check_list_options
+from stream_recs.store.views.catalogue import catalogue_of
+from stream_recs.store.views.placements import placements_of
+from stream_recs.store.views.view import View
+
+L = TypeVar("L", bound=ListQuery)
+
+
+def placed(view: View, query: L) -> L:
+    """The request's options win, but its `where` holds beside the placement's, and its `params` are added."""
+    if query.placement is None:
+        return query
+    placements = placements_of(view)
+    if query.placement not in placements:
+        known = "" if query.origin.is_public else f"; the placements are {', '.join(list(placements)[:30]) or 'none'}"
+        raise InputError(readers.complaint("placement", query.placement, f"is unknown{known}"))
+    options = _options_of(placements[query.placement])
+    given = query.origin.given
+    if query.strategy == "similar" != options.get("strategy", "similar") and "strategy" not in given:
+        raise InputError(readers.complaint("placement", query.placement, "does not ask for similar items"))
+
+    taken = {name: value for name, value in options.items() if name not in given}
+    if "params" in options and "params" in given:
+        taken["params"] = options["params"] | query.params
+    if "where" in options and "where" in given:
+        taken["origin"] = replace(query.origin, placement_where=options["where"])
+    query = replace(query, **taken)
+    check_list_options(query)
+    return query
+
+
+def _options_of(placement: Placement) -> dict[str, Any]:
+    """One that says `by` asks for similar items."""
+    return {"strategy": "similar"} | placement.options if "by" in placement.options else placement.options
+
+
+def conditions_of(query: ListQuery) -> list[tuple[str, str]]:
+    """Each condition, with the name of its option."""
+    found = [("boost", boost["where"]) for boost in query.boost]
+    if query.where is not None:
+        found.append(("where", query.where))
+    if query.origin.placement_where is not None:
+        found.append(("placement", query.origin.placement_where))
+    return found
+
+
+def check_names(view: View, query: ListQuery, scope: Scope) -> None:
+    for option, text in conditions_of(query):
+        scope.check(option, text, is_strict=query.origin.is_own(option))
+    if query.origin.is_own("fields"):
+        _check_attributes(view, "fields", field_names(view, query))
+    if query.origin.is_own("limit_per"):
+        _check_attributes(view, "limit_per", query.limit_per or ())
+
+
+def field_names(view: View, query: ListQuery) -> list[str]:
+    """`a,b` is two names, unless an attribute has that one."""
+    attributes = catalogue_of(view).attributes
+    parts = ([name] if attributes.has(name.lower()) else name.split(",") for name in query.fields)
+    return [name.strip() for names in parts for name in names]
+
+
+def _check_attributes(view: View, option: str, names: Collection[str]) -> None:
+    for name in names:
+        cause = "`age` can be read only in a condition" if name.lower() == "age" else unknown_name(view, name)
+        if cause:
+            raise InputError(f"{option}: {cause}")
+
+
+def check_placement(view: View, placement: Placement) -> None:
+    """Checks it as strictly as a request's own options, on every item. Parameters without a value count as missing."""
+    options = _options_of(placement)
+    query = ListQuery(origin=Origin(frozenset(options)), **options)
+    conditions = conditions_of(query)
+    params = {parameter.name: None for _, text in conditions for parameter in parse(text).parameters}
+    scope = Scope(view, params | (query.params or {}), source="")
+    try:
+        check_list_options(query)
+        check_names(view, query, scope)
+        for option, text in conditions:
+            scope.passing(option, text, np.flatnonzero(catalogue_of(view).listed), is_strict=True)
+        for name in query.seen_types:
+            event_type(view, "seen_types", name)
+        if query.counting:
+            event_type(view, "counting", query.counting)
+    except InputError as error:
+        raise InputError(f"placement {placement.name}: {error}") from None
