@@ -14,6 +14,10 @@ from stream_recs.read.definitions import Strategy
 _GAP = 0.01  # between a ranking and the one that follows it
 
 
+def just_below(score: float) -> float:
+    return score - 1e-9 * (abs(score) or 1)
+
+
 class Workings(NamedTuple):
     """How a strategy scored some candidates, which is kept to explain them."""
 
@@ -57,6 +61,17 @@ class Ranking:
         leaders = sorted(self._keys(np.flatnonzero(self.scores > last_score), names))
         tied = heapq.nsmallest(count - len(leaders), self._keys(np.flatnonzero(self.scores == last_score), names))
         return np.array([index for _, _, index in leaders + tied], np.intp)
+
+    def with_item_at(self, rank: int, item: int, names: list[str]) -> Self:
+        """With one more item, which follows the best `rank` of these. Any that tie with those are lowered a little."""
+        best = self.best(rank, names)
+        score = just_below(float(self.scores[best[-1]]))
+        is_follower = np.ones(len(self), bool)
+        is_follower[best] = False
+        excess = max(self.scores[is_follower].max(initial=-np.inf) - just_below(score), 0)
+        return replace(
+            self, items=np.append(self.items, item), scores=np.append(self.scores - excess * is_follower, score)
+        )
 
     def _keys(self, indexes: Indexes, names: list[str]) -> "zip[tuple[float, str, int]]":
         ids = map(names.__getitem__, self.items[indexes].tolist())

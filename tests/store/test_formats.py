@@ -112,3 +112,11 @@ def test_a_rule_from_a_later_version_is_refused_by_name(recs, redis_server):
     for call in (recs.verify, recs.rebuild, lambda: recs.user("amy"), lambda: recs.forget("amy")):
         with pytest.raises(StoreError, match=r"cannot read the store's rating rule.*hum"):
             call()
+
+
+def test_the_table_of_users_by_day_is_filled_from_the_old_profiles(released):
+    recs, expected = released(EMBEDDED)
+    counted = recs.recommend(strategy="popular", counting="save", n=100)
+    assert counted.items and recs.verify().ok and answers(recs) == expected["answers"]
+    recs.rebuild()
+    assert recs.recommend(strategy="popular", counting="save", n=100) == counted

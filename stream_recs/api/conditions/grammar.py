@@ -30,8 +30,7 @@ _GRAMMAR = r"""
        | name
        | parameter
        | "(" either ")"
-name: [_word "."] _word
-_word: WORD | QUOTED
+name: [WORD "."] (WORD | QUOTED)
 parameter: PARAMETER
 
 _OR: "or"i

@@ -23,19 +23,15 @@ def promote_new_item(context: Context, ranking: Ranking) -> Ranking:
     items = suitable_new_items(context)
     if not len(items):
         return ranking
-    tenth, ninth = np.sort(np.partition(ranking.scores, -1 - PROMOTED_RANK)[-1 - PROMOTED_RANK :])[:2]
-    leaders = np.append(ranking.items[ranking.scores >= tenth], context.shared(pinned_items))
+    best = ranking.best(PROMOTED_RANK + 1, context.view.items.names)
+    leaders = np.append(ranking.items[best], context.shared(pinned_items))
     promoted = items[_may_be_listed(context, items) & ~context.stand_for(items, leaders)][:1]
     if not len(promoted) or has_namesake(context, int(promoted[0])):
         return ranking
-    others = ranking.only(~context.stand_for(ranking.items, promoted))
     workings = Workings(_PROMOTING, Candidates(context, promoted), np.ones((1, 1)), np.ones(1))
-    return replace(
-        others,
-        items=np.append(others.items, promoted),
-        scores=np.append(others.scores, (ninth + tenth) / 2),
-        workings=(workings, *others.workings),
-    )
+    others = ranking.only(~context.stand_for(ranking.items, promoted))
+    placed = others.with_item_at(PROMOTED_RANK, int(promoted[0]), context.view.items.names)
+    return replace(placed, workings=(workings, *placed.workings))
 
 
 def _may_be_listed(context: Context, items: ItemNumbers) -> Mask:

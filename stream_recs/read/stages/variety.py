@@ -12,7 +12,7 @@ from stream_recs.arrays import Floats, Indexes, ItemNumbers, Scores
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.read.context import Context
-from stream_recs.read.ranking import Note, Ranking
+from stream_recs.read.ranking import Note, Ranking, just_below
 from stream_recs.read.totals import totals_of
 from stream_recs.store.views.content import content_of
 from stream_recs.store.views.view import View
@@ -60,10 +60,8 @@ def _falling(scores: Scores, old_ranks: Indexes) -> list[float]:
     lowered: list[float] = []
     previous = (math.inf, 0)
     for score, old_rank in zip(scores.tolist(), old_ranks.tolist(), strict=True):
-        if (score, -old_rank) >= previous:
-            previous = (math.nextafter(previous[0], -math.inf), -len(scores))
-        else:
-            previous = (score, -old_rank)
+        has_given_way = (score, -old_rank) >= previous
+        previous = (just_below(previous[0]), -len(scores)) if has_given_way else (score, -old_rank)
         lowered.append(previous[0])
     return lowered
 
