@@ -109,6 +109,6 @@ STRATEGY = Strategy(
     _weights,
     fallback=for_anyone.STRATEGY,
     needs_user=False,
-    variety=0.1,
+    variety=0.05,
     promotes_new_items=True,
 )
