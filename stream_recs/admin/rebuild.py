@@ -43,6 +43,7 @@ def _rebuild(shard: Shard, rule: Rule, progress: Progress) -> None:
         replace_tables(shard, state, recomputed.tables, rule, recomputed.users, plan)
     except StaleRead:
         raise StoreError(OVERTAKEN) from None
+    ShardWriter(shard, Rules({}), math.inf).add_results(recomputed.missing_results, are_fixed=False)
 
 
 def _finish_renumbering(shard: Shard) -> None:

@@ -11,6 +11,7 @@ from stream_recs.api.progress import Progress
 from stream_recs.api.replies import Difference, Verification
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Indexes
+from stream_recs.model.results.terms import Measure
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import Expansion, Rows
 from stream_recs.store.namespace import Namespace
@@ -48,7 +49,7 @@ def _verify(shard: Shard, progress: Progress) -> Verification:
         migrate(shard)
         compact_so_far(shard)
         state = shard.state()
-        expected, users, _ = recompute(shard, state.stored_rule or Rule(), progress)
+        expected, users, _, missing_results = recompute(shard, state.stored_rule or Rule(), progress)
         cells = 0
         differences = 0
         examples: list[Difference] = []
@@ -61,6 +62,9 @@ def _verify(shard: Shard, progress: Progress) -> Verification:
             raise StoreError(OVERTAKEN) from None
         if shard.state().commit != state.commit or state.compacted != state.position:
             raise StoreError(OVERTAKEN)
+    differences += len(missing_results)
+    for count, amount in list(missing_results.items())[:_EXAMPLES]:
+        examples.append(Difference("results", f"{count.arm:016x}", Measure(count.measure).name.lower(), -amount, 0))
     if users != state.users:
         differences += 1
         examples.append(Difference("users", "", "", state.users - users, 0))

@@ -1,25 +1,70 @@
-"""A placement: a named set of a list's options, which is kept in the store."""
+"""A placement: a named set of a list's options, which is kept in the store. Its variants make an experiment."""
 
-import re
+from bisect import bisect
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import accumulate
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
+from xxhash import xxh3_64_intdigest
 
 from stream_recs.api import queries
 from stream_recs.api.errors import InputError
 from stream_recs.api.events import readers
+from stream_recs.api.list_ids import Arm
+from stream_recs.api.reports import Experiment
 
 MAX_PLACEMENTS = 1000
+MAX_VARIANTS = 20
 MAX_BYTES = 64 << 10
-_NAME = re.compile(r"[^\x00-\x1f\x7f]{1,100}")
-_OF_A_REQUEST = ("user", "item", "events", "items", "placement")
+_MAX_NAME = 100
+_OF_A_REQUEST = ("user", "item", "events", "items", "placement", "cursor")
+Goal = Literal["clicks", "purchases", "revenue"]
 
 
-class Placement(Struct, frozen=True, forbid_unknown_fields=True):
+class Variant(Struct, frozen=True, forbid_unknown_fields=True):
+    """Its options are laid over the placement's, as a request's are."""
+
+    share: Annotated[float, Meta(gt=0, le=10**6)] = 1
+    options: dict[str, Any] = {}
+
+
+class Placement(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """With variants, the goal is by default clicks."""
+
     name: str
     options: dict[str, Any] = {}
+    variants: dict[str, Variant] = {}
+    goal: Goal | None = None
+
+    def options_of(self, variant: str | None) -> dict[str, Any]:
+        """One that says `by` asks for similar items."""
+        options = _laid_over(self.options, self.variants[variant].options) if variant else self.options
+        return {"strategy": "similar"} | options if "by" in options else options
+
+
+class SavedPlacement(Placement, frozen=True):
+    experiment: int = 0  # a digest of 24 bits, which changes with the variants
+    started: str = ""
+    past: list[Experiment] = []
+
+    @property
+    def as_given(self) -> Placement:
+        return Placement(self.name, self.options, self.variants, self.goal)
+
+    def variant_of(self, user: str | None) -> str | None:
+        """By a digest of the user and the experiment, so it is the same on every server."""
+        if not user or not self.variants:
+            return None
+        names = sorted(self.variants)
+        edges = list(accumulate(self.variants[name].share for name in names))
+        lot = xxh3_64_intdigest(user.encode(), seed=self.arm_of(None)) / 2**64
+        return names[bisect(edges[:-1], lot * edges[-1])]
+
+    def arm_of(self, variant: str | None) -> Arm:
+        number = sorted(self.variants).index(variant) + 1 if variant else 0
+        return Arm.of(self.name, self.experiment if self.variants else 0, number)
 
 
 class Placements(Struct, frozen=True, omit_defaults=True):
@@ -27,6 +72,15 @@ class Placements(Struct, frozen=True, omit_defaults=True):
 
     placements: list[Placement]
     warnings: list[str] = []
+
+
+def _laid_over(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    options = {**base, **own}
+    if "where" in base and "where" in own:
+        options["where"] = f"({base['where']}) and ({own['where']})"
+    if "params" in base and "params" in own:
+        options["params"] = base["params"] | own["params"]
+    return options
 
 
 def read_placements(records: Sequence[object]) -> list[Placement]:
@@ -40,17 +94,34 @@ def read_placements(records: Sequence[object]) -> list[Placement]:
 def _read_placement(record: object) -> Placement:
     try:
         given = msgspec.convert(record, Placement)
-        name = readers.read_id(given.name)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, ValueError) as error:
         raise InputError(f"placement: {queries.explained(error)}") from None
-    except (ValueError, RecursionError) as cause:
-        raise InputError(f"name: {cause}") from None
-    if not _NAME.fullmatch(name):
-        raise InputError(readers.complaint("name", name, "must have 1 to 100 characters, and no control characters"))
+    name = _read_name("name", given.name)
     try:
-        return Placement(name, _read_options(given.options))
+        placement = Placement(name, _read_options(given.options), _read_variants(given.variants), given.goal)
+        for variant in placement.variants:
+            _read_options(placement.options_of(variant))
+        if len(msgspec.json.encode(placement)) > MAX_BYTES:
+            raise InputError(f"is larger than {MAX_BYTES >> 10} KiB")
     except InputError as error:
         raise InputError(f"placement {name}: {error}") from None
+    return placement
+
+
+def _read_variants(given: Mapping[str, Variant]) -> dict[str, Variant]:
+    variants = {
+        _read_name("variants", name): Variant(float(one.share), _read_options(one.options))
+        for name, one in given.items()
+    }
+    if len(variants) == 1 or len(variants) > MAX_VARIANTS or len(variants) < len(given):
+        raise InputError(f"variants: an experiment needs 2 to {MAX_VARIANTS}, each with a name of its own")
+    return variants
+
+
+def _read_name(field: str, name: str) -> str:
+    if not 0 < len(name.strip()) <= _MAX_NAME or not name.isprintable():
+        raise InputError(readers.complaint(field, name, f"must have 1 to {_MAX_NAME} printable characters"))
+    return name.strip()
 
 
 def _read_options(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,7 +130,4 @@ def _read_options(given: Mapping[str, Any]) -> dict[str, Any]:
         if name in given:
             raise InputError(f"{name}: belongs in the request, and not in a placement")
     query = queries.read_query(queries.ListQuery, given)
-    options = {name: getattr(query, name) for name, value in given.items() if value is not None}
-    if len(msgspec.json.encode(options)) > MAX_BYTES:
-        raise InputError(f"options: are larger than {MAX_BYTES >> 10} KiB")
-    return options
+    return {name: getattr(query, name) for name, value in given.items() if value is not None}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
 
@@ -13,7 +14,8 @@ from stream_recs.api.attributes import read_params
 from stream_recs.api.errors import InputError
 from stream_recs.api.events import readers
 from stream_recs.api.events.decoding import check_depth
-from stream_recs.api.events.times import read_span
+from stream_recs.api.events.times import LATEST, read_span, read_time, write_time
+from stream_recs.api.list_ids import Arm
 
 MAX_LIST = 10_000
 SHRINKAGE = 100
@@ -39,6 +41,10 @@ def _read_span(value: object) -> object:
     return value
 
 
+def _read_time(value: object) -> str:
+    return write_time(min(read_time(value.isoformat() if isinstance(value, date) else value), LATEST))
+
+
 def _read_similarity(value: object) -> object:
     if value not in get_args(Similarity):
         raise ValueError(f"is unknown; the choices are {', '.join(get_args(Similarity))}")
@@ -60,6 +66,10 @@ class Origin(Struct, frozen=True):
     given: frozenset[str] = frozenset()  # by the request, and not by a placement or the settings
     is_public: bool = False  # whether the request came with a key that is fit for a browser
     placement_where: str | None = None  # which holds beside the request's own
+    arm: int = int(Arm.of(None))  # where the list is counted
+    variant: str | None = None
+    depth: int = 0  # under a cursor: how many places the earlier pages had,
+    listed: bytes = b""  # and a digest of each of their items
 
     def is_own(self, option: str) -> bool:
         """Whether the request gave the option's value, which is then checked strictly."""
@@ -73,6 +83,7 @@ class ListOptions(Query, frozen=True, kw_only=True):
     placement: Annotated[str | None, _option("A named set of options, kept in the store.", readers.read_id)] = None
     n: Size = 10
     offset: Annotated[int, _option("How many of the best to pass over.", ge=0, le=10**9)] = 0
+    cursor: Annotated[str | None, _option("The `next` of the page before, which holds its options.")] = None
     min_support: Annotated[int, _option("The least support, for a score that has one.", ge=0, le=10**12)] = 1
     exclude: Annotated[Sequence[Id], _option("An item to leave out.", readers.read_id, max_length=MAX_LIST)] = ()
     category: Annotated[
@@ -161,6 +172,8 @@ class _RecommendOptions(_BothOptions, frozen=True, kw_only=True):
         Id | None, _option("The item that the list stands beside, which `source` reads.", readers.read_id)
     ] = None
     by: Likeness = "auto"
+    fatigue: Annotated[bool, _option("For auto: let items sink that were shown and passed over.")] = True
+    exploration: Annotated[float, _option("For auto: the share of places for items on trial.", ge=0, le=0.5)] = 0.1
     counting: Annotated[str | None, _option("For popular: count the users with an event of this type.")] = None
     within: Annotated[str | None, _option("Count only this past: by default and at most, 90d.", steering.read_days)] = (
         None
@@ -188,7 +201,9 @@ class _SimilarOptions(ListOptions, frozen=True, kw_only=True):
 
 
 class SimilarQuery(_SimilarOptions, frozen=True):
-    item: Item
+    item: Annotated[Id | None, _option("The item's id. A cart or a cursor can stand in for it.", readers.read_id)] = (
+        None
+    )
     by: Likeness = "auto"
 
 
@@ -237,6 +252,12 @@ class ItemsQuery(Query, frozen=True):
 class SearchQuery(ItemsQuery, frozen=True):
     search: Annotated[str, Meta(max_length=256, description="Or else, words of a title or an id.")] = ""
     n: Size = 10
+
+
+class ReportQuery(Query, frozen=True):
+    placement: Annotated[str | None, _option("Its name. Without one, the lists that had none.", readers.read_id)] = None
+    since: Annotated[str | None, _option("From the day of this time on, in UTC.", _read_time)] = None
+    until: Annotated[str | None, _option("Up to this time, to the day.", _read_time)] = None
 
 
 class PlacementQuery(Query, frozen=True):
@@ -323,6 +344,6 @@ def _decoded(option: msgspec.structs.FieldInfo, value: object) -> object:
         raise InputError(readers.complaint(option.name, value, f"is not JSON: {cause}")) from None
 
 
-def explained(error: msgspec.ValidationError) -> str:
+def explained(error: Exception) -> str:
     """msgspec's message, with the field's name first."""
     return re.sub(r"^(.*) - at `\$\.(.*)`$", r"\2: \1", str(error)).replace("`", "")

@@ -1,5 +1,6 @@
 """What calls return. HTTP, `--json` and Python all use these shapes."""
 
+import builtins
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
@@ -68,11 +69,25 @@ class _Listing(Generic[T]):
         return self.items[index]
 
 
-class Recommendations(Struct, _Listing[Recommendation], frozen=True):
-    """Best first, ties by item id."""
+class _Page(_Listing[T]):
+    """Two are equal if they have the same entries, though each has an id of its own."""
+
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Page) and self.items == other.items
+
+    __hash__ = None  # type: ignore[assignment]
+
+
+class Recommendations(_Page[Recommendation], Struct, frozen=True, eq=False):
+    """Best first, ties by item id. Events send `list` back, and `next` is the cursor of the following page."""
 
     strategy: str
-    items: list[Recommendation]
+    items: builtins.list[Recommendation]
+    list: str
+    next: str | None
+    variant: str | None
 
 
 class SimilarItem(Struct, frozen=True, omit_defaults=True):
@@ -87,10 +102,13 @@ class SimilarItem(Struct, frozen=True, omit_defaults=True):
     explanation: list[Reason] | None = None
 
 
-class SimilarItems(Struct, _Listing[SimilarItem], frozen=True):
-    """Best first, ties by item id."""
+class SimilarItems(_Page[SimilarItem], Struct, frozen=True, eq=False):
+    """The same for similar items."""
 
-    items: list[SimilarItem]
+    items: builtins.list[SimilarItem]
+    list: str
+    next: str | None
+    variant: str | None
 
 
 class Why(Struct, frozen=True):
@@ -160,7 +178,22 @@ class Fact(Struct, frozen=True):
     amount: float
 
 
-class Export(Struct, frozen=True):
+class TrailEntry(Struct, frozen=True, omit_defaults=True):
+    """One stored record of what was shown or done: a `showing` of an item in a half hour, a `day` of impressions, a
+    `click`, a `purchase` or a `refund`. The amount is its impressions or its units.
+    """
+
+    kind: str
+    time: str
+    item: str | None = None
+    amount: float | None = None
+    placement: str | None = None
+    variant: str | None = None
+    price: float | None = None
+    currency: str | None = None
+
+
+class Export(Struct, frozen=True, omit_defaults=True):
     """All that is held on one user. Event ids are kept only as digests, so they are counted."""
 
     user: str
@@ -170,6 +203,7 @@ class Export(Struct, frozen=True):
     items: list[RatedItem]
     facts: list[Fact]
     event_ids: int
+    trail: list[TrailEntry] = []
 
 
 class Done(Struct, frozen=True):
@@ -226,6 +260,8 @@ class Stats(Struct, frozen=True, omit_defaults=True):
     rejected: int
     lessons: int  # events that `auto` has learned its weights from
     skipped: int  # by a worker's mapping or `--since`
+    impressions: int = 0  # among the events
+    unreadable: int = 0  # events that went in without a `list`, `price` or `currency` that could not be read
     durable: bool | None = None  # whether Redis keeps an append-only file; absent if it does not say
     lag: dict[str, int] | None = None  # with Kafka: by partition, the records that are not applied yet
     lag_error: str | None = None

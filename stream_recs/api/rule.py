@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from stream_recs.api.events import TYPES
+from stream_recs.api.events import IMPRESSION, TYPES
+from stream_recs.arrays import Mask, Texts
 
 Weight = Annotated[float, Meta(ge=-100, le=100)]
 Stars = Annotated[float, Meta(ge=1, le=5)]
@@ -45,12 +46,17 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         for name in self.types:
-            if name in TYPES or not _TYPE_NAME.fullmatch(name):
+            if (name in TYPES and name != IMPRESSION) or not _TYPE_NAME.fullmatch(name):
                 raise ValueError(f"{name!r} cannot be declared as a type: it is built in or not a plain name")
 
     @property
     def event_types(self) -> tuple[str, ...]:
-        return (*TYPES, *self.types)
+        return tuple(dict.fromkeys((*TYPES, *self.types)))
+
+    def are_impressions(self, types: Texts) -> Mask:
+        """A type of that name which the rule declares is a behaviour like any other, as it was in version 0.1."""
+        marks: Mask = (types == IMPRESSION) & (IMPRESSION not in self.types)
+        return marks
 
     def changed(self, changes: Mapping[str, Any]) -> "Rule":
         """This rule with some settings replaced. Declared types keep their order, since facts name them by index."""

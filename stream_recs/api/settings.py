@@ -57,6 +57,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     placeholder_users: Annotated[
         tuple[str, ...], _is("Ids that bugs send for an unknown user, which are refused. With commas between.")
     ] = PLACEHOLDER_USERS
+    currency: Annotated[
+        Annotated[str, Meta(pattern="^[A-Za-z]{3}$")] | None,
+        _is("That of `revenue` in reports, such as EUR. By default, the only one seen."),
+    ] = None
     kafka: Annotated[tuple[str, ...], _is("Bootstrap servers, with commas between.")] = ()
     topic: Annotated[str, _is("By default `events`, or `<namespace>.events` outside the default namespace.")] = ""
     partitions: Annotated[int, _is("For a topic that has to be created.", ge=1, le=10_000)] = 6
@@ -113,7 +117,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _check_query_defaults(self) -> None:
         for kind, table in _QUERY_TABLES.items():
             defaults = getattr(self, table)
-            subjects = {"user", "item"} & set(queries.options_of(kind))
+            subjects = {"user", "item", "cursor"} & set(queries.options_of(kind))
             for name in sorted(subjects):
                 if name in defaults:
                     raise ValueError(f"{table}: {name}: cannot have a default")

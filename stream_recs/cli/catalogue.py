@@ -87,8 +87,10 @@ def placements(arguments: Namespace) -> Status:
         reply = recs.placements()
     for warning in reply.warnings:
         note(warning)
-    rows = [(one.name, msgspec.json.encode(one.options).decode()) for one in reply.placements]
-    return show(reply, table(("name", "options"), rows) if rows else "There are none.", as_json=arguments.json)
+    rows = [(one.name, ", ".join(one.variants), msgspec.json.encode(one.options).decode()) for one in reply.placements]
+    return show(
+        reply, table(("name", "variants", "options"), rows) if rows else "There are none.", as_json=arguments.json
+    )
 
 
 def _save_placements(arguments: Namespace) -> Status:
@@ -97,7 +99,7 @@ def _save_placements(arguments: Namespace) -> Status:
         given = checked_placements(recs.reader(), records)
         changes = _changes(recs.placements().placements, given, delete_others=arguments.sync)
         if not arguments.dry_run:
-            put_placements(recs.namespace(), given, delete_others=arguments.sync)
+            put_placements(recs.namespace(), given, recs.settings.currency, delete_others=arguments.sync)
     text = table((), changes.items()) or "The file has no placements."
     reply = {"placements": changes, "dry_run": arguments.dry_run}
     return show(reply, f"{text}\nNothing was stored." if arguments.dry_run else text, as_json=arguments.json)
@@ -125,6 +127,8 @@ def _changes(stored: Sequence[Placement], given: Sequence[Placement], *, delete_
     for placement in given:
         if placement.name not in old:
             changes[placement.name] = "added"
+        elif placement.variants != old[placement.name].variants and old[placement.name].variants:
+            changes[placement.name] = "changed, which ends its experiment"
         else:
             changes[placement.name] = "unchanged" if placement == old[placement.name] else "changed"
     return dict(sorted(changes.items()))

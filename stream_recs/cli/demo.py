@@ -16,7 +16,7 @@ import msgspec
 from stream_recs.api.errors import StoreError
 from stream_recs.api.settings import Settings
 from stream_recs.cli.output import show, table
-from stream_recs.cli.simulation import Event, catalogue, visits
+from stream_recs.cli.simulation import EXPERIMENT, Event, catalogue, look_at, user_of, visits
 from stream_recs.client.recommender import Recommender
 
 _PEOPLE = 3000
@@ -86,8 +86,11 @@ def _serve(recs: Recommender, traffic: Iterator[list[Event]]) -> None:
         chance = random.Random(0)
         while not stopped.wait(chance.expovariate(20)):
             with suppress(StoreError):
-                recs.ingest(next(traffic))
+                person = chance.randrange(_PEOPLE)
+                listed = recs.recommend(user_of(person), placement="home")
+                recs.ingest([*look_at(listed, person, chance), *next(traffic)])
 
+    recs.put_placements(EXPERIMENT)
     stopped = threading.Event()
     visiting = threading.Thread(target=keep_visiting)
     visiting.start()
@@ -101,6 +104,6 @@ def _serve(recs: Recommender, traffic: Iterator[list[Event]]) -> None:
 
 def _open_dashboard(url: str) -> None:
     if sys.stdout.isatty():
-        print(f"\nThe dashboard is at {url}, with simulated traffic. Ctrl-C ends the demo.")
+        print(f"\nThe dashboard is at {url}, with simulated traffic and an experiment. Ctrl-C ends the demo.")
         if sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

@@ -102,7 +102,7 @@ def add_query(
             flags.append(f"-{name}")
 
         if name in positional.split():
-            metavar = "USER" if name == "user" else "ITEM"
+            metavar = "ITEM" if name == "about" else name.upper()
             parser.add_argument(name, metavar=metavar, nargs=None if option.required else "?", help=meaning)
         elif isinstance(option.default, bool):
             parser.add_argument(*flags, action=BooleanOptionalAction, help=meaning)

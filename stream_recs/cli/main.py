@@ -13,7 +13,7 @@ from stream_recs.api import queries
 from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.errors import InputError, StreamRecsError
 from stream_recs.api.mapping import MappingOptions
-from stream_recs.cli import catalogue, commands, output, reading, upkeep
+from stream_recs.cli import catalogue, commands, output, reading, reporting, upkeep
 from stream_recs.cli.flags import (
     add_query,
     address_flags,
@@ -131,6 +131,9 @@ def _add_queries(menu: _Menu) -> None:
         menu.add(commands.predict, menu.json, menu.store), queries.PredictQuery, "user item", {"strategy": PREDICTORS}
     )
     add_query(menu.add(commands.user, menu.json, menu.store), queries.UserQuery, "user")
+    report = menu.add(reporting.report, menu.json, menu.store)
+    add_query(report, queries.ReportQuery, "placement")
+    report.add_argument("--by-day", action="store_true", help="also show each day")
     menu.add(commands.stats, menu.json, menu.kafka, menu.store)
 
 

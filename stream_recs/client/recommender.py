@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 
@@ -18,12 +19,14 @@ from stream_recs.api.outcomes import Tally
 from stream_recs.api.placements import Placements
 from stream_recs.api.progress import Progress
 from stream_recs.api.queries import Id
+from stream_recs.api.reports import Report
 from stream_recs.api.rule import Rule
 from stream_recs.api.settings import Settings, load_settings
 from stream_recs.client.methods import query_method
 from stream_recs.files.logs.watcher import Watcher
 from stream_recs.read.options import checked_query
 from stream_recs.read.reader import Reader
+from stream_recs.read.reports import report
 from stream_recs.store.connection.client import Connection
 from stream_recs.store.connection.embedded import EmbeddedServer
 from stream_recs.store.guard import LossDetector
@@ -181,7 +184,7 @@ class Recommender:
         """Checks and saves one or more placements, each with a `name` and `options`: all of them or none."""
         with self._writing, self._reading:
             records = [placements] if isinstance(placements, Mapping) else list(placements)
-            put_placements(self._writer.namespace, checked_placements(self._reader, records))
+            put_placements(self._writer.namespace, checked_placements(self._reader, records), self.settings.currency)
 
     def placements(self) -> Placements:
         """The saved placements."""
@@ -193,6 +196,17 @@ class Recommender:
         query = queries.read_query(queries.PlacementQuery, {"name": name})
         with self._writing:
             return delete_placement(self._writer.namespace, query.name)
+
+    def report(
+        self,
+        placement: str | None = None,
+        *,
+        since: str | float | date | None = None,
+        until: str | float | date | None = None,
+    ) -> Report:
+        """What a placement's lists earned, by variant and by day, and how its experiment stands."""
+        query = queries.read_query(queries.ReportQuery, {"placement": placement, "since": since, "until": until})
+        return report(self.namespace(), query, self.settings.currency)
 
     def _ask(self, answer: Callable[[Reader, queries.Q], T], kind: type[queries.Q], options: dict[str, Any]) -> T:
         query = checked_query(self.settings, kind, options)

@@ -80,6 +80,7 @@ def evaluate(paths: Sequence[Path], reading: Reading, plan: Plan, watcher: Watch
     logs = list(read_logs(paths, rule.event_types, reading, watcher))
     rejected = sum(report_bad_rows(log, reading, watcher) for log in logs)
     events = in_order([log.events for log in logs])
+    events = events[~rule.are_impressions(events.type)]  # they tell of another recommender's lists
 
     trials = [in_time_order(events, rule, plan.questions), hiding_likes(events, rule, plan.questions)]
     if plan.catalogue:

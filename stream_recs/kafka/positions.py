@@ -7,7 +7,8 @@ from zlib import crc32
 import msgspec
 from aiokafka import ConsumerRecord
 
-from stream_recs.store.shard import Move, Shard
+from stream_recs.store.commits import Move
+from stream_recs.store.shard import Shard
 from stream_recs.store.sources import files_of_format_1
 
 

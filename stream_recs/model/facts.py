@@ -34,6 +34,7 @@ class Kind(IntEnum):
     SAVE = 8
     SHARE = 9
     WORD = 10  # the latest: a rating in hundredths, or a `Word`
+    IMPRESSION = 11  # only in ledgers: an impression leaves no fact
     DECLARED = 32  # the first of the rule's own types
     UNDATED = 128  # added to the first three for an undated row, which is an occasion of its own
 
@@ -52,7 +53,10 @@ _KINDS = {
     "refund": Kind.REFUND,
     "save": Kind.SAVE,
     "share": Kind.SHARE,
+    "impression": Kind.IMPRESSION,
 } | dict.fromkeys(("like", "dislike", "rate", "clear"), Kind.WORD)
+_POSITIVE_KINDS = [Kind.VISIT, Kind.PURCHASE, Kind.GIFT, Kind.PLAY, Kind.SAVE, Kind.SHARE]
+_LEAST_PRAISE = 300  # a rating of 3
 # A type that gives facts of the first kind of a pair is also matched with those of the second.
 _ALSO = ((Kind.PURCHASE, Kind.GIFT), (Kind.PLAY, Kind.ABANDONED), (Kind.SKIP, Kind.ABANDONED))
 
@@ -102,7 +106,7 @@ def key_of(owner: Owners, item: ItemNumbers, kind: Integers) -> Integers:
 
 
 def kind_of(event_type: str, rule: Rule) -> int:
-    return _KINDS[event_type] if event_type in _KINDS else Kind.DECLARED + list(rule.types).index(event_type)
+    return Kind.DECLARED + list(rule.types).index(event_type) if event_type in rule.types else _KINDS[event_type]
 
 
 def word_of(event_type: str) -> int:
@@ -120,8 +124,27 @@ def of_types(facts: Facts, event_types: Sequence[str], rule: Rule) -> Mask:
     return chosen
 
 
+def are_positive(facts: Facts, rule: Rule) -> Mask:
+    """Marks the facts that show an interest in their item."""
+    shows_interest = np.zeros(Kind.UNDATED, bool)
+    shows_interest[_POSITIVE_KINDS] = True
+    shows_interest[Kind.DECLARED : Kind.DECLARED + len(rule.types)] = [weight > 0 for weight in rule.types.values()]
+    kind = facts.kind
+    is_praise = (facts.amount == Word.LIKE.value) | (facts.amount >= _LEAST_PRAISE)
+    marks: Mask = shows_interest.take(kind) | ((kind == Kind.WORD.value) & is_praise)
+    return marks
+
+
+def are_abandoned(events: Events) -> Mask:
+    """Marks the events that, if they are plays, were given up in their first tenth."""
+    marks: Mask = (events.seconds < events.duration / 10) | (events.seconds == 0)
+    return marks
+
+
 def learn(known: Facts, events: Events, owner: Owners, item: ItemNumbers, rule: Rule) -> Facts:
     """The facts that hold once `events`, by `owner` on `item`, are added to the `known` ones."""
+    if not len(events):
+        return known
     new = _facts_of(events, owner, item, _turns(known, owner), rule)
     touched = among(known.key, np.sort(new.key))
     facts = Facts.join([known[~touched], _added_up(Facts.join([known[touched], new]))])
@@ -152,7 +175,7 @@ def _facts_of(events: Events, owner: Owners, item: ItemNumbers, turn: Integers, 
     play = kind == Kind.PLAY
 
     length = np.where(np.isnan(events.duration), FULL_PLAY_SECONDS, events.duration)
-    abandoned = play & ((events.seconds < events.duration / 10) | (events.seconds == 0))
+    abandoned = play & are_abandoned(events)
     fraction = np.where(play & ~abandoned, np.fmin(events.seconds, length) / length, 1)
     least = np.where(visit, 1, 1 / UNIT)
     units = _whole(np.maximum(events.quantity * fraction, least))

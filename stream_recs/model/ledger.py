@@ -55,6 +55,11 @@ class Ledger:
         return marks
 
     @property
+    def are_impressions(self) -> Mask:
+        marks: Mask = self.subject % (1 << _ACTION_BITS) == Kind.IMPRESSION.value
+        return marks
+
+    @property
     def awaits_live(self) -> Mask:
         """Marks the dated rows of files that have not come live, and still may."""
         marks: Mask = ~self.live & (self.precision != Precision.UNDATED.value)
@@ -65,9 +70,9 @@ class Ledger:
         return replace(self, sender=np.where(self.sender, self.sender, senders_of([guest])))
 
     def without_items(self, owner: Owners, item_names: Sequence[str]) -> Self:
-        """Without the entries of these pairs of an owner and an item."""
+        """Without the entries of these pairs of an owner and an item, but for their impressions."""
         gone = mixed(owner, digests_of(item_names) >> _ACTION_BITS)
-        return self[~np.isin(mixed(self.owner, self.subject >> _ACTION_BITS), gone)]
+        return self[~np.isin(mixed(self.owner, self.subject >> _ACTION_BITS), gone) | self.are_impressions]
 
 
 NO_ENTRIES = Ledger.up_to(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64))

@@ -1,5 +1,6 @@
 """Profiles: all that is kept of users. Every table is computed from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import compress
@@ -8,10 +9,11 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from stream_recs.arrays import Mask
+from stream_recs.arrays import ItemNumbers, Mask, Owners
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.ledger import Ledger
+from stream_recs.model.trails import Trails
 
 UNNUMBERED = -1
 
@@ -27,6 +29,7 @@ class Person(Struct, frozen=True, array_like=True, gc=False):
     awaited: tuple[str, ...] = ()  # those among them whose evidence has not been added yet
     erased_times: tuple[int, ...] = ()  # sorted: those of erased events that a fast clock had dated after the erasure
     erased_ids: tuple[int, ...] = ()  # sorted: the marks of erased events that came without a time
+    forgotten_until: int = 0  # the time of the latest impression that has left the ledger
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,15 +41,32 @@ class Profiles:
     facts: Facts
     event_ids: EventIds
     ledger: Ledger  # empty unless they were loaded for a write
+    trails: Trails
 
     def emptied(self, owners: Mask) -> Self:
-        """Without the facts, event ids and ledgers of the marked users."""
+        """Without the facts, event ids, ledgers and trails of the marked users."""
         return replace(
             self,
             facts=self.facts[~owners[self.facts.owner]],
             event_ids=self.event_ids[~owners[self.event_ids.owner]],
             ledger=self.ledger[~owners[self.ledger.owner]],
+            trails=self.trails.of_owners(~owners),
         )
+
+    @property
+    def items(self) -> ItemNumbers:
+        """Every item number that they hold, some more than once."""
+        return np.append(self.facts.item, self.trails.items)
+
+    def renumbered(self, renumber: Callable[[Owners, ItemNumbers], ItemNumbers]) -> Self:
+        facts = self.facts.renumbered(renumber(self.facts.owner, self.facts.item))
+        return replace(self, facts=facts, trails=self.trails.renumbered(renumber))
+
+    def holds_anything(self) -> list[bool]:
+        """For each user, whether they have facts or a trail."""
+        owners = np.concatenate([self.facts.owner, *(part["owner"] for part in self.trails.parts)])
+        holds: list[bool] = (np.bincount(owners, minlength=len(self.keys)) > 0).tolist()
+        return holds
 
     def __getitem__(self, owners: Mask) -> Self:
         """Only the marked users."""
@@ -57,7 +77,7 @@ class Profiles:
         ledger = replace(kept.ledger, owner=new_owner[kept.ledger.owner])
         keys = list(compress(self.keys, owners))
         people = list(compress(self.people, owners))
-        return type(self)(keys, people, facts, event_ids, ledger)
+        return type(self)(keys, people, facts, event_ids, ledger, kept.trails.with_owners(new_owner))
 
 
 def key_of_user(name: str) -> str:

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from stream_recs.api.errors import BrokerError, StoreError
 from stream_recs.client.recommender import Recommender
+from stream_recs.monitoring.results import of_results
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the library's variable, for the processes of one server
@@ -81,6 +82,10 @@ class Metrics(Collector):
         )
         yield GaugeMetricFamily("stream_recs_redis_memory_bytes", "Used, over all masters.", connection.used_memory)
         yield GaugeMetricFamily("stream_recs_redis_max_memory_bytes", "Its limit, or 0.", connection.max_memory)
+        yield CounterMetricFamily(
+            "stream_recs_unreadable", "Events whose list, price or currency could not be read.", total("unreadable")
+        )
+        yield from of_results(self._namespace, self._recs.settings.currency)
         if self._recs.settings.kafka:
             yield from self._of_topic()
 

@@ -57,9 +57,13 @@ def content_parts(candidates: Candidates, indexes: Indexes) -> Parts:
     return Parts([*range(len(entry_of)), "like others that suit your taste"], amounts * scores[:, None])
 
 
-def suitable_new_items(context: Context) -> ItemNumbers:
-    """The new items that suit the user well enough to be promoted, best first."""
-    items = context.view.nearly_fresh(_new_items) if has_content(context) else np.empty(0, np.intp)
+def newest_items(context: Context) -> ItemNumbers:
+    """Those with few users, newest first; or none, if content says nothing of this user."""
+    return context.view.nearly_fresh(_new_items) if has_content(context) else np.empty(0, np.intp)
+
+
+def suitable(context: Context, items: ItemNumbers) -> ItemNumbers:
+    """Those of some `newest_items` that suit the user well enough to be promoted, best first."""
     if not len(items):
         return items
     model = context.shared(content_model)

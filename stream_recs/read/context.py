@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import readers
+from stream_recs.api.events import IMPRESSION, readers
 from stream_recs.api.queries import ListQuery
-from stream_recs.arrays import ItemNumbers, Mask
+from stream_recs.arrays import ItemNumbers, Mask, Records
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts
 from stream_recs.model.profiles import UNNUMBERED
 from stream_recs.model.ratings import UNRATED, rate
+from stream_recs.model.trails import NO_TRAILS
 from stream_recs.read.conditions import Scope
 from stream_recs.store.views.catalogue import catalogue_of
 from stream_recs.store.views.view import View
@@ -42,7 +43,14 @@ class Context(_Sharing):
 
     strategy: "Strategy"  # of a query for a list
 
-    def __init__(self, view: View, query: ListQuery, facts: Facts, user_number: int = UNNUMBERED) -> None:
+    def __init__(
+        self,
+        view: View,
+        query: ListQuery,
+        facts: Facts,
+        user_number: int = UNNUMBERED,
+        showings: Records = NO_TRAILS.showings,
+    ) -> None:
         super().__init__()
         self.view = view
         self.query = query
@@ -50,6 +58,7 @@ class Context(_Sharing):
         self.evidence = Evidence(facts)
         self.ratings = rate(self.evidence, view.rule, view.items.names)  # entry for entry with the evidence
         self.user_number = user_number
+        self.showings = showings
         self._source_id = query.item or (query.items[-1] if query.items else None)
         stands_beside = query.item or query.strategy == "similar"
         self.source = view.items.numbers.get(self._source_id or "") if stands_beside else None  # `similar`'s item
@@ -98,8 +107,9 @@ class Candidates(_Sharing):
 
 
 def event_type(view: View, option: str, name: str) -> str:
-    """The type that an option names."""
+    """The type that an option names. An impression is nothing that a user does."""
     try:
-        return readers.read_type(view.rule.event_types, name)
+        types = [one for one in view.rule.event_types if one != IMPRESSION or one in view.rule.types]
+        return readers.read_type(types, name)
     except ValueError as cause:
         raise InputError(readers.complaint(option, name, cause)) from None

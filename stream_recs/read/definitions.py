@@ -64,6 +64,7 @@ class Strategy:
     scores_are_odds: bool = False  # or else their logarithms, as far as a boost is concerned
     variety: float = 0  # unless the query says
     promotes_new_items: bool = False
+    heeds_impressions: bool = False
 
 
 class Estimates(NamedTuple):

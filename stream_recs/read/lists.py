@@ -1,15 +1,19 @@
 """Answers a query for a list, from its options to the entries of its reply."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_recs.api.errors import InputError
+from stream_recs.api.list_ids import new_list_id
 from stream_recs.api.queries import ListQuery
 from stream_recs.api.replies import Reason
 from stream_recs.read.context import Context
-from stream_recs.read.options import strategy_of
+from stream_recs.read.cursors import continued, cursor_after
+from stream_recs.read.options import check_list_options, strategy_of
 from stream_recs.read.pipeline import make_page
+from stream_recs.read.ranking import Ranking
 from stream_recs.read.stages.explanation import explain
+from stream_recs.read.stages.page import Entry
 from stream_recs.read.stages.profile import context_of, load_profile
 from stream_recs.read.steering import check_names, field_names, placed
 from stream_recs.store.schema.keys import FORMAT
@@ -22,11 +26,15 @@ class Unmigrated(Exception):
 
 
 def open_list(view: View, asked: ListQuery, is_too_costly: Callable[[ListQuery], bool]) -> Context:
-    """Loads the user's profile, adds the placement's options, and checks them all."""
-    profile = load_profile(view, asked.user)
-    query = placed(view, asked)
+    """Loads the user's profile, adds the options of the cursor and the placement, and checks them all."""
+    query = continued(view, asked)
+    profile = load_profile(view, query.user)
+    account = profile.people[0].name if profile.people else ""
+    query = placed(view, query, account or query.user)
     if query is not asked and is_too_costly(query):
         raise TooCostly
+    if query is not asked:
+        check_list_options(query)
     strategy = strategy_of(query)
     if query.strategy == "similar" and not (query.item or query.items):
         raise InputError("item: is missing; similar items need one, or a cart")
@@ -42,9 +50,26 @@ def open_list(view: View, asked: ListQuery, is_too_costly: Callable[[ListQuery],
     return context
 
 
-def entries_of(context: Context) -> list[dict[str, Any]]:
-    """The fields of each entry of the reply."""
+class Listing(NamedTuple):
+    entries: list[dict[str, Any]]  # the fields of each
+    list_id: str
+    cursor: str | None
+    variant: str | None
+
+
+def listing_of(context: Context) -> Listing:
+    query = context.query
     ranking, page = make_page(context)
+    ids = [entry.item for entry in page.entries]
+    start = query.offset + query.origin.depth
+    entries = _entries(context, ranking, page.entries)
+    if context.hides_counts:
+        _hide_counts(entries, start)
+    cursor = None if page.is_last else cursor_after(context.view, query, ids)
+    return Listing(entries, new_list_id(query.origin.arm, start, ids), cursor, query.origin.variant)
+
+
+def _entries(context: Context, ranking: Ranking, page: list[Entry]) -> list[dict[str, Any]]:
     ids = [entry.item for entry in page]
     entries = [{"item": entry.item, "score": entry.score} for entry in page]
     for entry, fields in zip(entries, details(context.view, ids), strict=True):
@@ -55,8 +80,6 @@ def entries_of(context: Context) -> list[dict[str, Any]]:
     if context.query.fields:
         for entry, attributes in zip(entries, _attributes(context, ids), strict=True):
             entry["attributes"] = attributes
-    if context.hides_counts:
-        _hide_counts(entries, context.query.offset)
     return entries
 
 

@@ -11,14 +11,22 @@ from stream_recs.read.definitions import Strategy
 from stream_recs.read.strategies import PREDICTORS, SIMILARITIES, STRATEGIES
 
 T = TypeVar("T")
-_OF_SOME_STRATEGIES = (*NeighbourOptions.__struct_fields__, "min_support", "counting", "within", "by")
+_OF_SOME_STRATEGIES = (
+    *NeighbourOptions.__struct_fields__,
+    "min_support",
+    "counting",
+    "within",
+    "by",
+    "fatigue",
+    "exploration",
+)
 
 
 def checked_query(settings: Settings, kind: type[Q], given: Mapping[str, Any], is_public: bool = False) -> Q:
     """A default from the settings is not refused: it serves the strategies that use it."""
     query = settings.query(kind, given, is_public)
     names = [name for name, value in given.items() if value is not None]
-    if isinstance(query, RecommendQuery) and query.placement is None:  # or else once that has been read
+    if isinstance(query, RecommendQuery) and not (query.placement or query.cursor):  # or else once those are read
         check_list_options(query)
     elif isinstance(query, PredictQuery):
         chosen("strategy", PREDICTORS, query.strategy)

@@ -46,8 +46,8 @@ def _ranked_by(context: Context, strategy: Strategy, ranked: Ranking) -> Ranking
 
 
 def _is_settled(context: Context, scored: Ranking, ranking: Ranking, page: Page) -> bool:
-    if len(page) < context.query.n or not len(scored):
+    if page.is_last or len(page.entries) < context.query.n or not len(scored):
         return False
     ceiling = boosted_ceiling(context, scored.ceiling_of_followers)
-    is_above = all(entry.score > ceiling for entry in page)
+    is_above = all(entry.score > ceiling for entry in page.entries)
     return is_above and int(np.count_nonzero(ranking.scores > ceiling)) >= pool_size(context)

@@ -31,7 +31,7 @@ from stream_recs.read import profiles, taste
 from stream_recs.read.adjusted_cosines import adjusted_cosine
 from stream_recs.read.context import Context
 from stream_recs.read.entries import catalogue_items
-from stream_recs.read.lists import Unmigrated, entries_of, open_list
+from stream_recs.read.lists import Unmigrated, listing_of, open_list
 from stream_recs.read.options import chosen
 from stream_recs.read.other_users import group_of
 from stream_recs.read.predictions import predict
@@ -97,19 +97,20 @@ class Reader:
     @consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
         context = self._open_list(query if isinstance(query, ListQuery) else ListQuery(**asdict(query)))
-        items = [replies.Recommendation(**entry) for entry in entries_of(context)]
-        return replies.Recommendations(context.query.strategy, items)
+        entries, list_id, cursor, variant = listing_of(context)
+        items = [replies.Recommendation(**entry) for entry in entries]
+        return replies.Recommendations(context.query.strategy, items, list_id, cursor, variant)
 
     @consistent
     def similar(self, query: SimilarQuery) -> replies.SimilarItems:
         context = self._open_list(ListQuery(strategy="similar", **asdict(query)))
-        entries = entries_of(context)
+        entries, list_id, cursor, variant = listing_of(context)
         if context.strategy.support and not context.hides_counts:
             support = context.strategy.support(context)
             numbers = self.view.numbers_of([entry["item"] for entry in entries]).tolist()
             for entry, item in zip(entries, numbers, strict=True):
                 entry["support"] = int(support[item]) if 0 <= item < len(support) else 0
-        return replies.SimilarItems([replies.SimilarItem(**entry) for entry in entries])
+        return replies.SimilarItems([replies.SimilarItem(**entry) for entry in entries], list_id, cursor, variant)
 
     @consistent
     def why(self, query: WhyQuery) -> replies.Why:
@@ -136,7 +137,7 @@ class Reader:
     def placements(self) -> Placements:
         view = self.view
         view.refresh()
-        placements = list(placements_of(view).values())
+        placements = [placement.as_given for placement in placements_of(view).values()]
         warnings = []
         for placement in placements:
             try:
@@ -199,6 +200,8 @@ class Reader:
             rejected=view.state.rejected,
             lessons=view.state.lessons,
             skipped=view.state.skipped,
+            impressions=view.state.impressions,
+            unreadable=view.state.unreadable,
             durable=self.namespace.connection.durable,
         )
 

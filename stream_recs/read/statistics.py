@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stream_recs.api.events import times
-from stream_recs.arrays import Floats, Indexes, ItemNumbers, Scores, Times
+from stream_recs.arrays import Digests, Floats, Indexes, ItemNumbers, Scores, Times
 from stream_recs.arrays.buffers import Growing
 from stream_recs.arrays.digests import digests_of
 from stream_recs.arrays.grouping import weighted_sum
@@ -75,22 +75,35 @@ def _share_of_fans(view: View) -> float:
 
 
 class _Lots:
-    """By item number, a number from 0 to 1 that follows from its id."""
+    """By item number: a digest of its id, and a number from 0 to 1 that follows from that."""
 
     def __init__(self) -> None:
-        self.names: list[str] = []
+        self.start([])
+
+    def start(self, names: list[str]) -> None:
+        self.names = names
+        self.digests = Growing(np.empty(0, np.int64))
         self.lots = Growing(np.empty(0))
+
+
+def _lots(view: View) -> _Lots:
+    kept = view.kept(_Lots)
+    if kept.names is not view.items.names:
+        kept.start(view.items.names)
+    if len(kept.lots.array) < len(kept.names):
+        digests = digests_of(kept.names[len(kept.lots.array) :])
+        kept.digests.extend(digests)
+        kept.lots.extend(digests.view(np.uint64) / 2**64)
+    return kept
 
 
 def lots_of(view: View) -> Floats:
     """What breaks ties between items alike on every server, whatever their numbers and their order of arrival."""
-    kept = view.kept(_Lots)
-    if kept.names is not view.items.names:
-        kept.names = view.items.names
-        kept.lots = Growing(np.empty(0))
-    if len(kept.lots.array) < len(kept.names):
-        kept.lots.extend(digests_of(kept.names[len(kept.lots.array) :]).view(np.uint64) / 2**64)
-    return kept.lots.array
+    return _lots(view).lots.array
+
+
+def item_digests(view: View) -> Digests:
+    return _lots(view).digests.array
 
 
 def best_indexes(view: View, items: ItemNumbers, scores: Scores, count: int) -> Indexes:

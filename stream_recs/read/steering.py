@@ -1,7 +1,7 @@
 """Lays a query's placement under its own options, and checks the names that they use against the catalogue."""
 
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from stream_recs.store.views.view import View
 L = TypeVar("L", bound=ListQuery)
 
 
-def placed(view: View, query: L) -> L:
+def placed(view: View, query: L, account: str | None) -> L:
     """The request's options win, but its `where` holds beside the placement's, and its `params` are added."""
     if query.placement is None:
         return query
@@ -29,7 +29,9 @@ def placed(view: View, query: L) -> L:
     if query.placement not in placements:
         known = "" if query.origin.is_public else f"; the placements are {', '.join(list(placements)[:30]) or 'none'}"
         raise InputError(readers.complaint("placement", query.placement, f"is unknown{known}"))
-    options = _options_of(placements[query.placement])
+    placement = placements[query.placement]
+    variant = placement.variant_of(account)
+    options = placement.options_of(variant)
     given = query.origin.given
     if query.strategy == "similar" != options.get("strategy", "similar") and "strategy" not in given:
         raise InputError(readers.complaint("placement", query.placement, "does not ask for similar items"))
@@ -37,16 +39,9 @@ def placed(view: View, query: L) -> L:
     taken = {name: value for name, value in options.items() if name not in given}
     if "params" in options and "params" in given:
         taken["params"] = options["params"] | query.params
-    if "where" in options and "where" in given:
-        taken["origin"] = replace(query.origin, placement_where=options["where"])
-    query = replace(query, **taken)
-    check_list_options(query)
-    return query
-
-
-def _options_of(placement: Placement) -> dict[str, Any]:
-    """One that says `by` asks for similar items."""
-    return {"strategy": "similar"} | placement.options if "by" in placement.options else placement.options
+    placement_where = options.get("where") if "where" in given else None
+    origin = replace(query.origin, placement_where=placement_where, arm=placement.arm_of(variant), variant=variant)
+    return replace(query, origin=origin, **taken)
 
 
 def conditions_of(query: ListQuery) -> list[tuple[str, str]]:
@@ -84,19 +79,27 @@ def _check_attributes(view: View, option: str, names: Collection[str]) -> None:
 
 def check_placement(view: View, placement: Placement) -> None:
     """Checks it as strictly as a request's own options, on every item. Parameters without a value count as missing."""
-    options = _options_of(placement)
-    query = ListQuery(origin=Origin(frozenset(options)), **options)
+    for variant in (None, *placement.variants):
+        try:
+            _check_options(view, placement, variant)
+        except InputError as error:
+            name = f"{placement.name}, variant {variant}" if variant else placement.name
+            raise InputError(f"placement {name}: {error}") from None
+
+
+def _check_options(view: View, placement: Placement, variant: str | None) -> None:
+    options = placement.options_of(variant)
+    # An option of the placement's that a variant's strategy does not use is no mistake.
+    own = placement.variants[variant].options if variant else options
+    query = ListQuery(origin=Origin(frozenset(own)), **options)
     conditions = conditions_of(query)
     params = {parameter.name: None for _, text in conditions for parameter in parse(text).parameters}
     scope = Scope(view, params | (query.params or {}), source="")
-    try:
-        check_list_options(query)
-        check_names(view, query, scope)
-        for option, text in conditions:
-            scope.passing(option, text, np.flatnonzero(catalogue_of(view).listed), is_strict=True)
-        for name in query.seen_types:
-            event_type(view, "seen_types", name)
-        if query.counting:
-            event_type(view, "counting", query.counting)
-    except InputError as error:
-        raise InputError(f"placement {placement.name}: {error}") from None
+    check_list_options(query)
+    check_names(view, query, scope)
+    for option, text in conditions:
+        scope.passing(option, text, np.flatnonzero(catalogue_of(view).listed), is_strict=True)
+    for name in query.seen_types:
+        event_type(view, "seen_types", name)
+    if query.counting:
+        event_type(view, "counting", query.counting)

@@ -15,9 +15,11 @@ from stream_recs.api import queries, replies
 from stream_recs.api.errors import InputError, StoreError
 from stream_recs.api.events.rows import decode_file
 from stream_recs.api.placements import Placements
+from stream_recs.api.reports import Report
 from stream_recs.client.recommender import Recommender
 from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.read.reader import Reader
+from stream_recs.read.reports import report
 from stream_recs.server import limits
 from stream_recs.server.access import Need, is_public
 from stream_recs.server.batcher import Batcher
@@ -187,6 +189,14 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
             replies.Deletion,
             queries.PlacementQuery,
         ),
+        Call(
+            "GET",
+            "/v1/report",
+            "What a placement's lists earned, and which variant wins",
+            handlers.report,
+            Report,
+            queries.ReportQuery,
+        ),
         Call("GET", "/v1/stats", "Counts of events, users and items", handlers.stats, replies.Stats),
         Call("GET", "/v1/overview", "What the dashboard shows", handlers.overview, Overview),
         Call("GET", "/metrics", "Metrics for Prometheus", handlers.metrics, bytes),
@@ -311,7 +321,9 @@ class Handlers:
     async def put_placements(self, request: Request) -> Reply:
         records = records_in(await body_of(request, _PLACEMENTS_BYTES))
         checked = await self._query_thread.run(placements.checked_placements, self._reader, records)
-        await self._edit_thread.run(placements.put_placements, self._editor.namespace, checked)
+        await self._edit_thread.run(
+            placements.put_placements, self._editor.namespace, checked, self._recs.settings.currency
+        )
         return Reply(200, replies.Done())
 
     async def get_placements(self, _: Request) -> Reply:
@@ -321,6 +333,11 @@ class Handlers:
         query = query_in_url(request, queries.PlacementQuery)
         found = await self._edit_thread.run(placements.delete_placement, self._editor.namespace, query.name)
         return Reply(200, replies.Deletion(found=found))
+
+    async def report(self, request: Request) -> Reply:
+        query = query_in_url(request, queries.ReportQuery)
+        namespace = self._dashboard_reader.namespace
+        return Reply(200, await self._dashboard_thread.run(report, namespace, query, self._recs.settings.currency))
 
     async def stats(self, _: Request) -> Reply:
         stats = await self._query_thread.run(self._reader.stats)

@@ -1,46 +1,38 @@
 """One shard's profiles, sources and atomic commit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from stream_recs.api.errors import StoreError, StreamRecsError
-from stream_recs.api.rule import Rule
 from stream_recs.arrays import ItemNumbers, UserNumbers
-from stream_recs.model.blend import Blend
 from stream_recs.model.ledger import Ledger
-from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
+from stream_recs.model.profiles import Person, Profiles
 from stream_recs.model.tables import Table
-from stream_recs.model.tables.sparse import Delta
-from stream_recs.model.tables.trends import WITNESSES
+from stream_recs.store.commits import Commit, Loaded, arguments_of, keys_of
 from stream_recs.store.connection.client import Connection, Unreachable
 from stream_recs.store.connection.leases import Leases
 from stream_recs.store.guard import LossDetector
-from stream_recs.store.schema.blends import pack_blend
 from stream_recs.store.schema.first_times import FirstTimes
 from stream_recs.store.schema.items import Items
-from stream_recs.store.schema.keys import FORMAT, Keys
-from stream_recs.store.schema.ledgers import Archives, Reach, chunk_names, split, unpack_chunks
+from stream_recs.store.schema.keys import Keys
+from stream_recs.store.schema.ledgers import Archives, Reach, chunk_names, unpack_chunks
 from stream_recs.store.schema.profiles import (
     PackedProfile,
     decode_profiles,
-    pack_profiles,
     unpack_ledger,
     unpack_profiles,
     versions_of,
 )
 from stream_recs.store.schema.state import StaleRead, State
-from stream_recs.store.tables import journal
 from stream_recs.store.tables.rows import StoredTable
 
 USERS_PER_COMMIT = 3900  # each has a key, and some managed services take under 4,000 arguments
 USERS_PER_READ = 2000
-_ENTRY_OVERHEAD = 1000  # in bytes: a reader pays for each journal entry, however small
 
 
 class Answer(Enum):
@@ -57,37 +49,6 @@ class SourceConflict(StreamRecsError):
 
 class CommitInDoubt(StoreError):
     """The connection failed during a commit, which may or may not have been stored."""
-
-
-class Move(msgspec.Struct, frozen=True):
-    """A source's position before a commit ("" for none) and after it."""
-
-    source: str
-    before: str
-    after: str
-
-
-@dataclass(frozen=True, slots=True)
-class Loaded:
-    """The state and some profiles, as of one moment."""
-
-    state: State
-    profiles: Profiles
-    versions: bytes
-    archives: Archives
-
-
-@dataclass(frozen=True, slots=True)
-class Commit:
-    token: bytes  # 8 random bytes, which become the profiles' version
-    rule: Rule
-    loaded: Loaded
-    profiles: Profiles  # what replaces the loaded ones
-    deltas: Mapping[Table, Delta] = field(default_factory=dict)
-    moves: Sequence[Move] = ()
-    counts: Mapping[str, int] = field(default_factory=dict)
-    latest: Mapping[str, int] = field(default_factory=dict)  # the times of the latest users, in seconds, by their keys
-    blend: Blend | None = None  # if it has learned from these events
 
 
 class _Renumbering(NamedTuple):
@@ -149,16 +110,18 @@ class Shard:
         if state.numbering != self.items.numbering:
             return None
         profiles = unpack_profiles(keys, packed)
-        is_outdated = [bool(profile.facts) and profile.numbering != state.numbering for profile in packed]
+        is_outdated = [
+            bool(profile.facts or profile.trail) and profile.numbering != state.numbering for profile in packed
+        ]
         if not any(is_outdated):
             return profiles
         new_numbers = self._new_item_numbers(keys, state)
         if new_numbers is None:
             return None
-        item = profiles.facts.item
-        outdated = np.array(is_outdated)[profiles.facts.owner]
-        item[outdated] = new_numbers[item[outdated]]
-        return replace(profiles, facts=profiles.facts.renumbered(item))
+        outdated = np.array(is_outdated)
+        return profiles.renumbered(
+            lambda owner, item: np.where(outdated[owner], new_numbers.take(item, mode="clip"), item)
+        )
 
     def _new_item_numbers(self, keys: Sequence[str], state: State) -> ItemNumbers | None:
         """Each item's number in `state`, by its number before the last `rebuild`. None if `state` is out of date."""
@@ -226,6 +189,11 @@ class Shard:
         """The keys of users' profiles, by their numbers. That of a user who is gone is "", which no profile has."""
         return [(key or b"").decode() for key in self.connection.command("HMGET", self.keys.users, *numbers.tolist())]
 
+    def trails_older_than(self, time: int, count: int) -> list[str]:
+        """The keys of up to `count` profiles whose trails have met a list, and hold anything from before this time."""
+        keys = self.connection.command("ZRANGEBYSCORE", self.keys.trails, "-inf", f"({time}", "LIMIT", 0, count)
+        return [key.decode() for key in keys]
+
     def sources(self, prefix: str) -> dict[str, str]:
         """The positions of the sources whose names start with `prefix`."""
         return self.connection.fields(self.keys.sources, prefix + "*")
@@ -241,63 +209,23 @@ class Shard:
 
     def commit(self, commit: Commit) -> Answer:
         """Stores the profiles, the tables' deltas and the sources' positions: all of them or none."""
-        profiles, chunks = _pack_profiles_and_chunks(commit)
-        values = [*profiles, *chunks.values()]
-        entry, entry_size = journal.packed(commit.deltas)
-        weights, precision = pack_blend(commit.blend) if commit.blend else (b"", b"")
-        header = self._commit_header(commit, values, list(chunks), entry_size, weights)
-        arguments = [msgspec.json.encode(header), entry, commit.loaded.versions, precision, b"".join(values)]
-
-        answer = self._send_commit(commit, arguments)
+        of_writer = {
+            "previous": self._last_commit,
+            "writer": self._leases.holder,
+            "layout": self.layout,
+            "replacing": self._replacing,
+            "items": self.items.entries,
+            "items_token": self.items.token,
+        }
+        answer = self._send_commit(commit, arguments_of(commit, of_writer))
         if answer is Answer.STORED:
             self._last_commit = commit.token.hex()
             if self._guard:
                 self._guard.note_commit(self.connection, self.keys, commit.loaded.state)
         return answer
 
-    def _commit_header(
-        self, commit: Commit, values: Sequence[bytes], chunks: list[str], entry_size: int, weights: bytes
-    ) -> dict[str, Any]:
-        """What `store/lua/commit.lua` reads as JSON. `values` are the packed profiles and then the named `chunks`."""
-        state = commit.loaded.state
-        counts = {**commit.counts, "backlog": entry_size + _ENTRY_OVERHEAD}
-        return {
-            "token": commit.token.hex(),
-            "previous": self._last_commit,
-            "writer": self._leases.holder,
-            "format": FORMAT,
-            "layout": self.layout,
-            "replacing": self._replacing,
-            # The script compares texts, and a version with other fields would encode the same rule differently.
-            "rule": state.rule or msgspec.json.encode(commit.rule).decode(),
-            "items": self.items.entries,
-            "items_token": self.items.token,
-            "numbering": state.numbering,
-            "identity": state.identity,
-            "chunks": chunks,
-            "sizes": [len(value) for value in values],
-            "moves": commit.moves,
-            **_user_number_changes(commit),
-            "latest": {key: str(time) for key, time in commit.latest.items()},
-            "latest_kept": WITNESSES,
-            "weights": weights,
-            "counts": {counter: str(amount) for counter, amount in counts.items() if amount},
-        }
-
     def _send_commit(self, commit: Commit, arguments: Sequence[bytes]) -> Answer:
-        keys = [
-            self.keys.meta,
-            self.keys.journal,
-            self.keys.items,
-            self.keys.commits,
-            self.keys.sources,
-            self.keys.pause,
-            self.keys.latest,
-            self.keys.precision,
-            self.keys.users,
-            self.keys.ledgers,
-            *map(self.keys.profile, commit.profiles.keys),
-        ]
+        keys = keys_of(commit, self.keys)
         is_removal = "removals" in commit.counts
         try:
             reply = self.connection.script("commit", keys, arguments, patience=2, even_if_full=is_removal)
@@ -330,26 +258,3 @@ class Shard:
 
     def lease(self, key: str, *, wait: bool) -> AbstractContextManager[bool]:
         return self._leases.hold(key, wait=wait)
-
-
-def _pack_profiles_and_chunks(commit: Commit) -> tuple[list[bytes], dict[str, bytes]]:
-    """The profiles with their ledgers' recent entries, and by name the chunks of older entries that change."""
-    ledger = split(commit.profiles.ledger, commit.profiles.keys, commit.loaded.archives)
-    profiles = replace(commit.profiles, ledger=ledger.recent)
-    return pack_profiles(profiles, commit.token, ledger.archives, commit.loaded.state.numbering), ledger.chunks
-
-
-def _user_number_changes(commit: Commit) -> dict[str, Any]:
-    """The fields of a commit's header that say which user numbers it takes and which it frees."""
-    taken: list[str] = []  # numbers and profiles' keys in turn, as HSET takes them
-    freed: dict[str, str] = {}  # profiles' keys by number
-    highest = UNNUMBERED
-    for key, old, new in zip(commit.profiles.keys, commit.loaded.profiles.people, commit.profiles.people, strict=True):
-        if old.number == new.number:
-            continue
-        if new.number != UNNUMBERED:
-            taken += [str(new.number), key]
-            highest = max(highest, new.number)
-        if old.number != UNNUMBERED:
-            freed[str(old.number)] = key
-    return {"numbered": taken, "highest_number": highest, "unnumbered": freed}

@@ -10,7 +10,8 @@ from stream_recs.api.outcomes import Outcome, Outcomes
 from stream_recs.arrays import Indexes, Integers, Mask
 from stream_recs.arrays.grouping import numbered
 from stream_recs.model.ledger import MADE_UP_ID
-from stream_recs.store.shard import USERS_PER_COMMIT, Move
+from stream_recs.store.commits import Move
+from stream_recs.store.shard import USERS_PER_COMMIT
 from stream_recs.write.training import Training
 from stream_recs.write.transaction import JOURNAL_BYTES
 

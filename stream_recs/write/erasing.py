@@ -12,6 +12,7 @@ from stream_recs.store.schema.ledgers import Reach
 from stream_recs.store.shard import USERS_PER_READ
 from stream_recs.store.upkeep.compaction import compact_so_far
 from stream_recs.write.accounts import chain_of, guests_of, one_at_a_time, person_of, shard_writer_of
+from stream_recs.write.retiring import retire, retirement_time
 from stream_recs.write.transaction import ShardWriter
 from stream_recs.write.writer import Writer
 
@@ -37,7 +38,9 @@ def forget(writer: Writer, user: str, *, has_topic: bool) -> bool:
         erasure = Erasure.of_ledger(Ledger.join([own.ledger for own in profiles]), now)
         if has_topic or announcements.has_read_a_topic(namespace.home):
             announcements.add(namespace.home, Announcement(namespace.name, keys, erasure))
+        horizon = retirement_time(namespace)
         for name, key in zip(names, keys, strict=True):
+            retire(shard_writer_of(writer, name), [key], horizon)  # so that older days keep their totals
             _erase(shard_writer_of(writer, name), {key: erasure})
         for shard in set(shards):
             compact_so_far(shard)

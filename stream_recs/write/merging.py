@@ -93,15 +93,20 @@ def _receive(writer: Writer, guest: str, account: str) -> None:
             item_names = guest_shard.items.names
             old = transaction.load([key_of_user(account)], Reach.recent(1)).profiles
             (person,) = old.people
-            facts = given.facts[given.facts.time > person.erased] if person.erased else given.facts
+            if person.erased:
+                later_facts = given.facts[given.facts.time > person.erased]
+                given = replace(given, facts=later_facts, trails=given.trails.since(person.erased + 1))
+            given = account_writer.shard.items.adopted(given, item_names)
+            forgotten_until = max(person.forgotten_until, given.people[0].forgotten_until)
             still_awaited = tuple(name for name in person.awaited if name != guest)
             event_ids, _ = old.event_ids.joined(given.event_ids)
             new = Profiles(
                 keys=old.keys,
-                people=[changed(person, awaited=still_awaited)],
-                facts=merged(old.facts, account_writer.shard.items.adopted(facts, item_names)),
+                people=[changed(person, awaited=still_awaited, forgotten_until=forgotten_until)],
+                facts=merged(old.facts, given.facts),
                 event_ids=event_ids,
                 ledger=Ledger.join([old.ledger, given.ledger.sent_by(guest)]),
+                trails=old.trails.plus(given.trails),
             )
             transaction.commit(new if guest in person.awaited else old)
     account_writer.shard.await_replica()

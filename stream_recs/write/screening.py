@@ -8,7 +8,7 @@ from stream_recs.api.events import Events, times
 from stream_recs.api.events.precision import Precision
 from stream_recs.api.outcomes import Outcome
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import Integers, Mask, Owners
+from stream_recs.arrays import Counts, Integers, Mask, Owners
 from stream_recs.arrays.grouping import among
 from stream_recs.model.event_ids import REMEMBERED_FOR, EventIds
 from stream_recs.model.ledger import Ledger, entries_of
@@ -18,6 +18,7 @@ from stream_recs.model.repeats import Verdict, find_repeats
 MAX_PROFILE_RECORDS = 250_000
 MAX_RATERS = 2_000_000  # a little past this, an item's sums would overflow their 32 bits
 PROFILE_FULL = f"user: the profile has reached its limit of {MAX_PROFILE_RECORDS:,} facts and recent event ids"
+TRAIL_FULL = f"user: has reached the limit of {MAX_PROFILE_RECORDS:,} recent impressions and event ids"
 ITEM_FULL = f"item: has reached its limit of {MAX_RATERS:,} users; `stream-recs expire` makes room"
 _CANNOT_TELL = {
     Verdict.UNDATED: "time: the store holds this event of this user and item, and only times can tell them apart",
@@ -46,8 +47,18 @@ def screen(old: Profiles, events: Events, owner: Owners, rule: Rule, full_items:
     causes: dict[int, str] = {}
 
     known_ids = old.event_ids.recent(now)
-    sizes = np.bincount(np.concatenate([old.facts.owner, known_ids.owner]), minlength=len(old.keys))
-    for is_full, cause in ((sizes[owner] >= MAX_PROFILE_RECORDS, PROFILE_FULL), (full_items, ITEM_FULL)):
+    is_shown = rule.are_impressions(events.type)
+    if is_shown.any():
+        forgotten_until = np.array([person.forgotten_until for person in old.people], np.int64)[owner]
+        outcome[is_shown & (events.ordinal > 0) & (forgotten_until > 0) & (events.time <= forgotten_until)] = (
+            Outcome.DUPLICATE
+        )
+    limits = (
+        (~is_shown & (_records(old, known_ids)[owner] >= MAX_PROFILE_RECORDS), PROFILE_FULL),
+        (~is_shown & full_items, ITEM_FULL),
+        (is_shown & (_impression_records(old, known_ids)[owner] >= MAX_PROFILE_RECORDS), TRAIL_FULL),
+    )
+    for is_full, cause in limits:
         indexes = np.flatnonzero(is_full & (outcome == Outcome.ACCEPTED))
         outcome[indexes] = Outcome.REJECTED
         causes |= dict.fromkeys(indexes.tolist(), cause)
@@ -69,6 +80,20 @@ def screen(old: Profiles, events: Events, owner: Owners, rule: Rule, full_items:
         with_ids = with_ids[outcome[with_ids] != Outcome.REJECTED]
         event_ids, _ = known_ids.admit(events[with_ids], owner[with_ids], now)
     return Screened(outcome, causes, event_ids, ledger)
+
+
+def _records(old: Profiles, known_ids: EventIds) -> Counts:
+    """By user, how much the profile holds of all but impressions."""
+    users = len(old.keys)
+    ids = np.bincount(known_ids.owner, minlength=users) - old.trails.impressions(users)
+    owners = np.append(old.facts.owner, old.trails.actions["owner"])
+    records: Counts = np.bincount(owners, minlength=users) + ids.clip(0)
+    return records
+
+
+def _impression_records(old: Profiles, known_ids: EventIds) -> Counts:
+    owners = [old.trails.showings["owner"], old.trails.days["owner"], known_ids.owner]
+    return np.bincount(np.concatenate(owners), minlength=len(old.keys))
 
 
 def _are_erased(old: Profiles, events: Events, owner: Owners, rule: Rule, now: int) -> Mask:

@@ -15,14 +15,18 @@ from stream_recs.api.rule import Rule
 from stream_recs.arrays import Counts
 from stream_recs.model.profiles import UNNUMBERED, Profiles
 from stream_recs.model.ratings import Rated
-from stream_recs.model.tables import deltas
+from stream_recs.model.results import result_change
+from stream_recs.model.results.terms import Results
+from stream_recs.model.tables import deltas, trail_deltas
 from stream_recs.model.tables.trends import latest_users
 from stream_recs.read.totals import totals_of
+from stream_recs.store.commits import Commit, Loaded, Move
 from stream_recs.store.schema.keys import FORMAT
 from stream_recs.store.schema.ledgers import Reach
+from stream_recs.store.schema.results import StoredResults
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.schema.user_numbers import Numbering
-from stream_recs.store.shard import Answer, Commit, Loaded, Move, Shard
+from stream_recs.store.shard import Answer, Shard
 from stream_recs.store.upkeep.compaction import compact_unless_busy
 from stream_recs.store.upkeep.migration import migrate
 from stream_recs.store.views.shard_view import ShardView
@@ -32,6 +36,7 @@ from stream_recs.write.training import Trainer, Training
 JOURNAL_BYTES = 16 << 20  # past this it is compacted: a longer one makes writes cheaper and cold reads dearer
 BULK_JOURNAL_BYTES = 192 << 20  # for a replay or restore: a few long journals cost far less than many short ones
 _CONFLICTS_BEFORE_PAUSING = 3
+_RESULTS_PER_COMMIT = 5000
 
 
 class Rules:
@@ -68,6 +73,14 @@ class ShardWriter:
     def transaction(self, journal_bytes: int = JOURNAL_BYTES) -> Iterator["Transaction"]:
         with ExitStack() as leases:
             yield Transaction(self, journal_bytes, leases)
+
+    def add_results(self, results: Results, *, are_fixed: bool) -> None:
+        counts = list(results.items())
+        for at in range(0, len(counts), _RESULTS_PER_COMMIT):
+            some = dict(counts[at : at + _RESULTS_PER_COMMIT])
+            with self.transaction() as transaction:
+                while not transaction.is_committed:
+                    transaction.commit_results(StoredResults({}, some) if are_fixed else StoredResults(some, {}))
 
     def users_by_item(self) -> Counts:
         while True:
@@ -106,9 +119,26 @@ class Transaction:
         counts: Mapping[str, int] = {},
         moves: Sequence[Move] = (),
         training: Training = Training.NOT,
+        *,
+        keeps_results: bool = False,
     ) -> None:
-        """Stores what replaces the loaded profiles, with the tables' deltas. `counts` add to the store's counters."""
-        answer = self._shard.commit(self._prepared(new, Counter(counts), moves, training))
+        """Stores what replaces the loaded profiles, with the tables' deltas. `counts` add to the store's counters.
+
+        With `keeps_results`, what the profiles no longer give of the results becomes fixed totals.
+        """
+        commit = self._prepared(new, Counter(counts), moves, training)
+        if keeps_results:
+            live = commit.results.live
+            commit = replace(commit, results=StoredResults(live, {count: -amount for count, amount in live.items()}))
+        self._send(commit)
+
+    def commit_results(self, change: StoredResults) -> None:
+        """Adds to the results directly, as only a rebuild or a restore may."""
+        loaded = self.load([])
+        self._send(Commit(secrets.token_bytes(8), self.rule, loaded, loaded.profiles, results=change))
+
+    def _send(self, commit: Commit) -> None:
+        answer = self._shard.commit(commit)
         self.is_committed = answer is Answer.STORED
         self._refusals += not self.is_committed
         if answer is Answer.CONFLICT:
@@ -119,29 +149,37 @@ class Transaction:
             time.sleep(0.01)
 
     def _prepared(self, new: Profiles, counts: Counter[str], moves: Sequence[Move], training: Training) -> Commit:
-        """Rates the old and the new profiles, and takes the difference that they make to each table."""
         loaded = self._loaded
         old = loaded.profiles
         unchanged = Commit(secrets.token_bytes(8), self.rule, loaded, old)
         if self._shard.items.numbering != loaded.state.numbering:  # a `rebuild` came between, so it will be refused
             return unchanged
         new = replace(new, people=self._shard_writer.numbering.assigned(new))
+        commit = replace(
+            unchanged,
+            profiles=new,
+            deltas=trail_deltas(old, new, self.rule),
+            moves=moves,
+            counts=counts,
+            latest=latest_users(new),
+            results=StoredResults(result_change(old, new, self.rule), {}),
+        )
+        return commit if new.facts is old.facts else self._with_ratings(commit, training)
+
+    def _with_ratings(self, commit: Commit, training: Training) -> Commit:
+        """Rates the old and the new profiles, and adds the difference that they make to each table."""
+        old = commit.loaded.profiles
+        new = commit.profiles
         before = Rated.of(old.facts, self.rule, self._shard.items.names)
         after = Rated.of(new.facts, self.rule, self._shard.items.names)
         change = Change(old, new, before.ratings, after.ratings)
-        trained = self._shard_writer.trainer.train(loaded.state, change, counts["events"], training)
+        counts = Counter(commit.counts)
+        trained = self._shard_writer.trainer.train(commit.loaded.state, change, counts["events"], training)
 
         old_numbers = np.array([person.number for person in old.people], np.int64)
         new_numbers = np.array([person.number for person in new.people], np.int64)
         counts["users"] = int(np.sum(new_numbers != UNNUMBERED)) - int(np.sum(old_numbers != UNNUMBERED))
         counts["lessons"] = trained.examples
         counts["hits"] = trained.hits
-        return replace(
-            unchanged,
-            profiles=new,
-            deltas=deltas(before, after, np.maximum(old_numbers, new_numbers)),
-            moves=moves,
-            counts=counts,
-            latest=latest_users(new.keys, after.ratings),
-            blend=trained.blend,
-        )
+        all_deltas = {**deltas(before, after, np.maximum(old_numbers, new_numbers)), **commit.deltas}
+        return replace(commit, deltas=all_deltas, counts=counts, blend=trained.blend)

@@ -11,6 +11,7 @@ from stream_recs.api.rule import Rule
 from stream_recs.arrays import Owners
 from stream_recs.arrays.grouping import numbered
 from stream_recs.model.facts import learn
+from stream_recs.model.following import followed
 from stream_recs.model.profiles import Profiles
 from stream_recs.store.shard import Shard
 from stream_recs.write.screening import Screened
@@ -25,11 +26,15 @@ def updated(
     owner = owner[accepted]
     names, codes = numbered(events.item)
     item = shard.items.number(names)[codes]
-    shard.first_times.note_events(item, events.time, events.user)
     active = np.bincount(owner, minlength=len(users)).astype(bool).tolist()
     people = [
         msgspec.structs.replace(person, name=name) if is_active and not person.name else person
         for person, name, is_active in zip(old.people, users, active, strict=True)
     ]
-    facts = learn(old.facts, events, owner, item, rule)
-    return Profiles(old.keys, people, facts, screened.event_ids, screened.ledger)
+    trails = followed(old.trails, events, owner, item, rule)
+
+    done = np.flatnonzero(~rule.are_impressions(events.type))
+    events = events.only(done)
+    shard.first_times.note_events(item[done], events.time, events.user)
+    facts = learn(old.facts, events, owner[done], item[done], rule)
+    return Profiles(old.keys, people, facts, screened.event_ids, screened.ledger, trails)

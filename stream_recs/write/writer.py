@@ -10,6 +10,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -25,11 +26,13 @@ from stream_recs.arrays import Mask, Owners, Texts
 from stream_recs.arrays.grouping import among, numbered
 from stream_recs.model.ledger import senders_of
 from stream_recs.model.profiles import key_of_user
+from stream_recs.store.commits import Loaded
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.ledgers import Reach
-from stream_recs.store.shard import CommitInDoubt, Loaded, Shard, SourceConflict
+from stream_recs.store.shard import CommitInDoubt, Shard, SourceConflict
 from stream_recs.write.batches import Batch, Origin, with_made_up_ids
 from stream_recs.write.file_rows import with_files_known
+from stream_recs.write.retiring import Sweeper
 from stream_recs.write.screening import MAX_RATERS, Screened, screen
 from stream_recs.write.training import Training
 from stream_recs.write.transaction import Rules, ShardWriter
@@ -58,6 +61,7 @@ class Writer:
         self.placeholders = placeholders
         self._rules = Rules(given_rule)
         self._patience = patience
+        self._sweeper = Sweeper(namespace)
 
     @cached_property
     def shard_writers(self) -> list[ShardWriter]:
@@ -127,6 +131,9 @@ class Writer:
             self._commit(self.shard_writers[shard.index], batch, origin)
         else:
             self._commit_by_shard(batch, origin)
+        if not origin.dry_run:
+            with suppress(StoreError):  # the events are stored, and the next ones try again
+                self._sweeper.step(self.shard_writers, int(batch.events.time.max(initial=0)))
 
     def _commit_by_shard(self, batch: Batch, origin: Origin) -> None:
         """Waits for a replica after each commit, since no position would show that a failover had lost it."""
@@ -167,7 +174,8 @@ class Writer:
 
                 new = updated(old, users, events, owner, screened, shard_writer.shard, transaction.rule)
 
-                transaction.commit(new, _counts(screened, origin), origin.moves, origin.training)
+                counts = _counts(events, screened, transaction.rule) + Counter(origin.left_out)
+                transaction.commit(new, counts, origin.moves, origin.training)
         batch.note(screened.outcome, screened.causes)
 
     def _at_full_items(self, shard_writer: ShardWriter, loaded: Loaded, events: Events, owner: Owners) -> Mask:
@@ -196,7 +204,11 @@ class Writer:
         self._commit_by_shard(replace(batch, events=events), replace(origin, moves=(), left_out={}, name=None))
 
 
-def _counts(screened: Screened, origin: Origin) -> Counter[str]:
+def _counts(events: Events, screened: Screened, rule: Rule) -> Counter[str]:
     """What a commit adds to the store's counters."""
     found = np.bincount(screened.outcome, minlength=len(Outcome)).tolist()
-    return Counter({name: found[outcome] for outcome, name in _COUNTERS.items()}) + Counter(origin.left_out)
+    counts = Counter({name: found[outcome] for outcome, name in _COUNTERS.items()})
+    is_accepted = screened.outcome == Outcome.ACCEPTED
+    counts["impressions"] = int(np.count_nonzero(is_accepted & rule.are_impressions(events.type)))
+    counts["unreadable"] = int(np.count_nonzero(is_accepted & events.unreadable))
+    return counts

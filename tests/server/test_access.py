@@ -34,6 +34,7 @@ WHO_MAY = {
     ("GET", "/v1/predict?user=amy&item=x"): {"all"},
     ("GET", "/v1/pair?item=x&other=y"): {"all"},
     ("GET", "/v1/user?user=amy"): {"all"},
+    ("GET", "/v1/report"): {"all"},
     ("GET", "/v1/stats"): {"all"},
     ("GET", "/v1/export?user=amy"): {"all"},
     ("DELETE", "/v1/user?user=amy"): {"all"},

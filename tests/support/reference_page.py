@@ -27,7 +27,7 @@ _QUERIES = {
     "neighbours": queries.NeighboursQuery,
 }
 _METHODS = "ingest replay recommend similar why neighbours predict pair user export merge forget expire stats"
-_CATALOGUE = "put_items items delete_items put_placements placements delete_placement"
+_CATALOGUE = "put_items items delete_items put_placements placements delete_placement report"
 _UPKEEP = "verify rebuild backup restore namespaces drop"
 
 

@@ -13,11 +13,12 @@ from msgspec import Struct, msgpack
 
 from stream_recs.api.errors import BackupError
 from stream_recs.api.items import Entry
-from stream_recs.api.placements import Placement
+from stream_recs.api.placements import SavedPlacement
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Records
 from stream_recs.model.first_times import never
 from stream_recs.model.profiles import Profiles
+from stream_recs.model.results.terms import Count
 from stream_recs.store.schema.keys import FORMAT, READABLE_FORMATS
 from stream_recs.store.schema.profiles import (
     VERSION_BYTES,
@@ -39,8 +40,9 @@ class ShardCopy(Struct):
     weights: bytes
     certainty: bytes  # the weights' precision
     profile_parts: int
-    first_users: list[int] = []  # format 1 has neither of these
+    first_users: list[int] = []  # format 1 has none of these
     second_times: list[int] = []
+    fixed_results: list[tuple[Count, str]] = []  # the amounts are text, since they may be of any size
 
     @property
     def times(self) -> Records:
@@ -58,7 +60,7 @@ class Manifest(Struct):
     users: int
     shards: list[ShardCopy]
     catalogue_parts: int
-    placements: list[Placement] = []
+    placements: list[SavedPlacement] = []
 
 
 class BackupFile:
@@ -91,7 +93,7 @@ class BackupFile:
                 keys, stored = self._read(f"profiles/{index}/{part}", tuple[list[str], list[bytes]])
                 packed = decode_profiles(stored)
                 profiles = unpack_profiles(keys, packed)
-                if profiles.facts.item.max(initial=-1) >= len(shard.items):
+                if profiles.items.max(initial=-1) >= len(shard.items):
                     raise ValueError("a profile names an unknown item")
                 yield shard, replace(profiles, ledger=unpack_ledger(packed, profiles.facts, shard.items))
 

@@ -14,6 +14,7 @@ from stream_recs.api.events import times
 from stream_recs.api.progress import Progress
 from stream_recs.store import catalogue, placements
 from stream_recs.store.namespace import Namespace
+from stream_recs.store.schema.results import read_results
 from stream_recs.store.schema.state import COUNTERS, State
 from stream_recs.store.shard import Shard
 from stream_recs.store.sources import OF_THE_FIRST_SHARD
@@ -98,6 +99,7 @@ def _copy_of(shard: Shard, state: State, profile_parts: int) -> ShardCopy:
     """All that a backup keeps of a shard besides its profiles."""
     shard.items.catch_up()
     first_times = shard.first_times.read()
+    fixed_results = read_results(shard.connection, shard.keys).fixed
     return ShardCopy(
         items=list(shard.items.names),
         first_times=first_times["first"].tolist(),
@@ -108,4 +110,5 @@ def _copy_of(shard: Shard, state: State, profile_parts: int) -> ShardCopy:
         profile_parts=profile_parts,
         first_users=first_times["user"].tolist(),
         second_times=first_times["second"].tolist(),
+        fixed_results=[(count, str(amount)) for count, amount in fixed_results.items()],
     )

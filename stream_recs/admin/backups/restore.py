@@ -15,15 +15,15 @@ from stream_recs.api.progress import Progress
 from stream_recs.model.erasures import Erasure, erased
 from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
 from stream_recs.store import catalogue, placements
+from stream_recs.store.commits import Move
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.profiles import PackedProfile, unpack_profiles
 from stream_recs.store.schema.state import COUNTERS
-from stream_recs.store.shard import USERS_PER_READ, Move
+from stream_recs.store.shard import USERS_PER_READ
 from stream_recs.store.sources import OF_THE_FIRST_SHARD
 from stream_recs.store.upkeep import replacing
 from stream_recs.store.upkeep.compaction import compact_so_far
 from stream_recs.write.merging import merge
-from stream_recs.write.placements import put_placements
 from stream_recs.write.transaction import BULK_JOURNAL_BYTES, ShardWriter
 from stream_recs.write.writer import Writer
 
@@ -64,13 +64,13 @@ def restore(
             _put(writer, [], erased(unpack_profiles(some, [PackedProfile()] * len(some)), erasures))
         for entries in archive.catalogue(manifest):
             catalogue.put(own.home, entries)
-    put_placements(own, manifest.placements)
+    placements.put(own.home, manifest.placements)
     for shard_writer in writer.shard_writers:
         _put_state(shard_writer, manifest, len(own.shards))
     if carry_from:
         for entries in catalogue.changed(carry_from.home):
             catalogue.put(own.home, entries, merge_attributes=False)
-        put_placements(own, list(placements.read(carry_from.home).values()))
+        placements.put(own.home, placements.read(carry_from.home).values())
         for _, person in carried:
             if person.into:
                 merge(writer, person.name, person.into)
@@ -120,7 +120,7 @@ def _put(writer: Writer, items: list[str], profiles: Profiles) -> None:
         with shard_writer.transaction(BULK_JOURNAL_BYTES) as transaction:
             while not transaction.is_committed:
                 transaction.load(own.keys)
-                transaction.commit(replace(own, facts=numbers.adopted(own.facts, items)))
+                transaction.commit(numbers.adopted(own, items))
 
 
 def _put_state(shard_writer: ShardWriter, manifest: Manifest, shards: int) -> None:
@@ -146,6 +146,8 @@ def _put_state(shard_writer: ShardWriter, manifest: Manifest, shards: int) -> No
         counted = copies
     else:
         counted = []
-    fields: dict[str, str | int] = {name: sum(one.counters[name] for one in counted) for name in COUNTERS}
+    for one in counted:
+        shard_writer.add_results({count: int(amount) for count, amount in one.fixed_results}, are_fixed=True)
+    fields: dict[str, str | int] = {name: sum(one.counters.get(name, 0) for one in counted) for name in COUNTERS}
     trained = copy if is_same_layout else max(copies, key=lambda one: one.counters["lessons"])
     replacing.set_state(shard, fields | {"weights": b64encode(trained.weights).decode()}, trained.certainty)

@@ -7,12 +7,13 @@ from typing import Annotated, Any, Self
 import numpy as np
 from msgspec import Meta, Struct
 
-from stream_recs.api.events import readers
+from stream_recs.api.events import money, readers
 from stream_recs.api.events.precision import Precision
 from stream_recs.api.fields import AMOUNT, ID, TIME, TRUTH, Field
 from stream_recs.arrays import Array, Counts, Digests, Floats, Indexes, Integers, Mask, Texts, Times
 
-TYPES = ("click", "play", "skip", "purchase", "refund", "save", "share", "like", "dislike", "rate", "clear")
+IMPRESSION = "impression"
+TYPES = ("click", "play", "skip", "purchase", "refund", "save", "share", "like", "dislike", "rate", "clear", IMPRESSION)
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,32}\Z")]
 
 
@@ -93,6 +94,20 @@ class Events:
         only_of_type="rate",
     )
     gift: Mask = _sent("Whether a purchase is for someone else.", TRUTH, readers.read_flag, bool, "isgift")
+    list: Texts = _sent(
+        "The id of the list in which the item was met.", {"type": "string"}, readers.read_list, column_names="listid"
+    )
+    price: Floats = _sent(
+        "That of one unit of a purchase.",
+        AMOUNT,
+        money.read_price,
+        float,
+        "unitprice itemprice lineitemprice",
+        only_of_type="purchase",
+    )
+    currency: Texts = _sent(
+        "The price's, such as EUR.", {"type": "string"}, money.read_currency, column_names="currencycode"
+    )
 
     # The write path's own columns.
     precision: Integers
@@ -117,6 +132,13 @@ class Events:
     @property
     def undated(self) -> Mask:
         marks: Mask = self.precision == Precision.UNDATED.value
+        return marks
+
+    @property
+    def unreadable(self) -> Mask:
+        """Marks the events with a list, a price or a currency that could not be read. They go in without it."""
+        marks: Mask = (self.price == money.UNREADABLE_PRICE) | (self.currency == money.UNREADABLE_CURRENCY)
+        marks |= self.list == readers.UNREADABLE_LIST
         return marks
 
     def timed(self, time: int | Times, *, undated: bool = False) -> Self:

@@ -5,10 +5,12 @@ import reprlib
 import sys
 from collections.abc import Collection
 
+from stream_recs.api import list_ids
 from stream_recs.api.events.times import DAY, SECOND, read_time
 from stream_recs.api.fields import MAX_ID_LENGTH
 
 PLACEHOLDER_USERS = ("undefined", "null", "None", "NaN", "[object Object]", "(not set)")
+UNREADABLE_LIST = "?"
 _TRUE = ("true", "t", "yes", "y", "1")
 _FALSE = ("false", "f", "no", "n", "0")
 
@@ -58,6 +60,14 @@ def check_unicode(text: str) -> None:
 
 def read_optional_id(value: object) -> str | None:
     return None if is_absent(value) else _read_text(value)
+
+
+def read_list(value: object) -> str | None:
+    """One that is no list's id does not hold its event back: it is marked, and counted."""
+    if is_absent(value):
+        return None
+    text = value.strip() if isinstance(value, str) else ""
+    return text if len(text) <= list_ids.MAX_LENGTH and list_ids.read_list_id(text) else UNREADABLE_LIST
 
 
 def read_type(known: Collection[str], value: object) -> str:

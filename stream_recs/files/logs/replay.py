@@ -16,7 +16,8 @@ from stream_recs.files.logs.order import Order
 from stream_recs.files.logs.reader import Log, Reading, read_logs, report_bad_rows
 from stream_recs.files.logs.rows import file_of, ordinals, refusal, whole_row_digests
 from stream_recs.files.logs.watcher import Watcher
-from stream_recs.store.shard import Move, SourceConflict
+from stream_recs.store.commits import Move
+from stream_recs.store.shard import SourceConflict
 from stream_recs.store.sources import REPORTED, FilePosition, files_of_format_1, undated_time
 from stream_recs.store.upkeep.compaction import compact, compact_unless_busy
 from stream_recs.write.batches import Origin

@@ -17,12 +17,14 @@ def _table(**meanings: str) -> dict[str, str]:
 
 
 COLUMNS = _table(**{name: f"{name} {field.column_names}" for name, field in FIELDS.items()})
+del COLUMNS["price"]  # which beside a unit price is the line's total
 # These count only where a field has none of the above.
 SECOND_CHOICES = _table(
     user="session sessionid usersession anonymousid username customer visitor",
     item="product isbn asin",
     type="action",
     time="date ts createdat",
+    price="price",
 )
 TYPES = _table(
     click="click clicked view viewed pageview productview productviewed productclicked viewitem visit detail",
@@ -36,6 +38,7 @@ TYPES = _table(
     like="like liked thumbsup",
     dislike="dislike disliked thumbsdown",
     rate="rate rated rating",
+    impression="impression impressions",
 )
 
 
@@ -81,6 +84,8 @@ SHAPES = (
             "time": "derived_tstamp|collector_tstamp",
             "id": "event_id",
             "quantity": "ti_quantity",
+            "price": "ti_price",
+            "currency": "ti_currency",
             "skip_type": ("page_ping", "transaction", "unstruct"),
             "skip_itemless": True,
         },
@@ -100,6 +105,8 @@ SHAPES = (
             "id": "messageId|id",
             "quantity": "properties.quantity|quantity",
             "value": "properties.rating|rating",
+            "price": "properties.price|price",
+            "currency": "properties.currency|currency",
             "each": "properties.products",
             "rename_type": {"product reviewed": "rate"},
             "skip_type": (

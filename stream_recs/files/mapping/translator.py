@@ -19,7 +19,7 @@ from stream_recs.files.mapping.conventions import Conventions
 from stream_recs.files.mapping.plan import Choice, Plan, Unmapped, plan_for
 from stream_recs.files.mapping.rows import Records, Rows, chosen, converted, marks, replaced
 
-_NUMBERS = ("seconds", "duration", "quantity", "value")
+_NUMBERS = ("seconds", "duration", "quantity", "value", "price")
 _NOTHING = {"null", "\\n", "na", "n/a", "#n/a", "none", "-"}  # as exports write an empty time or number
 _ROUNDED = re.compile(r"\s*-?\d[.,]\d{1,9}E\+\d\d\s*")
 _SKIP = object()

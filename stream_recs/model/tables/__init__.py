@@ -2,8 +2,11 @@
 
 from enum import StrEnum
 
+from stream_recs.api.rule import Rule
 from stream_recs.arrays import UserNumbers
+from stream_recs.model.profiles import Profiles
 from stream_recs.model.ratings import Rated
+from stream_recs.model.tables.attention import attention_change
 from stream_recs.model.tables.daily import daily_change
 from stream_recs.model.tables.pairs import pair_change
 from stream_recs.model.tables.raters import rater_change
@@ -22,6 +25,7 @@ class Table(StrEnum):
     TRENDS = "trends"
     RATERS = "raters"
     DAILY = "daily"
+    ATTENTION = "attention"
 
     @property
     def has_a_row_per_item(self) -> bool:
@@ -40,3 +44,10 @@ def deltas(before: Rated, after: Rated, user_numbers: UserNumbers) -> dict[Table
         Table.RATERS: rater_change(old, new, user_numbers),
         Table.DAILY: daily_change(before, after),
     }
+
+
+def trail_deltas(old: Profiles, new: Profiles, rule: Rule) -> dict[Table, Delta]:
+    """The same for the table that goes by what users were shown."""
+    if not len(old.trails.days) and not len(new.trails.days):
+        return {}
+    return {Table.ATTENTION: attention_change(old, new, rule)}

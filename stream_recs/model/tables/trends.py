@@ -12,7 +12,8 @@ import numpy as np
 
 from stream_recs.api.events.times import DAY, HOUR, SECOND
 from stream_recs.arrays import Cells, Floats
-from stream_recs.arrays.grouping import run_heads
+from stream_recs.model.facts import OCCASION
+from stream_recs.model.profiles import Profiles
 from stream_recs.model.ratings import NEUTRAL, Ratings, differences
 from stream_recs.model.tables.sparse import Delta, pack
 
@@ -49,11 +50,13 @@ def trend_change(old: Ratings, new: Ratings) -> Delta:
     return Delta.of_cells(period * len(Trend) + trend, item[entry], pack(sign, sign * weight))
 
 
-def latest_users(users: Sequence[str], ratings: Ratings) -> dict[str, int]:
-    """The `WITNESSES` users whose last events are the latest, with the time of each one's in seconds."""
-    heads = np.flatnonzero(run_heads(ratings.owner))
-    last = np.maximum.reduceat(ratings.time, heads) // SECOND
-    return {users[ratings.owner[heads[at]]]: int(last[at]) for at in np.argsort(last)[-WITNESSES:]}
+def latest_users(profiles: Profiles) -> dict[str, int]:
+    """The keys of the `WITNESSES` users whose last events are the latest, with the time of each one's in seconds."""
+    last = np.zeros(len(profiles.keys), np.int64)
+    showings = profiles.trails.showings
+    np.maximum.at(last, profiles.facts.owner, profiles.facts.time)
+    np.maximum.at(last, showings["owner"], showings["occasion"].astype(np.int64) * OCCASION)
+    return {profiles.keys[owner]: int(last[owner]) // SECOND for owner in np.argsort(last)[-WITNESSES:] if last[owner]}
 
 
 def clock(latest: Sequence[int], now: int) -> int:

@@ -11,7 +11,7 @@ from stream_recs.model.facts import Kind, Word
 from stream_recs.read.context import Context
 from stream_recs.read.definitions import Parts, Source, leads
 from stream_recs.read.ranking import Note, Ranking, Workings
-from stream_recs.read.stages.page import Page
+from stream_recs.read.stages.page import Entry
 from stream_recs.read.totals import totals_of
 from stream_recs.store.views.catalogue import catalogue_of, details
 
@@ -22,7 +22,7 @@ _ITEMS_AT_ONCE = 128  # which keeps a signal's parts small
 Causes = list[tuple[Source, float]]  # of one item's score, largest first
 
 
-def explain(context: Context, ranking: Ranking, page: Page) -> list[list[Reason]]:
+def explain(context: Context, ranking: Ranking, page: list[Entry]) -> list[list[Reason]]:
     """For each entry, the reasons for its score, and then what the site's rules did to it."""
     items = context.view.numbers_of([entry.item for entry in page])
     causes: dict[int, Causes] = {}

@@ -1,13 +1,15 @@
 """Cuts the page that was asked for: the best items, ties by id, within the caps and around the pins."""
 
 from collections.abc import Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, compress, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_recs.api.errors import InputError
+from stream_recs.arrays.digests import digests_of
 from stream_recs.read.context import Context
+from stream_recs.read.cursors import were_listed
 from stream_recs.read.ranking import Note, Ranking
 from stream_recs.read.stages.caps import Caps
 from stream_recs.read.stages.filters import allowed_unknown
@@ -23,7 +25,9 @@ class Entry(NamedTuple):
     notes: tuple[Note, ...] = ()
 
 
-Page = list[Entry]
+class Page(NamedTuple):
+    entries: list[Entry]
+    is_last: bool
 
 
 def cut_page(context: Context, ranking: Ranking) -> Page:
@@ -32,16 +36,20 @@ def cut_page(context: Context, ranking: Ranking) -> Page:
     whole_pages, rest = divmod(query.offset, query.n)
     sizes = [rest, *repeat(query.n, min(whole_pages, MOST_CAPPED_PAGES))] if query.limit_per else [query.offset]
     before = [size for size in sizes if size]
-    pages = list(islice(pages_of(context, ranking, [*before, query.n]), len(before), None))
-    if pages and query.limit_per and whole_pages >= MOST_CAPPED_PAGES:
+    pages = list(pages_of(context, ranking, [*before, query.n]))
+    if len(pages) <= len(before):
+        return Page([], is_last=True)
+    if query.limit_per and whole_pages >= MOST_CAPPED_PAGES:
         raise InputError(f"offset: with limit_per, a list has at most {MOST_CAPPED_PAGES} pages")
-    return pages[0] if pages else []
+    total = len(ranking) + len(context.shared(_pins_to_come)) + len(context.shared(_unknown_candidates))
+    return Page(pages[-1], is_last=sum(map(len, pages)) == total)
 
 
-def pages_of(context: Context, ranking: Ranking, sizes: list[int]) -> Iterator[Page]:
+def pages_of(context: Context, ranking: Ranking, sizes: list[int]) -> Iterator[list[Entry]]:
     """Pages of these sizes in turn, until the items run out."""
-    pins = context.shared(pins_of)
-    unknown = iter(_unknown_candidates(context, ranking))
+    pins = context.shared(_pins_to_come)
+    lowest = float(ranking.scores.min(initial=0)) - 1
+    unknown = (Entry(item, lowest) for item in context.shared(_unknown_candidates))
     start = 0
     for size in sizes:
         own_pins = {index - start: item for index, item in sorted(pins.items()) if start <= index < start + size}
@@ -99,10 +107,25 @@ def _score_at(entries: list[Entry], index: int) -> float:
     return entries[min(index, len(entries) - 1)].score if entries else 0.0
 
 
-def _unknown_candidates(context: Context, ranking: Ranking) -> list[Entry]:
+def _pins_to_come(context: Context) -> dict[int, str]:
+    """By index, as if the list lacked the pages that a cursor has given."""
+    query = context.query
+    pins = context.shared(pins_of)
+    if not query.origin.depth:
+        return pins
+    unlisted = _unlisted(context, list(pins.values()))
+    skipped = {index: item for index, item in pins.items() if index < query.offset}
+    later = {index - query.origin.depth: item for index, item in pins.items() if item in unlisted}
+    return skipped | {index: item for index, item in later.items() if index >= query.offset}
+
+
+def _unknown_candidates(context: Context) -> list[str]:
     """The query's candidates that the store has never heard of, which come last."""
     if not context.query.candidates:
         return []
     unknown = set(allowed_unknown(context, context.query.candidates)).difference(context.shared(pins_of).values())
-    lowest = float(ranking.scores.min(initial=0)) - 1
-    return [Entry(item, lowest) for item in sorted(unknown)]
+    return _unlisted(context, sorted(unknown))
+
+
+def _unlisted(context: Context, ids: list[str]) -> list[str]:
+    return list(compress(ids, ~were_listed(context.query, digests_of(ids))))

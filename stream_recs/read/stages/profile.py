@@ -20,7 +20,7 @@ def context_of(view: View, query: ListQuery, profile: Profiles) -> Context:
     if query.events or query.items:
         facts = _with_visit(facts, query, view)
     user_number = profile.people[0].number if profile.people else UNNUMBERED
-    return Context(view, query, facts, user_number)
+    return Context(view, query, facts, user_number, profile.trails.showings)
 
 
 def load_profile(view: View, user: str | None) -> Profiles:
@@ -44,6 +44,6 @@ def _with_visit(facts: Facts, query: ListQuery, view: View) -> Facts:
     for index, cause in checked.rejected.items():
         raise InputError(f"events[{index}]: {cause}")
     item = view.numbers_of(checked.events.item)
-    is_known = item >= 0
+    is_known = (item >= 0) & ~view.rule.are_impressions(checked.events.type)
     events = checked.events.timed(times.now())[is_known]
     return learn(facts, events, np.zeros(len(events), np.int64), item[is_known], view.rule)

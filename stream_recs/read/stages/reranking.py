@@ -9,13 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from stream_recs.read.context import Context
+from stream_recs.read.cursors import were_listed
 from stream_recs.read.ranking import Ranking
 from stream_recs.read.stages.boosts import apply_boosts
 from stream_recs.read.stages.candidates import given_candidates
 from stream_recs.read.stages.filters import allowed
-from stream_recs.read.stages.new_items import promote_new_item
+from stream_recs.read.stages.impressions import learn_from_impressions
+from stream_recs.read.stages.new_items import promote_new_items
 from stream_recs.read.stages.pins import drop_pinned
 from stream_recs.read.stages.variety import add_variety
+from stream_recs.read.statistics import item_digests
 from stream_recs.store.views.catalogue import catalogue_of
 
 Reranker = Callable[[Context, Ranking], Ranking]
@@ -44,11 +47,21 @@ def keep_one_per_family(context: Context, ranking: Ranking) -> Ranking:
     return ranking.only(families.leaders(ranking.items, ranking.scores))
 
 
+def drop_earlier_pages(context: Context, ranking: Ranking) -> Ranking:
+    """Under a cursor, takes out the items that it has listed, and their families."""
+    if not context.query.origin.listed:
+        return ranking
+    listed = np.flatnonzero(were_listed(context.query, item_digests(context.view)))
+    return ranking.only(~context.stand_for(ranking.items, listed))
+
+
 RERANKERS: list[Reranker] = [  # in the order in which they run
+    learn_from_impressions,
     add_unscored_candidates,
     apply_boosts,
     drop_pinned,
     keep_one_per_family,
     add_variety,
-    promote_new_item,
+    promote_new_items,
+    drop_earlier_pages,
 ]

@@ -111,4 +111,6 @@ STRATEGY = Strategy(
     needs_user=False,
     variety=0.05,
     promotes_new_items=True,
+    heeds_impressions=True,
+    options=("fatigue", "exploration"),
 )

@@ -3,7 +3,7 @@
 -- the learned weights, then its profiles and chunks of ledgers end to end. An empty one is deleted.
 -- Returns 'stored', or why not: 'paused' by another process, a 'source' is at another position, or a 'conflict',
 -- which means that what the writer read is stale.
-local meta, journal, items, commits, sources, pause, latest, precision, users, ledgers = unpack(KEYS, 1, 10)
+local meta, journal, items, commits, sources, pause, latest, precision, users, ledgers, results, trails = unpack(KEYS, 1, 12)
 local commit, entry, versions = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 
 -- Calls a command on a long list, a part at a time, and returns how many of its keys or fields it found.
@@ -39,8 +39,8 @@ if commit.highest_number >= tonumber(numbered or 0) or call_in_parts(taken, 'HMG
 local values, start = {}, 1
 for i, size in ipairs(commit.sizes) do values[i], start = ARGV[5]:sub(start, start + size - 1), start + size end
 local absent, written, emptied, none = {}, {}, {}, string.rep('\0', 8)
-for i = 1, #KEYS - 10 do
-  local key, version, profile = KEYS[10 + i], versions:sub(8 * i - 7, 8 * i), values[i]
+for i = 1, #KEYS - 12 do
+  local key, version, profile = KEYS[12 + i], versions:sub(8 * i - 7, 8 * i), values[i]
   if version == none then
     absent[#absent + 1] = key
   elseif redis.call('GETRANGE', key, '0', '7') ~= version then
@@ -57,7 +57,7 @@ redis.call('HSET', meta, 'format', commit.format, 'layout', commit.layout, 'rule
 call_in_parts(written, 'MSET')
 call_in_parts(emptied, 'DEL')
 for i, name in ipairs(commit.chunks) do
-  local chunk = values[#KEYS - 10 + i]
+  local chunk = values[#KEYS - 12 + i]
   if chunk == '' then redis.call('HDEL', ledgers, name) else redis.call('HSET', ledgers, name, chunk) end
 end
 call_in_parts(commit.numbered, 'HSET', users)
@@ -65,6 +65,12 @@ for number, user in pairs(commit.unnumbered) do
   redis.call('HDEL', users, number)
   redis.call('ZREM', latest, user)
 end
+for _, result in ipairs(commit.results) do
+  if redis.call('HINCRBY', results, result[1], result[2]) == 0 then redis.call('HDEL', results, result[1]) end
+end
+call_in_parts(commit.trailed, 'ZADD', trails)
+call_in_parts(commit.untrailed, 'ZREM', trails)
+call_in_parts(commit.untrailed, 'ZREM', latest)
 for _, move in ipairs(commit.moves) do redis.call('HSET', sources, move.source, move.after) end
 for counter, amount in pairs(commit.counts) do redis.call('HINCRBY', meta, counter, amount) end
 if commit.counts.removals then redis.call('HSET', meta, 'last_removal', position) end

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import msgpack
 
 from stream_recs.arrays import ItemNumbers
-from stream_recs.model.facts import Facts
+from stream_recs.model.profiles import Profiles
 from stream_recs.store.connection.client import Connection
 from stream_recs.store.schema.keys import Keys
 
@@ -30,6 +30,7 @@ class Items:
         self.numbers: dict[str, int] = {}
         self.entries = 0
         self.token = ""
+        self.first_token = ""  # which is random and never shown, so it serves as a secret
         self.numbering = ""
 
     def __len__(self) -> int:
@@ -62,10 +63,11 @@ class Items:
                 self.catch_up()
         return np.fromiter(map(self.numbers.__getitem__, names), np.int64, len(names))
 
-    def adopted(self, facts: Facts, their_names: Sequence[str]) -> Facts:
-        """Facts from another shard or a backup, with our numbers for their items."""
-        items, index = np.unique(facts.item, return_inverse=True)
-        return facts.renumbered(self.number([their_names[item] for item in items.tolist()])[index])
+    def adopted(self, profiles: Profiles, their_names: Sequence[str]) -> Profiles:
+        """Profiles from another shard or a backup, with our numbers for their items."""
+        theirs = np.unique(profiles.items)
+        ours = self.number([their_names[item] for item in theirs.tolist()])
+        return profiles.renumbered(lambda _, items: ours[theirs.searchsorted(items)])
 
     def _take(self, entry: bytes) -> None:
         names = msgpack.decode(entry[_TOKEN_LENGTH:])
@@ -73,6 +75,7 @@ class Items:
         self.names += names
         self.entries += 1
         self.token = token_of(entry)
+        self.first_token = self.first_token or self.token
         if self.token.startswith(_RENUMBERED):
             self.numbering = self.token
 

@@ -27,6 +27,8 @@ class Keys:
         self.compaction = prefix + "settler"
         self.identities = prefix + "identities"
         self.catalogue = prefix + "catalogue:"
+        self.results = prefix + "results"
+        self.trails = prefix + "trails"  # the profiles that have met a list, by their trails' oldest times
         self.placements = prefix + "placements"
         self.profile_prefix = prefix + "u:"
 

@@ -12,6 +12,7 @@ from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.ledger import NO_ENTRIES, Ledger, entries_of_facts
 from stream_recs.model.profiles import Person, Profiles
 from stream_recs.store.schema.ledgers import ChunkIndex, PackedEntries, pack_entries, unpack_entries
+from stream_recs.store.schema.trails import PackedTrail, pack_trails, unpack_trails
 
 VERSION_BYTES = 8
 _FACT = np.dtype([("item", "<u4"), ("kind", "u1"), ("turn", "<u4"), ("time", "<i8"), ("amount", "<f8")])
@@ -27,7 +28,8 @@ class PackedProfile(Struct, frozen=True, array_like=True, gc=False):
     event_ids: bytes = b""
     ledger: PackedEntries | None = None
     archive: ChunkIndex | None = None
-    numbering: str = ""  # of the items that the facts name
+    numbering: str = ""  # of the items that the facts and the trail name
+    trail: PackedTrail | None = None
 
 
 _ABSENT = PackedProfile()
@@ -51,7 +53,14 @@ def unpack_profiles(keys: Sequence[str], packed: Sequence[PackedProfile]) -> Pro
     facts = Facts(key, stored["time"].copy(), turn & (_UNDATED - 1), stored["amount"].copy(), turn >= _UNDATED)
     owner, stored = _joined([profile.event_ids for profile in packed], _EVENT_ID)
     event_ids = EventIds(owner, stored["digest"], stored["arrived"])
-    return Profiles(list(keys), [profile.person for profile in packed], facts, event_ids, NO_ENTRIES)
+    return Profiles(
+        list(keys),
+        [profile.person for profile in packed],
+        facts,
+        event_ids,
+        NO_ENTRIES,
+        unpack_trails([profile.trail for profile in packed]),
+    )
 
 
 def unpack_ledger(packed: Sequence[PackedProfile], facts: Facts, item_names: Sequence[str]) -> Ledger:
@@ -73,11 +82,18 @@ def pack_profiles(
     turn = facts.turn + facts.undated * _UNDATED
     fact_parts = _split(facts.owner, [facts.item, facts.key & 0xFF, turn, facts.time, facts.amount], _FACT, users)
     id_parts = _split(ids.owner, [ids.digest, ids.arrived], _EVENT_ID, users)
-    parts = zip(profiles.people, fact_parts, id_parts, pack_entries(profiles.ledger, users), strict=True)
+    parts = zip(
+        profiles.people,
+        fact_parts,
+        id_parts,
+        pack_entries(profiles.ledger, users),
+        pack_trails(profiles.trails, users),
+        strict=True,
+    )
     stored = []
-    for owner, (person, own_facts, own_ids, ledger) in enumerate(parts):
-        if own_facts or own_ids or person != _ABSENT.person:
-            profile = PackedProfile(person, own_facts, own_ids, ledger, archives.get(owner), numbering)
+    for owner, (person, own_facts, own_ids, ledger, trail) in enumerate(parts):
+        if own_facts or own_ids or trail or person != _ABSENT.person:
+            profile = PackedProfile(person, own_facts, own_ids, ledger, archives.get(owner), numbering, trail)
             stored.append(version + _encode(profile))
         else:
             stored.append(b"")

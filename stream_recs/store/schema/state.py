@@ -9,7 +9,7 @@ from stream_recs.api.errors import StoreError
 from stream_recs.api.rule import Rule
 from stream_recs.store.schema.keys import FORMAT, READABLE_FORMATS
 
-COUNTERS = ("events", "duplicates", "ignored", "rejected", "skipped", "lessons", "hits")
+COUNTERS = ("events", "duplicates", "ignored", "rejected", "skipped", "lessons", "hits", "impressions", "unreadable")
 
 
 class State(msgspec.Struct, frozen=True):
@@ -47,6 +47,8 @@ class State(msgspec.Struct, frozen=True):
     ignored: int = 0
     rejected: int = 0
     skipped: int = 0
+    impressions: int = 0
+    unreadable: int = 0
 
     @classmethod
     def decode(cls, flat: Sequence[bytes]) -> "State":

@@ -144,6 +144,10 @@ class CombinedView(View):
         """A shard's numbers for the rows, with -1 for those that it lacks."""
         return self._items.in_shard[shard].array[rows] if table.has_a_row_per_item else rows
 
+    @property
+    def secrets(self) -> list[str]:
+        return [secret for view in self._views for secret in view.secrets]
+
     def learned_weights(self) -> list[Weights]:
         return [learned for view in self._views for learned in view.learned_weights()]
 
@@ -160,8 +164,8 @@ class CombinedView(View):
             if person.number != UNNUMBERED:
                 person = msgspec.structs.replace(person, number=person.number * self._shard_count + shard)
             people.append(person)
-        facts = profiles.facts.renumbered(self._items.of_shard[shard].array[profiles.facts.item])
-        return replace(profiles, people=people, facts=facts)
+        numbers = self._items.of_shard[shard].array
+        return replace(profiles, people=people).renumbered(lambda _, items: numbers[items])
 
 
 def _summed(states: list[State]) -> State:

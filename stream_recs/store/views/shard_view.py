@@ -13,6 +13,7 @@ from stream_recs.model.profiles import Profiles, key_of_user
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.shortlists import LONG, SHORTLISTED, shortlist
 from stream_recs.model.tables.sparse import Rows
+from stream_recs.model.trails import NO_TRAILS
 from stream_recs.store.schema.blends import unpack_weights
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.shard import Shard
@@ -47,7 +48,7 @@ class ShardView(View):
 
     def other_profiles(self, user_numbers: UserNumbers) -> Profiles:
         profiles = self.shard.peek(self.shard.keys_of_numbers(user_numbers))
-        return replace(profiles, facts=profiles.facts[profiles.facts.item < len(self.items)])
+        return replace(profiles, facts=profiles.facts[profiles.facts.item < len(self.items)], trails=NO_TRAILS)
 
     def first_times(self) -> Records:
         version = (self.state.first_events, self.state.numbering, len(self.items))
@@ -55,6 +56,10 @@ class ShardView(View):
             self._first_times = self.shard.first_times.read()
             self._first_times_version = version
         return self._first_times
+
+    @property
+    def secrets(self) -> list[str]:
+        return [self.shard.items.first_token] if self.shard.items.first_token else []
 
     def learned_weights(self) -> list[Weights]:
         return [unpack_weights(self.state.weights)] if self.state.weights else []

@@ -103,6 +103,11 @@ class View(ABC):
     def learned_weights(self) -> list[Weights]:
         """What each shard has learned for `auto`, if anything."""
 
+    @property
+    @abstractmethod
+    def secrets(self) -> list[str]:
+        """Random texts that every server of this store knows, and nobody else: one for each shard that has items."""
+
     def numbers_of(self, names: Sequence[str] | Texts) -> ItemNumbers:
         """-1 for an item that the store does not know."""
         return np.array([self.items.numbers.get(name, -1) for name in names], np.int64)
