@@ -1,4 +1,4 @@
-"""Simulated visitors with known tastes, in a shop that gains items daily: what fatigue and exploration add to clicks."""
+"""Simulated visitors with known tastes, in a shop that gains items daily: what fatigue and exploration add."""
 
 import tempfile
 from concurrent.futures import ProcessPoolExecutor

@@ -28,6 +28,7 @@ class Origin:
     journal_bytes: int = JOURNAL_BYTES
     training: Training = Training.ORDINARILY
     dry_run: bool = False
+    is_in_time_order: bool = True  # roughly; if not, old trails must wait for the rest of their events
 
 
 @dataclass(frozen=True, slots=True)

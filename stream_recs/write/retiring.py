@@ -24,9 +24,10 @@ class Sweeper:
         self._namespace = namespace
         self._swept_day = 0
 
-    def step(self, shard_writers: Sequence[ShardWriter], latest_event: int) -> None:
+    def step(self, shard_writers: Sequence[ShardWriter], latest_event: int) -> bool:
+        """Says whether none is due any more."""
         if latest_event // DAY <= self._swept_day:
-            return
+            return True
         before = retirement_time(self._namespace)
         is_done = True
         for shard_writer in shard_writers:
@@ -35,6 +36,7 @@ class Sweeper:
             is_done &= len(keys) < _PROFILES_PER_STEP
         if is_done:
             self._swept_day = (before + KEPT_FOR) // DAY
+        return is_done
 
 
 def retirement_time(namespace: Namespace) -> int:

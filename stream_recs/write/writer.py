@@ -105,6 +105,11 @@ class Writer:
         self._write(Batch(events, np.arange(len(events)), outcomes), origin or Origin(), shard)
         return outcomes
 
+    def sweep(self) -> None:
+        """Retires all that is due in users' trails."""
+        while not self._sweeper.step(self.shard_writers, times.now()):
+            pass
+
     def dry_run(self, rows: Events) -> Outcomes:
         """Which rows of a file are repeats, and the cause for each that cannot be told from one. Stores nothing."""
         if not any(shard.state().events for shard in self.namespace.shards):
@@ -131,7 +136,7 @@ class Writer:
             self._commit(self.shard_writers[shard.index], batch, origin)
         else:
             self._commit_by_shard(batch, origin)
-        if not origin.dry_run:
+        if origin.is_in_time_order and not origin.dry_run:
             with suppress(StoreError):  # the events are stored, and the next ones try again
                 self._sweeper.step(self.shard_writers, int(batch.events.time.max(initial=0)))
 

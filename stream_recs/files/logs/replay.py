@@ -49,6 +49,8 @@ def replay(writer: Writer, paths: Sequence[Path], reading: Reading, watcher: Wat
         _report_bad_rows(writer, log, position, reading, watcher, tally)
         _apply(writer, log, rows, is_new, watcher, tally)
         del log, rows  # before the next is read
+    if tally.accepted:
+        writer.sweep()
     for shard in writer.namespace.shards:
         if tally.accepted or shard.state().cursor:
             compact(shard)
@@ -128,7 +130,8 @@ def _apply(writer: Writer, log: Log, rows: Events, is_new: Array, watcher: Watch
         batch = order.indexes[start:end]
         batch = batch[is_new[batch]]
         training = Training.NOT if start < order.history else Training.EAGERLY
-        found = writer.apply(rows[batch], Origin(journal_bytes=BULK_JOURNAL_BYTES, training=training))
+        origin = Origin(journal_bytes=BULK_JOURNAL_BYTES, training=training, is_in_time_order=False)
+        found = writer.apply(rows[batch], origin)
         tally.add(found.outcome)
         for index, cause in found.causes.items():
             watcher.rejected(log.path, int(log.lines[batch[index]]), cause)
