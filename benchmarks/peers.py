@@ -16,8 +16,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from stream_recs.api.events.times import DAY, HOUR, SECOND
 from stream_recs.api.rule import Rule
+from stream_recs.api.times import DAY, HOUR, SECOND
 from stream_recs.arrays import Scores
 from stream_recs.arrays.grouping import numbered
 from stream_recs.evaluation.questions import Question, Trial, are_positive

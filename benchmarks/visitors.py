@@ -19,10 +19,10 @@ ROUNDS_PER_DAY = 8
 VISITORS_PER_ROUND = 25
 SEEDS = range(5)
 VARIANTS = {
-    "Neither": {"fatigue": False, "exploration": 0},
-    "Fatigue": {"exploration": 0},
-    "Exploration": {"fatigue": False},
-    "Both, the default": {},
+    "The default": {},
+    "Without fatigue": {"fatigue": False},
+    "Without exploration": {"exploration": 0},
+    "Without either": {"fatigue": False, "exploration": 0},
 }
 _START = 1_700_006_400
 _ATTENTION = 1 / np.sqrt(np.arange(1, 11))  # by place
@@ -84,11 +84,12 @@ def main() -> None:
         found = dict(zip(runs, pool.map(clicks_per_list, *zip(*runs, strict=True)), strict=True))
     rows = []
     for variant in VARIANTS:
-        lifts = [found[variant, seed] / found["Neither", seed] - 1 for seed in SEEDS]
+        lifts = [found["The default", seed] / found[variant, seed] - 1 for seed in SEEDS]
         lift = f"{mean(lifts):+.1%} ± {stdev(lifts) / len(lifts) ** 0.5:.1%}" if any(lifts) else ""
         rows.append([variant, f"{mean(found[variant, seed] for seed in SEEDS):.3f}", lift])
     report.publish(
-        "visitors", report.table(("Simulated", "Clicks for each list", "Against neither, ± its standard error"), rows)
+        "visitors",
+        report.table(("Simulated", "Clicks for each list", "What the default adds, ± its standard error"), rows),
     )
 
 

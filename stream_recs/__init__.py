@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from stream_recs.api.errors import (
+    AccessError,
     BackupError,
     BrokerError,
     IngestInterrupted,
@@ -15,13 +16,20 @@ from stream_recs.api.errors import (
 )
 
 if TYPE_CHECKING:
+    from stream_recs.api.tokens import mint_token
+    from stream_recs.client.awaiting import AsyncClient
+    from stream_recs.client.blocking import Client
     from stream_recs.client.publisher import Publisher
     from stream_recs.client.recommender import Recommender
+    from stream_recs.evaluation.calling import evaluate
 
 __version__ = "0.1.0"
 __all__ = [
+    "AccessError",
+    "AsyncClient",
     "BackupError",
     "BrokerError",
+    "Client",
     "IngestInterrupted",
     "InputError",
     "LogError",
@@ -30,11 +38,20 @@ __all__ = [
     "SettingsError",
     "StoreError",
     "StreamRecsError",
+    "evaluate",
+    "mint_token",
 ]
-_ON_FIRST_USE = {"Publisher": "stream_recs.client.publisher", "Recommender": "stream_recs.client.recommender"}
+_ON_FIRST_USE = {
+    "AsyncClient": "client.awaiting",
+    "Client": "client.blocking",
+    "Publisher": "client.publisher",
+    "Recommender": "client.recommender",
+    "evaluate": "evaluation.calling",
+    "mint_token": "api.tokens",
+}
 
 
 def __getattr__(name: str) -> object:
     if name not in _ON_FIRST_USE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_ON_FIRST_USE[name]), name)
+    return getattr(import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from stream_recs.api.events.times import SECOND, now
+from stream_recs.api.times import SECOND, now
 from tests.support.processes import Server, run
 
 PAGE = (Path(__file__).parents[1] / "docs/recipes.md").read_text()

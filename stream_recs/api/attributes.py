@@ -5,10 +5,8 @@ import re
 from collections.abc import Mapping
 from numbers import Real
 
-import numpy as np
-
+from stream_recs.api import readers
 from stream_recs.api.conditions.tree import Scalar
-from stream_recs.api.events import readers
 
 Value = Scalar | list[Scalar] | None
 BUILT_IN = ("item", "title", "family", "categories", "age")  # names that conditions read beside the attributes
@@ -58,13 +56,12 @@ def _read_object(given: object, most_members: int) -> dict[str, Value]:
 
 
 def _read_value(value: object, most_members: int) -> Value:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+    value = readers.plain_value(value)
     if not isinstance(value, list | tuple | set | frozenset):
         return None if value is None else _read_scalar(value)
     if len(value) > most_members:
         raise ValueError(f"has more than {most_members:,} members")
-    return [_read_scalar(member) for member in value]
+    return [_read_scalar(readers.plain_value(member)) for member in value]
 
 
 def _read_scalar(value: object) -> Scalar:

@@ -1,5 +1,8 @@
 """The errors that callers are meant to handle. Each message names its cause and is fit to show."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from stream_recs.api.replies import PartialReceipt
 
 
@@ -9,6 +12,10 @@ class StreamRecsError(Exception):
 
 class InputError(StreamRecsError, ValueError):
     """A query or request is wrong. Nothing was changed."""
+
+
+class AccessError(StreamRecsError):
+    """A server does not take the key or token, or not for this call."""
 
 
 class SettingsError(StreamRecsError):
@@ -36,8 +43,12 @@ class TopicError(StreamRecsError):
 
 
 class IngestInterrupted(StoreError):
-    """Only some events were stored or sent. `receipt.retry` holds the indexes of those to send again."""
+    """Only some events were stored or sent. `receipt.retry` holds the indexes of those to send again.
 
-    def __init__(self, receipt: PartialReceipt) -> None:
+    From a client, `events` holds those with ids, so that none can count twice.
+    """
+
+    def __init__(self, receipt: PartialReceipt, events: Sequence[dict[str, Any]] = ()) -> None:
         super().__init__(receipt.error)
         self.receipt = receipt
+        self.events = events

@@ -6,11 +6,10 @@ from numbers import Real
 from typing import Any
 
 import msgspec
-import numpy as np
 
+from stream_recs.api import readers, times
 from stream_recs.api.attributes import MAX_ATTRIBUTES, read_attributes
-from stream_recs.api.events import readers, times
-from stream_recs.api.events.decoding import check_depth
+from stream_recs.api.decoding import check_depth
 from stream_recs.api.events.validation import as_objects
 from stream_recs.api.fields import ID, TIME, TRUTH, Field
 
@@ -37,6 +36,7 @@ def check_entries(records: Sequence[object]) -> tuple[list[Entry], dict[int, str
 
 
 def _entry(record: Mapping[str, object]) -> Entry:
+    record = {name: readers.plain_value(value) for name, value in record.items()}
     item = str(_read(record, "item", readers.read_id))
     if len(record) > 1 and record.keys().isdisjoint(ITEM_FIELDS):
         unknown = next(name for name in record if name != "item")
@@ -89,8 +89,7 @@ def _data(value: object) -> object:
         raise ValueError(f"is not plain JSON: {error}") from None
 
 
-def _vector(value: object) -> list[float]:
-    numbers = value.tolist() if isinstance(value, np.ndarray) else value
+def _vector(numbers: object) -> list[float]:
     if not isinstance(numbers, list | tuple) or not all(isinstance(one, Real) for one in numbers):
         raise ValueError("must be a list of numbers")
     if not 0 < len(numbers) <= MAX_VECTOR:

@@ -11,8 +11,8 @@ from msgspec import Meta
 
 from stream_recs.api.errors import InputError
 from stream_recs.api.events import FIELDS
-from stream_recs.api.events.times import DAY, HOUR, SECOND
 from stream_recs.api.queries import explained
+from stream_recs.api.times import DAY, HOUR, SECOND
 
 Source = str | int | None
 Unit = Literal["ms", "s", "min", "h", "d"]

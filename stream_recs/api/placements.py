@@ -9,9 +9,8 @@ import msgspec
 from msgspec import Meta, Struct
 from xxhash import xxh3_64_intdigest
 
-from stream_recs.api import queries
+from stream_recs.api import queries, readers
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import readers
 from stream_recs.api.list_ids import Arm
 from stream_recs.api.reports import Experiment
 

@@ -1,7 +1,7 @@
 """What can be asked. HTTP parameters, flags, Python's signatures and defaults in the settings all come from here."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
@@ -9,21 +9,23 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
 import msgspec
 from msgspec import Meta, Struct
 
-from stream_recs.api import steering
+from stream_recs.api import readers, steering
 from stream_recs.api.attributes import read_params
+from stream_recs.api.decoding import check_depth
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import readers
-from stream_recs.api.events.decoding import check_depth
-from stream_recs.api.events.times import LATEST, read_span, read_time, write_time
 from stream_recs.api.list_ids import Arm
+from stream_recs.api.times import LATEST, read_span, read_time, write_time
 
 MAX_LIST = 10_000
+MAX_LISTS = 20  # in one call
+NO_OPTIONS = ("origin", "fallback")  # fields that never travel in a request
 SHRINKAGE = 100
 Similarity = Literal["pearson", "cosine"]
 if TYPE_CHECKING:
     Id = Any  # a caller may give text or a whole number, and a query that has been read holds text
+    Time = Any  # the same for text, a Unix number or a datetime
 else:
-    Id = str
+    Id = Time = str
 
 
 def _option(meaning: str, read: Callable[[object], object] | None = None, **bounds: Any) -> Meta:
@@ -80,6 +82,7 @@ class ListOptions(Query, frozen=True, kw_only=True):
     """The options of every list of items."""
 
     origin: Origin = Origin()
+    fallback: Sequence[Id] | None = None  # in Python only: the items to list while the service is away
     placement: Annotated[str | None, _option("A named set of options, kept in the store.", readers.read_id)] = None
     n: Size = 10
     offset: Annotated[int, _option("How many of the best to pass over.", ge=0, le=10**9)] = 0
@@ -196,6 +199,20 @@ class WhyQuery(ListQuery, frozen=True, kw_only=True):
     about: Annotated[Id, _option("The item that is looked for in the list.", readers.read_id)]
 
 
+class _Page(Query, frozen=True):
+    user: OptionalUser = None
+
+
+class ListsQuery(_Page, frozen=True, kw_only=True):
+    """The other options here serve each list that does not give its own."""
+
+    lists: Annotated[Sequence[Any], _json_option("The options of each list.", min_length=1, max_length=MAX_LISTS)]
+    events: Visit = ()
+    items: Cart = ()
+    item: Annotated[Id | None, _option("The item that the lists stand beside.", readers.read_id)] = None
+    params: Annotated[dict[str, Any] | None, _json_option("The values of :names in conditions.", read_params)] = None
+
+
 class _SimilarOptions(ListOptions, frozen=True, kw_only=True):
     user: OptionalUser = None
 
@@ -256,8 +273,8 @@ class SearchQuery(ItemsQuery, frozen=True):
 
 class ReportQuery(Query, frozen=True):
     placement: Annotated[str | None, _option("Its name. Without one, the lists that had none.", readers.read_id)] = None
-    since: Annotated[str | None, _option("From the day of this time on, in UTC.", _read_time)] = None
-    until: Annotated[str | None, _option("Up to this time, to the day.", _read_time)] = None
+    since: Annotated[Time | None, _option("From the day of this time on, in UTC.", _read_time)] = None
+    until: Annotated[Time | None, _option("Up to this time, to the day.", _read_time)] = None
 
 
 class PlacementQuery(Query, frozen=True):
@@ -270,7 +287,7 @@ Q = TypeVar("Q", bound=Query)
 @cache
 def options_of(kind: type[Query]) -> dict[str, msgspec.structs.FieldInfo]:
     """A query's options, by the names that callers use."""
-    return {field.encode_name: field for field in msgspec.structs.fields(kind) if field.name != "origin"}
+    return {field.encode_name: field for field in msgspec.structs.fields(kind) if field.name not in NO_OPTIONS}
 
 
 @cache
@@ -280,7 +297,7 @@ def _required(kind: type[Query]) -> list[str]:
 
 def repeats(option: msgspec.structs.FieldInfo) -> bool:
     """Whether an option takes a list of values."""
-    return isinstance(option.default, tuple) or option.name == "candidates"
+    return isinstance(option.default, tuple) or option.name in ("candidates", "lists")
 
 
 def is_json(option: msgspec.structs.FieldInfo) -> bool:
@@ -315,6 +332,7 @@ def read_query(kind: type[Q], given: Mapping[str, Any], defaults: Mapping[str, A
 
 
 def _read_option(option: msgspec.structs.FieldInfo, given: object) -> object:
+    given = readers.plain_value(given)
     values = _as_list(given) if repeats(option) else [given]
     if is_json(option):
         values = [_decoded(option, value) for value in values]
@@ -331,7 +349,7 @@ def _read_option(option: msgspec.structs.FieldInfo, given: object) -> object:
 
 
 def _as_list(value: object) -> list[object]:
-    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping) else [value]
 
 
 def _decoded(option: msgspec.structs.FieldInfo, value: object) -> object:

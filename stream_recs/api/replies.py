@@ -6,7 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
+from stream_recs.api.tabular import Tabular
+
 T = TypeVar("T")
+Entry = TypeVar("Entry", bound="Recommendation | SimilarItem")
 
 
 class Rejection(Struct, frozen=True):
@@ -69,10 +72,26 @@ class _Listing(Generic[T]):
         return self.items[index]
 
 
-class _Page(_Listing[T]):
+class _Page(_Listing[Entry], Tabular):
     """Two are equal if they have the same entries, though each has an id of its own."""
 
     __slots__ = ()
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """The rank, item and score; then the title, each attribute and the explanation, if any entry has them."""
+        rows = []
+        for rank, entry in enumerate(self.items, 1):
+            reasons = entry.explanation and "; ".join(reason.text for reason in entry.explanation)
+            more = {"title": entry.title, **(entry.attributes or {}), "explanation": reasons}
+            rows.append(
+                {"rank": rank, "item": entry.item, "score": entry.score}
+                | {name: one for name, one in more.items() if one is not None}
+            )
+        names = dict.fromkeys(name for row in rows for name in row)
+        return [names | row for row in rows]
+
+    def _column_names(self) -> list[str]:
+        return ["rank", "item", "score"]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Page) and self.items == other.items
@@ -88,6 +107,12 @@ class Recommendations(_Page[Recommendation], Struct, frozen=True, eq=False):
     list: str
     next: str | None
     variant: str | None
+
+
+class Lists(Struct, frozen=True):
+    """In the order asked. No item is in two of them."""
+
+    lists: list[Recommendations]
 
 
 class SimilarItem(Struct, frozen=True, omit_defaults=True):

@@ -1,6 +1,12 @@
 """The reply to `report`."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from msgspec import Struct
+from msgspec.structs import asdict
+
+from stream_recs.api.tabular import Tabular
 
 
 class VariantRow(Struct, frozen=True):
@@ -47,7 +53,7 @@ class Experiment(Struct, frozen=True):
     ended: str | None = None
 
 
-class Report(Struct, frozen=True):
+class Report(Tabular, Struct, frozen=True):
     """`winner` and the experiments do not depend on the span that was asked for. Past ones come latest first."""
 
     placement: str | None
@@ -57,3 +63,26 @@ class Report(Struct, frozen=True):
     days: list[DayRow]
     experiment: Experiment | None
     past_experiments: list[Experiment]
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """One for each variant. `by_day` has a table of the days."""
+        return _rows_of(self.variants)
+
+    @property
+    def by_day(self) -> Tabular:
+        return _Days(self.days)
+
+
+class _Days(Tabular):
+    def __init__(self, days: list[DayRow]) -> None:
+        self._days = days
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        return _rows_of(self._days)
+
+
+def _rows_of(rows: Sequence[VariantRow | DayRow]) -> list[dict[str, Any]]:
+    """Each other currency has a column."""
+    codes = sorted({code for row in rows for code in row.other_currencies})
+    flat = [asdict(row) | {f"revenue {code}": row.other_currencies.get(code, 0.0) for code in codes} for row in rows]
+    return [{name: value for name, value in row.items() if name != "other_currencies"} for row in flat]

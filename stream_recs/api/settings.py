@@ -53,6 +53,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     api_key: Annotated[str | None, _is("Once it is set, requests need `Authorization: Bearer KEY`.")] = None
     events_key: Annotated[str | None, _is("A key that can only send events.")] = None
     browser_key: Annotated[str | None, _is("A key that can only ask for lists that name no user.")] = None
+    token_secret: Annotated[
+        str | None, _is("Signs [tokens](clients.md#tokens) for one user. Give it 32 random characters.")
+    ] = None
+    token_rate: Annotated[float, _is("The calls a second that one user's tokens may make to each process.", gt=0)] = 20
+    token_purchases: Annotated[bool, _is("Let tokens send purchases and refunds, and so forge revenue.")] = False
     allowed_origins: Annotated[tuple[str, ...], _is("Other websites whose pages may call.")] = ()
     placeholder_users: Annotated[
         tuple[str, ...], _is("Ids that bugs send for an unknown user, which are refused. With commas between.")

@@ -5,10 +5,9 @@ from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta
 
-from stream_recs.api import conditions
+from stream_recs.api import conditions, readers
 from stream_recs.api.attributes import MAX_NAME
-from stream_recs.api.events import readers
-from stream_recs.api.events.times import DAY, read_span
+from stream_recs.api.times import DAY, read_span
 
 MAX_RULES = 100  # of boosts, and of pins
 MAX_CAPS = 10

@@ -6,6 +6,7 @@ from contextlib import suppress
 from msgspec.structs import asdict, astuple
 
 from stream_recs.api import queries, replies
+from stream_recs.api.errors import InputError
 from stream_recs.api.mapping import MappingOptions, read_options
 from stream_recs.api.settings import Settings, load_settings
 from stream_recs.cli.flags import mapping_of, query_of
@@ -57,10 +58,17 @@ def serve(arguments: Namespace) -> Status:
 
 
 def recommend(arguments: Namespace) -> Status:
-    """List the best items for a user."""
+    """List the best items for a user, or write every user's list to a file."""
     options = query_of(arguments, queries.ListQuery)
     query = checked_query(settings_of(arguments), queries.ListQuery, options)  # before a store is started
+    is_for_many = arguments.all or arguments.users
+    if bool(is_for_many) != bool(arguments.output) or (arguments.list_ids and not is_for_many):
+        raise InputError("--all and --users need --output FILE, which like --list-ids needs one of them")
     with opened(arguments) as recs:
+        if is_for_many:
+            from stream_recs.cli.mailing import write_lists
+
+            return write_lists(arguments, recs, query)
         reply = recs.recommend(**options)
     rows = [{"#": rank} | _row_of(entry) for rank, entry in enumerate(reply, query.offset + 1)]
     return show(reply, _table_of(rows) or "Nothing to recommend.", as_json=arguments.json)

@@ -123,7 +123,13 @@ def _add_services(menu: _Menu) -> None:
 
 def _add_queries(menu: _Menu) -> None:
     strategies = {"strategy": [*STRATEGIES, "similar"], "by": SIMILARITIES}
-    add_query(menu.add(commands.recommend, menu.json, menu.store), queries.ListQuery, "user", strategies)
+    recommend = menu.add(commands.recommend, menu.json, menu.store)
+    add_query(recommend, queries.ListQuery, "user", strategies)
+    whom = recommend.add_mutually_exclusive_group()
+    whom.add_argument("--all", action="store_true", help="make a list for every user")
+    whom.add_argument("--users", type=Path, metavar="FILE", help="make a list for each user in this file")
+    recommend.add_argument("--output", type=Path, metavar="FILE", help="for those lists: .csv, .ndjson or .parquet")
+    recommend.add_argument("--list-ids", action="store_true", help="add the columns list and variant to it")
     add_query(menu.add(commands.similar, menu.json, menu.store), queries.SimilarListQuery, "item", strategies)
     add_query(menu.add(commands.why, menu.json, menu.store), queries.WhyQuery, "about", strategies)
     add_query(menu.add(commands.neighbours, menu.json, menu.store), queries.NeighboursQuery, "user")

@@ -10,8 +10,9 @@ from typing import Any, Protocol, Self, Unpack
 
 import numpy as np
 
+from stream_recs.api import times
 from stream_recs.api.errors import BrokerError, InputError, StoreError
-from stream_recs.api.events import Checked, Events, check_records, times
+from stream_recs.api.events import Checked, Events, check_records
 from stream_recs.api.mapping import ReadingKeywords
 from stream_recs.api.outcomes import Outcome, Outcomes, Tally
 from stream_recs.api.replies import Receipt
@@ -60,7 +61,7 @@ class Publisher:
     @classmethod
     def from_settings(cls, settings: Settings, url: str | None = None) -> Self:
         if url:
-            from stream_recs.client.server_sink import ServerSink  # httpx is slow to import
+            from stream_recs.client.server_sink import ServerSink
 
             sink = ServerSink(url, settings.api_key or settings.events_key)
             return cls(sink, AnyType(settings.ratings.get("types", ())), settings)

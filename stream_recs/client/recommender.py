@@ -2,19 +2,18 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from datetime import date
+from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack, cast
 
 from msgspec.structs import replace
 
 from stream_recs.admin import rebuild, verify
-from stream_recs.api import queries, replies
+from stream_recs.api import queries, readers, replies, times
 from stream_recs.api.errors import BackupError, BrokerError, InputError, StoreError
-from stream_recs.api.events import readers, times
-from stream_recs.api.mapping import ReadingKeywords
+from stream_recs.api.mapping import MappingOptions, ReadingKeywords, read_options
 from stream_recs.api.outcomes import Tally
 from stream_recs.api.placements import Placements
 from stream_recs.api.progress import Progress
@@ -22,7 +21,7 @@ from stream_recs.api.queries import Id
 from stream_recs.api.reports import Report
 from stream_recs.api.rule import Rule
 from stream_recs.api.settings import Settings, load_settings
-from stream_recs.client.methods import query_method
+from stream_recs.client.calls import Call, Calls, Table, as_records, fallback_reply, is_table
 from stream_recs.files.logs.watcher import Watcher
 from stream_recs.read.options import checked_query
 from stream_recs.read.reader import Reader
@@ -58,7 +57,7 @@ def connect(settings: Settings, *, create: bool) -> Connection:
     return Connection.to_embedded(EmbeddedServer(Path(settings.data).expanduser(), create=create))
 
 
-class Recommender:
+class Recommender(Calls):
     """One namespace of one store. Threads may share it; a forked process must open its own."""
 
     def __init__(self, settings: Settings, connection: Connection) -> None:
@@ -105,43 +104,47 @@ class Recommender:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def ingest(self, events: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> replies.Receipt:
-        """Stores live events. Bad ones are listed in the receipt, and their neighbours go in."""
-        records = [events] if isinstance(events, Mapping) else list(events)
-        with self._writing:
-            outcomes = self._writer.ingest(records)
-        return outcomes.receipt_or_raise()
+    def _call(self, call: Call[Any, T], given: dict[str, Any]) -> T:
+        """A query goes to the reader's method of its name, and any other call to the method here with `_` before it."""
+        answer = getattr(self, f"_{call.name}", None) or partial(self._ask, call)
+        try:
+            result: T = answer(**{name: value for name, value in given.items() if name != "fallback"})
+        except StoreError:
+            if given.get("fallback") is None:
+                raise
+            return call.result(fallback_reply(call, given))
+        return result
 
-    def replay(self, *paths: str | Path, as_new: bool = False, **options: Unpack[ReadingKeywords]) -> Tally:
-        """Applies whatever the log files hold that has not been applied yet."""
+    def _ask(self, call: Call[Any, Any], /, **options: Any) -> Any:
+        query = checked_query(self.settings, cast(type[queries.Query], call.options), options)
+        with self._reading:
+            return getattr(self._reader, call.name)(query)
+
+    def _ingest(self, events: Any, mapping: Mapping[str, Any] | None = None) -> replies.Receipt:
+        with self._writing:
+            if not is_table(events):
+                return self._writer.ingest(as_records(events, mapping)).receipt_or_raise()
+            from stream_recs.files.frames import events_in
+
+            options = read_options(MappingOptions, self.settings.mapping, mapping or {}).given
+            checked = events_in(events, options, self._writer.rule().event_types, self.settings.placeholder_users)
+            return self._writer.ingest_checked(checked).receipt_or_raise()
+
+    def replay(self, *logs: str | Path | Table, as_new: bool = False, **options: Unpack[ReadingKeywords]) -> Tally:
+        """Applies whatever the log files or data frames hold that has not been applied yet."""
+        from stream_recs.files.formats.files import sources_of
         from stream_recs.files.logs.reader import Reading
         from stream_recs.files.logs.replay import replay
 
-        reading = Reading.of(self.settings, options)
-        return replay(self.writer(), list(map(Path, paths)), reading, Watcher(), as_new=as_new)
+        return replay(self.writer(), sources_of(logs), Reading.of(self.settings, options), Watcher(), as_new=as_new)
 
-    recommend = query_method(
-        queries.ListQuery,
-        Reader.recommend,
-        "The best items for a user, a visit (`events`) or a cart (`items`), or among `candidates`.",
-    )
-    similar = query_method(queries.SimilarListQuery, Reader.similar, "The items most like an item.")
-    why = query_method(queries.WhyQuery, Reader.why, "An item's rank in a list, or the rule that keeps it out.")
-    neighbours = query_method(queries.NeighboursQuery, Reader.neighbours, "The users most like a user.")
-    predict = query_method(queries.PredictQuery, Reader.predict, "How the user would rate the item.")
-    pair = query_method(queries.PairQuery, Reader.pair, "One cell of the Slope One table, and the adjusted cosine.")
-    user = query_method(queries.UserQuery, Reader.user, "The user's ratings, each with the evidence behind it.")
-    export = query_method(queries.UserQuery, Reader.export, "All that is held on the user.")
-
-    def merge(self, guest: Id, into: Id) -> None:
-        """As if all of the guest's events, later ones too, had been the other user's. Safe to repeat."""
+    def _merge(self, guest: Id = None, into: Id = None) -> None:
         query = queries.read_query(queries.MergeQuery, {"from": guest, "into": into})
         with self._writing:
             merging.merge(self._writer, query.guest, query.into)
 
-    def forget(self, user: Id) -> bool:
-        """Erases the user, their merged guests and their share of every table. Says whether any was held."""
-        query = queries.read_query(queries.UserQuery, {"user": user})
+    def _forget(self, **given: Any) -> bool:
+        query = queries.read_query(queries.UserQuery, given)
         with self._writing:
             return self.forget_through(self._writer, query.user)
 
@@ -166,55 +169,40 @@ class Recommender:
         """How many pairs of a user and an item `expire` would remove, and how many there are in all."""
         return expiring.count_expired(self.namespace(), _time_before(older_than), progress)
 
-    def put_items(self, entries: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> replies.ItemsReceipt:
-        """Sets the given fields of items in the catalogue, and leaves their others."""
+    def _put_items(self, entries: Any, mapping: Mapping[str, Any] | None = None) -> replies.ItemsReceipt:
         with self._writing:
-            records = [entries] if isinstance(entries, Mapping) else list(entries)
-            return put_items(self._writer.namespace, records)
+            if not is_table(entries):
+                return put_items(self._writer.namespace, as_records(entries, mapping))
+            from stream_recs.files.frames import entries_in
 
-    items = query_method(queries.ItemsQuery, Reader.items, "The catalogue's entries for one or more items.")
+            records, rejected = entries_in(entries, self.settings.catalogue | dict(mapping or {}))
+            return replace(put_items(self._writer.namespace, records), rejected=rejected)
 
-    def delete_items(self, item: Id | Sequence[Id]) -> bool:
-        """Takes one or more items off every list, until they are put again. Says whether any was known."""
-        query = queries.read_query(queries.ItemsQuery, {"item": item})
+    def _items(self, **given: Any) -> replies.CatalogueItems:
+        with self._reading:
+            return self._reader.items(queries.read_query(queries.ItemsQuery, given))
+
+    def _delete_items(self, **given: Any) -> bool:
         with self._writing:
-            return delete_items(self._writer.namespace, query.item)
+            return delete_items(self._writer.namespace, queries.read_query(queries.ItemsQuery, given).item)
 
-    def put_placements(self, placements: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> None:
-        """Checks and saves one or more placements, each with a `name` and `options`: all of them or none."""
+    def _put_placements(self, placements: Any) -> None:
         with self._writing, self._reading:
-            records = [placements] if isinstance(placements, Mapping) else list(placements)
-            put_placements(self._writer.namespace, checked_placements(self._reader, records), self.settings.currency)
+            checked = checked_placements(self._reader, as_records(placements))
+            put_placements(self._writer.namespace, checked, self.settings.currency)
 
-    def placements(self) -> Placements:
-        """The saved placements."""
+    def _placements(self) -> Placements:
         with self._reading:
             return self._reader.placements()
 
-    def delete_placement(self, name: str) -> bool:
-        """Deletes a placement, and says whether there was one."""
-        query = queries.read_query(queries.PlacementQuery, {"name": name})
+    def _delete_placement(self, **given: Any) -> bool:
         with self._writing:
-            return delete_placement(self._writer.namespace, query.name)
+            return delete_placement(self._writer.namespace, queries.read_query(queries.PlacementQuery, given).name)
 
-    def report(
-        self,
-        placement: str | None = None,
-        *,
-        since: str | float | date | None = None,
-        until: str | float | date | None = None,
-    ) -> Report:
-        """What a placement's lists earned, by variant and by day, and how its experiment stands."""
-        query = queries.read_query(queries.ReportQuery, {"placement": placement, "since": since, "until": until})
-        return report(self.namespace(), query, self.settings.currency)
+    def _report(self, **given: Any) -> Report:
+        return report(self.namespace(), queries.read_query(queries.ReportQuery, given), self.settings.currency)
 
-    def _ask(self, answer: Callable[[Reader, queries.Q], T], kind: type[queries.Q], options: dict[str, Any]) -> T:
-        query = checked_query(self.settings, kind, options)
-        with self._reading:
-            return answer(self._reader, query)
-
-    def stats(self) -> replies.Stats:
-        """Counts of events, users and items."""
+    def _stats(self) -> replies.Stats:
         with self._reading:
             counts = self._reader.stats()
         return self.with_lag(counts)

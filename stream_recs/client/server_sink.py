@@ -3,15 +3,16 @@
 import ssl
 from urllib.parse import urlencode, urlsplit
 
-import httpx
 import msgspec
 import numpy as np
+import urllib3
 
-from stream_recs.api.errors import BrokerError, SettingsError
+from stream_recs.api.errors import BrokerError
 from stream_recs.api.events import Events
 from stream_recs.api.events.encoding import encode_lines
 from stream_recs.api.outcomes import Outcome, Outcomes
 from stream_recs.api.replies import Rejection
+from stream_recs.client.exchanges import Endpoint
 
 _ANSWER_SECONDS = 60
 
@@ -31,12 +32,8 @@ class ServerSink:
     """Posts each batch on a new connection. A kept one that the server had closed would leave the batch in doubt."""
 
     def __init__(self, url: str, key: str | None) -> None:
-        self._url = _base_url(url)
-        self._name = f"the server at {urlsplit(self._url).netloc}"
-        self._tls = ssl.create_default_context()  # trusts the system's authorities, where httpx would bring its own
-        self._headers = {b"Content-Type": b"application/json"}
-        if key:
-            self._headers[b"Authorization"] = f"Bearer {key}".encode()
+        self._endpoint = Endpoint(url, key, _ANSWER_SECONDS, retries=0)
+        self._name = f"the server at {urlsplit(self._endpoint.origin).netloc}"
 
     def close(self) -> None:
         """Does nothing, since no connection outlives its batch."""
@@ -51,40 +48,33 @@ class ServerSink:
         """Posts events that are all live, or all rows of one file."""
         try:
             response = self._post(events, dry_run=dry_run)
-        except httpx.LocalProtocolError:  # its message would quote the key
-            return _failed(len(events), Outcome.UNSENT, BrokerError("the key cannot be sent in an HTTP header"))
-        except httpx.RequestError as error:
-            never_connected = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+        except urllib3.exceptions.HTTPError as error:
+            never_connected = isinstance(error, urllib3.exceptions.ConnectTimeoutError) or isinstance(
+                error.args[0], ssl.SSLCertVerificationError
+            )
             outcome = Outcome.UNSENT if never_connected else Outcome.IN_DOUBT
             return _failed(len(events), outcome, BrokerError(f"{self._name} is unreachable: {error}"))
         return self._outcomes(response, len(events))
 
-    def _post(self, events: Events, *, dry_run: bool) -> httpx.Response:
+    def _post(self, events: Events, *, dry_run: bool) -> urllib3.BaseHTTPResponse:
         file = events.file[0]
-        if file:
-            query = urlencode({"file": msgspec.json.encode(file), "dry_run": dry_run})
-            url = f"{self._url}/v1/rows?{query}"
-        else:
-            url = f"{self._url}/v1/events"
-        return httpx.post(
-            url,
-            content=b"[%s]" % b",".join(encode_lines(events)),
-            headers=self._headers,
-            timeout=_ANSWER_SECONDS,
-            verify=self._tls,
-            trust_env=False,  # no proxy variables, and no .netrc
+        path = (
+            f"/v1/rows?{urlencode({'file': msgspec.json.encode(file), 'dry_run': dry_run})}" if file else "/v1/events"
         )
+        body = b"[%s]" % b",".join(encode_lines(events))
+        with urllib3.connection_from_url(self._endpoint.origin, retries=False, timeout=_ANSWER_SECONDS) as pool:
+            return pool.urlopen("POST", self._endpoint.prefix + path, body, self._endpoint.headers, redirect=False)
 
-    def _outcomes(self, response: httpx.Response, size: int) -> Outcomes:
+    def _outcomes(self, response: urllib3.BaseHTTPResponse, size: int) -> Outcomes:
         """What the server's response says of each of the `size` events."""
         try:
-            reply = msgspec.json.decode(response.content, type=_Reply)
+            reply = msgspec.json.decode(response.data, type=_Reply)
         except msgspec.MsgspecError:
             reply = _Reply(error="it is not stream-recs")
         cause = reply.error.partition("; send the")[0]  # the rest is advice for callers of the HTTP API
-        failure = BrokerError(f"{self._name} answered {response.status_code}: {cause}")
+        failure = BrokerError(f"{self._name} answered {response.status}: {cause}")
         if reply.accepted is None:
-            return _failed(size, Outcome.IN_DOUBT if response.status_code >= 500 else Outcome.UNSENT, failure)
+            return _failed(size, Outcome.IN_DOUBT if response.status >= 500 else Outcome.UNSENT, failure)
 
         causes = {rejection.index: rejection.error for rejection in reply.rejected}
         outcome = np.full(size, Outcome.IN_DOUBT)
@@ -98,18 +88,3 @@ class ServerSink:
 
 def _failed(size: int, outcome: Outcome, failure: BrokerError) -> Outcomes:
     return Outcomes(np.full(size, outcome), {}, failure)
-
-
-def _base_url(url: str) -> str:
-    """The URL without a login, a query or a final `/v1/events`. httpx would send a login in place of the key."""
-    try:
-        parts = urlsplit(url)
-        address = parts.netloc.rpartition("@")[2]
-        path = parts.path.rstrip("/").removesuffix("/v1/events")
-        base = f"{parts.scheme}://{address}{path}"
-        is_valid = parts.scheme in ("http", "https") and parts.port != 0 and bool(httpx.URL(base).host)
-    except (ValueError, httpx.InvalidURL):
-        is_valid = False
-    if not is_valid:
-        raise SettingsError("url: expected a server's address, such as http://127.0.0.1:8000")
-    return base

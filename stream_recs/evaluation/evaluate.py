@@ -3,22 +3,25 @@
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from stream_recs.api import times
 from stream_recs.api.errors import LogError
-from stream_recs.api.events import Events, times
+from stream_recs.api.events import Events
 from stream_recs.api.items import Entry
 from stream_recs.api.rule import Rule
 from stream_recs.api.settings import Settings
+from stream_recs.api.tabular import Tabular
 from stream_recs.client.recommender import Recommender
 from stream_recs.evaluation import scores
 from stream_recs.evaluation.questions import Task, Trial, hiding_items, hiding_likes, in_time_order
 from stream_recs.evaluation.scores import Estimate, ListScores, RatingScores
 from stream_recs.evaluation.trial import Answered, run_trial
+from stream_recs.files.formats.files import Source
 from stream_recs.files.logs.order import time_order
 from stream_recs.files.logs.reader import Reading, read_logs, report_bad_rows
 from stream_recs.files.logs.watcher import Watcher
@@ -55,7 +58,7 @@ class Point(Struct, frozen=True):
     hit_rate: dict[str, Estimate]
 
 
-class Evaluation(Struct, frozen=True):
+class Evaluation(Tabular, Struct, frozen=True):
     """Scores by strategy. A task with too few questions has none, and a note."""
 
     log: str
@@ -74,10 +77,20 @@ class Evaluation(Struct, frozen=True):
     by_history: list[Point]
     notes: list[str]
 
+    def to_rows(self) -> list[dict[str, Any]]:
+        """One for each task, strategy and measure."""
+        tasks = ("new", "next_visit", "taste", "new_items", "repeats", "ratings")
+        return [
+            {"task": task, "strategy": strategy, "measure": measure, **asdict(estimate)}
+            for task in tasks
+            for strategy, scores in getattr(self, task).items()
+            for measure, estimate in asdict(scores).items()
+        ]
 
-def evaluate(paths: Sequence[Path], reading: Reading, plan: Plan, watcher: Watcher) -> Evaluation:
+
+def evaluate(sources: Sequence[Source], reading: Reading, plan: Plan, watcher: Watcher) -> Evaluation:
     rule = Rule().changed(plan.ratings)
-    logs = list(read_logs(paths, rule.event_types, reading, watcher))
+    logs = list(read_logs(sources, rule.event_types, reading, watcher))
     rejected = sum(report_bad_rows(log, reading, watcher) for log in logs)
     events = in_order([log.events for log in logs])
     events = events[~rule.are_impressions(events.type)]  # they tell of another recommender's lists
@@ -89,7 +102,7 @@ def evaluate(paths: Sequence[Path], reading: Reading, plan: Plan, watcher: Watch
     tasks = {task for task in _NEEDS if counts[task] >= _FEWEST_QUESTIONS}
     notes = list(_notes(events, plan, counts))
     if not tasks:
-        raise LogError(f"{paths[0]}: is too small to measure, with {len(events):,} events. {' '.join(notes)}")
+        raise LogError(f"{logs[0].path}: is too small to measure, with {len(events):,} events. {' '.join(notes)}")
     if Task.NEW in tasks:
         tasks.add(Task.EARLY)
     trials = [trial._replace(questions=[one for one in trial.questions if one.task in tasks]) for trial in trials]
@@ -98,7 +111,7 @@ def evaluate(paths: Sequence[Path], reading: Reading, plan: Plan, watcher: Watch
     answers: dict[Task, list[Answered]] = {task: [] for task in Task}
     for done, answered in enumerate(_run(trials, strategies, plan), 1):
         answers[answered.question.task].append(answered)
-        watcher.applying(paths[0], done, sum(counts[task] for task in tasks))
+        watcher.applying(logs[0].path, done, sum(counts[task] for task in tasks))
 
     items = len(set(events.item))
     lists = {
@@ -108,7 +121,7 @@ def evaluate(paths: Sequence[Path], reading: Reading, plan: Plan, watcher: Watch
     }
     by_history = sorted(answers[Task.NEW], key=lambda one: one.question.history)
     return Evaluation(
-        log=paths[0].name.encode(errors="replace").decode(),
+        log=logs[0].path.name.encode(errors="replace").decode(),
         events=len(events),
         users=len(set(events.user)),
         items=items,

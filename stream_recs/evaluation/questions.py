@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_recs.api.events import Events
-from stream_recs.api.events.times import HOUR
 from stream_recs.api.rule import Rule
+from stream_recs.api.times import HOUR
 from stream_recs.arrays import Counts, Indexes, Integers, Mask
 from stream_recs.arrays.grouping import indexes_in_runs, numbered, run_heads
 from stream_recs.model.facts import OCCASION

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stream_recs.api.events.times import write_time
 from stream_recs.api.rule import Rule
+from stream_recs.api.times import write_time
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import UNIT, Facts, Kind, Word
 from stream_recs.model.ratings import SCALE

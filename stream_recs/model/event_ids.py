@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import msgpack
 
 from stream_recs.api.events import Events
-from stream_recs.api.events.times import DAY, SECOND
+from stream_recs.api.times import DAY, SECOND
 from stream_recs.arrays import Digests, Indexes, Integers, Mask, Owners
 
 REMEMBERED_FOR = 7 * DAY

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from stream_recs.api.events import Events
-from stream_recs.api.events.times import HOUR
 from stream_recs.api.rule import Rule
+from stream_recs.api.times import HOUR
 from stream_recs.arrays import Floats, Indexes, Integers, ItemNumbers, Mask, Owners, Times
 from stream_recs.arrays.grouping import among, indexes_in_runs, numbered, run_heads
 
@@ -74,7 +74,7 @@ class Facts:
     def __len__(self) -> int:
         return len(self.key)
 
-    def __getitem__(self, which: Mask | Indexes) -> Self:
+    def __getitem__(self, which: Mask | Indexes | slice) -> Self:
         return type(self)(self.key[which], self.time[which], self.turn[which], self.amount[which], self.undated[which])
 
     @classmethod

@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from stream_recs.api.events import Events
 from stream_recs.api.events.precision import Precision
+from stream_recs.api.readers import RETRY_ID
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Digests, Hundredths, Indexes, Integers, Mask, Owners, Texts, Times
 from stream_recs.arrays.digests import digests_of, mixed
@@ -125,6 +126,6 @@ def _marks(events: Events) -> Digests:
         marks[events.undated] = (mixed(*bits) >> 32 << 1)[events.undated]
     for index in np.flatnonzero(events.id.astype(bool)).tolist():
         given = events.id[index]
-        if not given.startswith(MADE_UP_ID):
+        if not given.startswith((MADE_UP_ID, RETRY_ID)):
             marks[index] = xxh3_64_intdigest(given.encode()) & 0xFFFF_FFFF | 1
     return marks

@@ -1,9 +1,9 @@
 """Profiles: all that is kept of users. Every table is computed from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from stream_recs.arrays import ItemNumbers, Mask, Owners
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.ledger import Ledger
-from stream_recs.model.trails import Trails
+from stream_recs.model.trails import NO_TRAILS, Trails
 
 UNNUMBERED = -1
 
@@ -61,6 +61,17 @@ class Profiles:
     def renumbered(self, renumber: Callable[[Owners, ItemNumbers], ItemNumbers]) -> Self:
         facts = self.facts.renumbered(renumber(self.facts.owner, self.facts.item))
         return replace(self, facts=facts, trails=self.trails.renumbered(renumber))
+
+    def each(self) -> Iterator[Self]:
+        """Each user's facts and showings by themselves, for a query."""
+        owners = np.arange(len(self.keys) + 1)
+        facts = replace(self.facts, key=key_of(np.zeros(1, np.int64), self.facts.item, self.facts.key & 0xFF))
+        showings = self.trails.showings
+        fact_spans = pairwise(self.facts.owner.searchsorted(owners).tolist())
+        showing_spans = pairwise(showings["owner"].searchsorted(owners).tolist())
+        for key, person, own_facts, own_showings in zip(self.keys, self.people, fact_spans, showing_spans, strict=True):
+            trails = replace(NO_TRAILS, showings=showings[slice(*own_showings)])
+            yield type(self)([key], [person], facts[slice(*own_facts)], self.event_ids, self.ledger, trails)
 
     def holds_anything(self) -> list[bool]:
         """For each user, whether they have facts or a trail."""

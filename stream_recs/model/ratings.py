@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stream_recs.api.events.times import DAY
 from stream_recs.api.rule import Rule
+from stream_recs.api.times import DAY
 from stream_recs.arrays import Floats, Hundredths, Indexes, Integers, ItemNumbers, Mask, Owners, Times
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts, Kind, Word

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from stream_recs.api.events import Events, LogFile
 from stream_recs.api.events.precision import EARLY, LATE, Precision
-from stream_recs.api.events.times import MINUTE
 from stream_recs.api.rule import Rule
+from stream_recs.api.times import MINUTE
 from stream_recs.arrays import Counts, Digests, Indexes, Integers, Mask, Owners, Times
 from stream_recs.arrays.digests import mixed
 from stream_recs.arrays.grouping import among, numbered

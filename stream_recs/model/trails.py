@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from stream_recs.api.events.times import DAY
 from stream_recs.api.list_ids import Arm
+from stream_recs.api.times import DAY
 from stream_recs.arrays import Array, Counts, Integers, ItemNumbers, Mask, Owners, Records, Times
 from stream_recs.arrays.grouping import indexes_in_runs, run_heads
 from stream_recs.model.facts import OCCASION

@@ -10,11 +10,11 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from stream_recs.api import times
 from stream_recs.api.attributes import Value
 from stream_recs.api.conditions import ConditionError, parse
 from stream_recs.api.conditions.tree import Name, Parameter
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import times
 from stream_recs.arrays import Floats, ItemNumbers, Mask
 from stream_recs.model.conditions.columns import Column
 from stream_recs.model.conditions.evaluation import Mismatch, evaluate

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.arrays import Floats, Indexes, ItemNumbers, Scores
 from stream_recs.arrays.grouping import weighted_sum
 from stream_recs.model.content.affinity import rated_affinities, with_taste

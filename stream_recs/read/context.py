@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
+from stream_recs.api import readers
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import IMPRESSION, readers
+from stream_recs.api.events import IMPRESSION
 from stream_recs.api.queries import ListQuery
 from stream_recs.arrays import ItemNumbers, Mask, Records
 from stream_recs.model.evidence import Evidence

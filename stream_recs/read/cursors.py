@@ -37,6 +37,11 @@ class _Cursor(Struct, array_like=True):
     listed: bytes
 
 
+def packed_digests(items: Sequence[str]) -> bytes:
+    """As `Origin.listed` holds them."""
+    return digests_of(items).view(np.uint8).reshape(-1, 8)[:, :_DIGEST_BYTES].tobytes()
+
+
 def were_listed(query: ListQuery, digests: Digests) -> Mask:
     """Marks the items, given by the digests of their ids, that the cursor's earlier pages had."""
     packed = np.frombuffer(query.origin.listed, np.uint8).reshape(-1, _DIGEST_BYTES)
@@ -47,7 +52,7 @@ def were_listed(query: ListQuery, digests: Digests) -> Mask:
 def cursor_after(view: View, query: ListQuery, items: Sequence[str]) -> str | None:
     """For the page that follows the query's, which has these items."""
     origin = query.origin
-    listed = origin.listed + digests_of(items).view(np.uint8).reshape(-1, 8)[:, :_DIGEST_BYTES].tobytes()
+    listed = origin.listed + packed_digests(items)
     keys = view.secrets
     if len(listed) >= MAX_ITEMS * _DIGEST_BYTES or not keys:
         return None
@@ -72,7 +77,7 @@ def continued(view: View, query: L) -> L:
     given = query.origin.given
     if query.origin.is_public and not cursor.is_public:
         raise InputError("cursor: was made for another key")
-    if query.user not in (None, cursor.options.get("user")):
+    if (query.user or query.origin.is_public) and query.user != cursor.options.get("user"):
         raise InputError("cursor: was made for another user")
     if "offset" in given and query.offset != cursor.options.get("offset", 0):
         raise InputError("offset: cannot change under a cursor")
@@ -81,7 +86,7 @@ def continued(view: View, query: L) -> L:
             raise InputError(f"{name}: is too large for a cursor to hold, so give it again")
     options = {name: value for name, value in cursor.options.items() if name not in given}
     names = given | options.keys() - ({"strategy"} if options.get("strategy") == "similar" else set())
-    origin = replace(query.origin, given=names, depth=cursor.depth, listed=cursor.listed)
+    origin = replace(query.origin, given=names, depth=cursor.depth, listed=cursor.listed + query.origin.listed)
     return replace(query, origin=origin, **options)
 
 

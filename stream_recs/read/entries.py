@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from stream_recs.api.events.times import write_time
 from stream_recs.api.items import ITEM_FIELDS
 from stream_recs.api.replies import CatalogueItem
+from stream_recs.api.times import write_time
 from stream_recs.store import catalogue
 from stream_recs.store.views.view import View
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_recs.api.events.times import DAY, HOUR
+from stream_recs.api.times import DAY, HOUR
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.ratings import NEUTRAL, SCALE, UNRATED
 from stream_recs.read.context import Context

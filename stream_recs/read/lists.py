@@ -7,6 +7,7 @@ from stream_recs.api.errors import InputError
 from stream_recs.api.list_ids import new_list_id
 from stream_recs.api.queries import ListQuery
 from stream_recs.api.replies import Reason
+from stream_recs.model.profiles import Profiles
 from stream_recs.read.context import Context
 from stream_recs.read.cursors import continued, cursor_after
 from stream_recs.read.options import check_list_options, strategy_of
@@ -25,13 +26,18 @@ class Unmigrated(Exception):
     """The query needs a table that a store of format 1 lacks."""
 
 
-def open_list(view: View, asked: ListQuery, is_too_costly: Callable[[ListQuery], bool]) -> Context:
-    """Loads the user's profile, adds the options of the cursor and the placement, and checks them all."""
+def open_list(
+    view: View,
+    asked: ListQuery,
+    is_too_costly: Callable[[ListQuery], bool] | None = None,
+    profile: Profiles | None = None,
+) -> Context:
+    """Loads the user's profile unless it is given, adds the cursor's and the placement's options, and checks them."""
     query = continued(view, asked)
-    profile = load_profile(view, query.user)
+    profile = profile or load_profile(view, query.user)
     account = profile.people[0].name if profile.people else ""
     query = placed(view, query, account or query.user)
-    if query is not asked and is_too_costly(query):
+    if query is not asked and is_too_costly and is_too_costly(query):
         raise TooCostly
     if query is not asked:
         check_list_options(query)
@@ -62,18 +68,18 @@ def listing_of(context: Context) -> Listing:
     ranking, page = make_page(context)
     ids = [entry.item for entry in page.entries]
     start = query.offset + query.origin.depth
-    entries = _entries(context, ranking, page.entries)
+    entries = entries_of(context, ranking, page.entries)
+    for entry, fields in zip(entries, details(context.view, ids), strict=True):
+        entry.update(fields)
     if context.hides_counts:
         _hide_counts(entries, start)
     cursor = None if page.is_last else cursor_after(context.view, query, ids)
     return Listing(entries, new_list_id(query.origin.arm, start, ids), cursor, query.origin.variant)
 
 
-def _entries(context: Context, ranking: Ranking, page: list[Entry]) -> list[dict[str, Any]]:
+def entries_of(context: Context, ranking: Ranking, page: list[Entry]) -> list[dict[str, Any]]:
     ids = [entry.item for entry in page]
     entries = [{"item": entry.item, "score": entry.score} for entry in page]
-    for entry, fields in zip(entries, details(context.view, ids), strict=True):
-        entry.update(fields)
     if context.query.explain:
         for entry, reasons in zip(entries, explain(context, ranking, page), strict=True):
             entry["explanation"] = reasons

@@ -3,9 +3,20 @@
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
+from stream_recs.api import readers
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import readers
-from stream_recs.api.queries import NeighbourOptions, NeighboursQuery, PredictQuery, Q, RecommendQuery, options_of
+from stream_recs.api.queries import (
+    ListQuery,
+    ListsQuery,
+    NeighbourOptions,
+    NeighboursQuery,
+    PredictQuery,
+    Q,
+    RecommendQuery,
+    options_of,
+)
 from stream_recs.api.settings import Settings
 from stream_recs.read.definitions import Strategy
 from stream_recs.read.strategies import PREDICTORS, SIMILARITIES, STRATEGIES
@@ -25,6 +36,10 @@ _OF_SOME_STRATEGIES = (
 def checked_query(settings: Settings, kind: type[Q], given: Mapping[str, Any], is_public: bool = False) -> Q:
     """A default from the settings is not refused: it serves the strategies that use it."""
     query = settings.query(kind, given, is_public)
+    if isinstance(query, ListsQuery):
+        return replace(
+            query, lists=[_checked_list(settings, index, own, is_public) for index, own in enumerate(each_list(given))]
+        )
     names = [name for name, value in given.items() if value is not None]
     if isinstance(query, RecommendQuery) and not (query.placement or query.cursor):  # or else once those are read
         check_list_options(query)
@@ -35,6 +50,22 @@ def checked_query(settings: Settings, kind: type[Q], given: Mapping[str, Any], i
     elif isinstance(query, NeighboursQuery):
         _refuse_unused(query, names, set(_OF_SOME_STRATEGIES) - {"k"}, "neighbours, which takes n")
     return query
+
+
+def each_list(given: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The options of each list of a `ListsQuery`, with those that they share."""
+    lists = given.get("lists")
+    if not isinstance(lists, list | tuple) or not all(isinstance(own, Mapping) for own in lists):
+        raise InputError("lists: must be a list of objects, each with the options of a list")
+    shared = {name: value for name, value in given.items() if name != "lists"}
+    return [shared | {name: value for name, value in own.items() if value is not None} for own in lists]
+
+
+def _checked_list(settings: Settings, index: int, given: Mapping[str, Any], is_public: bool) -> ListQuery:
+    try:
+        return checked_query(settings, ListQuery, given, is_public)
+    except InputError as error:
+        raise InputError(f"lists[{index}]: {error}") from None
 
 
 def check_list_options(query: RecommendQuery) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from stream_recs.api.events.money import currency_code
-from stream_recs.api.events.times import write_time
 from stream_recs.api.list_ids import Arm
 from stream_recs.api.queries import ListQuery
 from stream_recs.api.replies import Export, Fact, RatedItem, TrailEntry
+from stream_recs.api.times import write_time
 from stream_recs.model.description import describe, list_facts
 from stream_recs.model.facts import OCCASION, UNIT
 from stream_recs.model.ratings import SCALE, UNRATED

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from stream_recs.api import replies
 from stream_recs.api.errors import InputError, StoreError
@@ -15,6 +15,7 @@ from stream_recs.api.placements import Placement, Placements
 from stream_recs.api.queries import (
     ItemsQuery,
     ListQuery,
+    ListsQuery,
     NeighboursQuery,
     PairQuery,
     PredictQuery,
@@ -24,12 +25,14 @@ from stream_recs.api.queries import (
     WhyQuery,
 )
 from stream_recs.api.rule import Rule
+from stream_recs.model.profiles import Profiles
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.read import profiles, taste
 from stream_recs.read.adjusted_cosines import adjusted_cosine
 from stream_recs.read.context import Context
+from stream_recs.read.cursors import packed_digests
 from stream_recs.read.entries import catalogue_items
 from stream_recs.read.lists import Unmigrated, listing_of, open_list
 from stream_recs.read.options import chosen
@@ -96,14 +99,14 @@ class Reader:
 
     @consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
-        context = self._open_list(query if isinstance(query, ListQuery) else ListQuery(**asdict(query)))
+        context = self.open_list(query if isinstance(query, ListQuery) else ListQuery(**asdict(query)))
         entries, list_id, cursor, variant = listing_of(context)
         items = [replies.Recommendation(**entry) for entry in entries]
         return replies.Recommendations(context.query.strategy, items, list_id, cursor, variant)
 
     @consistent
     def similar(self, query: SimilarQuery) -> replies.SimilarItems:
-        context = self._open_list(ListQuery(strategy="similar", **asdict(query)))
+        context = self.open_list(ListQuery(strategy="similar", **asdict(query)))
         entries, list_id, cursor, variant = listing_of(context)
         if context.strategy.support and not context.hides_counts:
             support = context.strategy.support(context)
@@ -112,14 +115,23 @@ class Reader:
                 entry["support"] = int(support[item]) if 0 <= item < len(support) else 0
         return replies.SimilarItems([replies.SimilarItem(**entry) for entry in entries], list_id, cursor, variant)
 
+    def lists(self, query: ListsQuery) -> replies.Lists:
+        """Each list leaves out the items of those before it, as a cursor's page does."""
+        lists = []
+        listed = b""
+        for own in query.lists:
+            lists.append(self.recommend(replace(own, origin=replace(own.origin, listed=listed))))
+            listed += packed_digests([entry.item for entry in lists[-1]])
+        return replies.Lists(lists)
+
     @consistent
     def why(self, query: WhyQuery) -> replies.Why:
-        return why(self._open_list(query), query.about)
+        return why(self.open_list(query), query.about)
 
-    def _open_list(self, query: ListQuery) -> Context:
+    def open_list(self, query: ListQuery, profile: Profiles | None = None) -> Context:
         view = self.view
         try:
-            context = open_list(view, query, self.is_too_costly)
+            context = open_list(view, query, self.is_too_costly, profile)
         except Unmigrated:
             for shard in self.namespace.shards:
                 migrate(shard)

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from stream_recs.api import reports
+from stream_recs.api import readers, reports, times
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import readers, times
 from stream_recs.api.events.money import UNREADABLE_CURRENCY, currency_code, currency_number
 from stream_recs.api.list_ids import Arm
 from stream_recs.api.placements import SavedPlacement

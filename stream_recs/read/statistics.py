@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.arrays import Digests, Floats, Indexes, ItemNumbers, Scores, Times
 from stream_recs.arrays.buffers import Growing
 from stream_recs.arrays.digests import digests_of

@@ -6,9 +6,9 @@ from typing import TypeVar
 import numpy as np
 from msgspec.structs import replace
 
+from stream_recs.api import readers
 from stream_recs.api.conditions import parse
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import readers
 from stream_recs.api.placements import Placement
 from stream_recs.api.queries import ListQuery, Origin
 from stream_recs.read.conditions import Scope, unknown_name

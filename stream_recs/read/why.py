@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.api.replies import Why
 from stream_recs.read.context import Context
 from stream_recs.read.pipeline import rankings

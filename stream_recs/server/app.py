@@ -28,6 +28,7 @@ from stream_recs.server.writer import WriterProcess
 
 log = logging.getLogger("stream_recs.server")
 _DASHBOARD = Path(__file__).with_name("dashboard")
+_SCRIPTS = Path(__file__).with_name("scripts")
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -84,10 +85,17 @@ def create_app(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) 
         Route("/openapi.json", _always(lambda: _json(200, document))),
         Route("/docs", _always(lambda: HTMLResponse(docs_page(document)))),
         *(Route(path, _always(partial(FileResponse, file, headers=_PAGE_HEADERS))) for path, file in files.items()),
+        *(Route(f"/{file.name}", _always(partial(_script, file))) for file in _SCRIPTS.iterdir()),
     ]
     origins = recs.settings.allowed_origins
-    cors = Middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
+    cors = Middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], max_age=7200)
     return Starlette(routes=routes, middleware=[cors] if origins else [], exception_handlers={HTTPException: _no_route})
+
+
+def _script(file: Path) -> Response:
+    """Any site's page may load the client."""
+    headers = {"Access-Control-Allow-Origin": "*", "Cache-Control": "max-age=300", "X-Content-Type-Options": "nosniff"}
+    return FileResponse(file, headers=headers, media_type="text/javascript" if file.suffix == ".js" else "text/plain")
 
 
 def _always(respond: Callable[[], Response]) -> Callable[[Request], Awaitable[Response]]:

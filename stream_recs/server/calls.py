@@ -20,8 +20,8 @@ from stream_recs.client.recommender import Recommender
 from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.read.reader import Reader
 from stream_recs.read.reports import report
-from stream_recs.server import limits
-from stream_recs.server.access import Need, is_public
+from stream_recs.server import limits, tokens
+from stream_recs.server.access import Need, is_public, user_of
 from stream_recs.server.batcher import Batcher
 from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.dispatch import Answerer, Question
@@ -119,6 +119,15 @@ def calls(recs: Recommender, writer: WriterProcess, costly: CostlyProcess | None
             Reader.similar,
             replies.SimilarItems,
             queries.SimilarListQuery,
+            need=Need.LISTS,
+        ),
+        query_call(
+            "POST",
+            "/v1/lists",
+            "Several lists for one page, with no item twice",
+            Reader.lists,
+            replies.Lists,
+            queries.ListsQuery,
             need=Need.LISTS,
         ),
         query_call(
@@ -253,13 +262,16 @@ class Handlers:
         body = b""
         if request.method == "POST":
             body = await body_of(request, limits.BROWSER_BYTES if public else MAX_BODY_BYTES)
-        question = Question(kind, answer, request.scope["query_string"], body, public)
+        question = Question(kind, answer, request.scope["query_string"], body, public, user_of(request))
         return Reply(200, await self._answerer.answer(question))
 
     async def post_events(self, request: Request) -> Reply:
         public = is_public(request)
-        body = await body_of(request, limits.EVENTS_BYTES if public else MAX_BODY_BYTES)
-        return await self._store(Post(body, public))
+        user = user_of(request)
+        body = await body_of(
+            request, tokens.EVENTS_BYTES if user else limits.EVENTS_BYTES if public else MAX_BODY_BYTES
+        )
+        return await self._store(Post(body, public, token_user=user, may_buy=self._recs.settings.token_purchases))
 
     async def post_rows(self, request: Request) -> Reply:
         query = query_in_url(request, queries.RowsQuery)

@@ -7,7 +7,7 @@ Costly queries go to another process.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,7 +19,7 @@ import msgspec
 from stream_recs.api import queries
 from stream_recs.api.errors import StoreError
 from stream_recs.api.settings import Settings
-from stream_recs.read.options import checked_query
+from stream_recs.read.options import checked_query, each_list
 from stream_recs.read.reader import Reader
 from stream_recs.server import limits
 from stream_recs.server.access import check_public_options
@@ -54,6 +54,7 @@ class Question:
     parameters: bytes
     body: bytes
     is_public: bool
+    token_user: str | None = None
 
     @property
     def size(self) -> int:
@@ -64,10 +65,16 @@ class Question:
         given = parameters_in(self.parameters, self.kind) | options_in(self.body)
         if not self.is_public:
             return checked_query(settings, self.kind, given)
-        check_public_options(given)
-        limits.check_browser_lists(given)
+        if self.token_user and given.get("user") is None:
+            given["user"] = self.token_user
+        lists = each_list(given) if self.kind is queries.ListsQuery else [given]
+        for own in (given, *lists):
+            check_public_options(own, self.token_user)
+            limits.check_browser_lists(own)
         query = checked_query(settings, self.kind, given, is_public=True)
-        limits.check_browser_query(query, [name for name, value in given.items() if value is not None])
+        checked: Sequence[Any] = query.lists if isinstance(query, queries.ListsQuery) else [query]
+        for one in checked:
+            limits.check_browser_query(one)
         return query
 
     def encoded_answer(self, settings: Settings, reader: Reader) -> bytes:
@@ -142,8 +149,9 @@ def cost_of(query: queries.Query, *, small_catalogue: bool) -> Cost:
     """A query's cost. One that reads other users' profiles, or describes a whole profile, is costly at any size."""
     if isinstance(query, queries.RecommendQuery | queries.SimilarQuery) and not isinstance(query, queries.WhyQuery):
         return _cost_of_list(query, small_catalogue)
-    if isinstance(query, queries.ItemsQuery):
-        return _cost_by_items(len(query.item))
+    if isinstance(query, queries.ListsQuery):
+        costs = {_cost_of_list(own, small_catalogue) for own in query.lists}
+        return Cost.COSTLY if Cost.COSTLY in costs else Cost.MEDIUM if Cost.MEDIUM in costs else Cost.ORDINARY
     if isinstance(query, queries.PredictQuery) and query.strategy in ("slope-one", "item-mean"):
         return Cost.ORDINARY
     return Cost.COSTLY

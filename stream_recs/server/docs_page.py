@@ -83,5 +83,5 @@ def _type(schema: Json) -> str:
     if "type" not in schema:
         return "any"
     if schema["type"] == "array":
-        return f"[{_type(schema['items'] or {})}]"
+        return f"[{_type(schema.get('items') or {})}]"
     return " | ".join(schema["type"]) if isinstance(schema["type"], list) else str(schema["type"])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from stream_recs.api.events.decoding import decode_body
+from stream_recs.api.decoding import decode_body
 from stream_recs.api.items import check_entries
 from stream_recs.api.replies import ItemsReceipt, ItemsRefusal, Rejection
 from stream_recs.api.settings import Settings

@@ -1,10 +1,10 @@
 """What the public keys may ask for. Anyone can read the browser key and the events key from a page."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from stream_recs.api.errors import InputError
-from stream_recs.api.queries import Query
+from stream_recs.api.queries import ListOptions
 
 BROWSER_BYTES = 64 << 10  # of a body
 BROWSER_LIMITS = {  # the largest number, or the longest list
@@ -16,6 +16,7 @@ BROWSER_LIMITS = {  # the largest number, or the longest list
     "candidates": 500,
     "exclude": 500,
     "seen_types": 50,
+    "lists": 10,
 }
 NEIGHBOURHOOD_STRATEGIES = ("item-item", "user-user")  # which the browser key may not ask for
 EVENTS_PER_CALL = 5000  # with the events key
@@ -29,9 +30,9 @@ def check_browser_lists(given: Mapping[str, Any]) -> None:
             _check(name, len(value))
 
 
-def check_browser_query(query: Query, given: Collection[str]) -> None:
+def check_browser_query(query: ListOptions) -> None:
     """Checks the options that the request gave. Defaults from the settings are the operator's own choice."""
-    for name in given:
+    for name in query.origin.given:
         value = getattr(query, name)
         if name in BROWSER_LIMITS and isinstance(value, int):
             _check(name, value)

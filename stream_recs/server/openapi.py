@@ -18,6 +18,15 @@ Json = dict[str, Any]
 _REFERENCE = "#/components/schemas/{name}"
 _EVENT_EXAMPLE = {"user": "amy", "item": "phoenix", "type": "play", "seconds": 201, "duration": 214, "id": "e-17"}
 _ENTRY_EXAMPLE = {"item": "phoenix", "title": "Phoenix", "categories": ["pop"], "available": True}
+_EXAMPLES = {  # of the queries, by the name of their schema
+    "ListQuery": {"user": "amy", "items": ["tent"], "n": 5},
+    "SimilarListQuery": {"item": "tent", "user": "amy", "n": 5},
+    "ListsQuery": {"user": "amy", "lists": [{"n": 4}, {"strategy": "trending", "n": 4}]},
+    "WhyQuery": {"about": "stove", "user": "amy"},
+    "MergeQuery": {"from": "guest-7", "into": "amy"},
+    "Placement": {"name": "home", "options": {"n": 8, "variety": 0.2}},
+}
+_PARAMETER_EXAMPLES = {"user": "amy", "item": "tent", "other": "stove", "about": "stove", "name": "home"}
 
 
 class Error(msgspec.Struct):
@@ -42,7 +51,10 @@ def openapi(calls: Sequence[Call]) -> Json:
     references, schemas = msgspec.json.schema_components(types, ref_template=_REFERENCE)
     schemas.pop("Origin", None)
     for schema in schemas.values():
-        schema["properties"].pop("origin", None)
+        for name in queries.NO_OPTIONS:
+            schema["properties"].pop(name, None)
+    for name in _EXAMPLES.keys() & schemas.keys():
+        schemas[name]["examples"] = [_EXAMPLES[name]]
     reference = dict(zip(types, references, strict=True))
     paths: Json = {}
     for call in calls:
@@ -83,7 +95,7 @@ def _entry_schema() -> Json:
 
 def _operation(call: Call, reference: dict[type, Json]) -> Json:
     """One call's part of the document. `reference` points to each type's schema."""
-    operation: Json = {"summary": call.summary, "parameters": []}
+    operation: Json = {"operationId": _operation_id(call), "summary": call.summary, "parameters": []}
     if call.query:
         if call.method in ("GET", "DELETE") or call.record:  # there is no body, or the records fill it
             operation["parameters"] = _parameters(call.query)
@@ -95,6 +107,11 @@ def _operation(call: Call, reference: dict[type, Json]) -> Json:
         operation["requestBody"] = _body_of_records(call.record)
     operation["responses"] = _responses(call, reference)
     return operation
+
+
+def _operation_id(call: Call) -> str:
+    """Such as `get_recommend` or `delete_user`."""
+    return f"{call.method.lower()}_{call.path.rpartition('/')[2]}"
 
 
 def _body_of_records(schema_name: str) -> Json:
@@ -134,6 +151,14 @@ def _parameters(kind: type[queries.Query]) -> list[Json]:
     for name, option in queries.options_of(kind).items():
         schema = schemas[kind.__name__]["properties"][name]
         parameter = {"name": name, "in": "query", "required": option.required, "description": schema.pop("description")}
-        form = {"content": {"application/json": {"schema": schema}}} if queries.is_json(option) else {"schema": schema}
+        form: Json = (
+            {"content": {"application/json": {"schema": schema}}} if queries.is_json(option) else {"schema": schema}
+        )
+        if name in _PARAMETER_EXAMPLES and (option.required or name == _subject_of(kind)):
+            form["example"] = [_PARAMETER_EXAMPLES[name]] if queries.repeats(option) else _PARAMETER_EXAMPLES[name]
         parameters.append(parameter | form)
     return parameters
+
+
+def _subject_of(kind: type[queries.Query]) -> str:
+    return "item" if issubclass(kind, queries.SimilarQuery | queries.ItemsQuery) else "user"

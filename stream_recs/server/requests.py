@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from stream_recs.api import queries
+from stream_recs.api.decoding import check_depth, decode_body
 from stream_recs.api.errors import InputError
-from stream_recs.api.events.decoding import check_depth, decode_body
 
 MAX_BODY_BYTES = 32 << 20
 SMALL_BYTES = 64 << 10  # the server's own process parses this much without holding up its other threads

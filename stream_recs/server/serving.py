@@ -20,6 +20,7 @@ from uvicorn.supervisors import Multiprocess
 
 from stream_recs.api.errors import SettingsError, StoreError
 from stream_recs.api.settings import Settings
+from stream_recs.api.tokens import SHORTEST_SAFE_SECRET
 from stream_recs.client.recommender import Recommender
 from stream_recs.monitoring.json_logging import describe_durability, start_logging
 from stream_recs.monitoring.metrics import SHARED_FOLDER
@@ -30,6 +31,7 @@ from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.writer import WriterProcess
 from stream_recs.store.guard import LossDetector
 
+log = logging.getLogger("stream_recs.server")
 _STOP_SECONDS = 10  # for the requests in hand
 
 
@@ -76,9 +78,9 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
     url = f"http://{url_host}:{listener.getsockname()[1]}"
 
     def announce() -> None:
-        logging.getLogger("stream_recs.server").info(
-            "%s. Serving on %s", describe_durability(recs.namespace().connection), url
-        )
+        log.info("%s. Serving on %s", describe_durability(recs.namespace().connection), url)
+        if settings.token_secret and len(settings.token_secret) < SHORTEST_SAFE_SECRET:
+            log.warning("the token secret could be guessed: give it %d random characters", SHORTEST_SAFE_SECRET)
         if listening:
             listening(url)
 

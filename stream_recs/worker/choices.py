@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from stream_recs.api import readers, times
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import readers, times
 from stream_recs.api.mapping import MappingOptions
 from stream_recs.kafka.positions import Offsets
 

@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 from aiokafka import ConsumerRecord
 
+from stream_recs.api import times
 from stream_recs.api.errors import TopicError
-from stream_recs.api.events import Events, check_records, times
+from stream_recs.api.events import Events, check_records
 from stream_recs.arrays import Mask
 from stream_recs.kafka.positions import Extent, FirstStart, Position, Positions, checksum_of
 from stream_recs.store.announcements import Announcement

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from aiokafka import ConsumerRecord
 
-from stream_recs.api.events import Checked, LogFile, check_records, times
-from stream_recs.api.events.decoding import Undecodable
+from stream_recs.api import times
+from stream_recs.api.decoding import Undecodable
+from stream_recs.api.events import Checked, LogFile, check_records
 from stream_recs.api.events.rows import as_rows, decode_file
 from stream_recs.api.settings import Settings
 from stream_recs.arrays import Indexes, Integers, Times

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stream_recs.api.events.decoding import decode_body
+from stream_recs.api.decoding import decode_body
 from stream_recs.files.mapping.plan import Unmapped
 from stream_recs.files.mapping.translator import Translator
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.model.erasures import Erasure, erased
 from stream_recs.model.ledger import Ledger
 from stream_recs.model.profiles import key_of_user

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_recs.api.events.times import HOUR
+from stream_recs.api.times import HOUR
 from stream_recs.arrays import Indexes, ItemNumbers
 from stream_recs.arrays.grouping import among
 from stream_recs.model.facts import OCCASION, Facts

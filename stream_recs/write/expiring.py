@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.api.progress import Progress
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.profiles import Profiles

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.arrays.grouping import numbered
 from stream_recs.store.shard import Shard
 from stream_recs.store.sources import is_read_otherwise, undated_time

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 from msgspec.structs import replace as changed
 
+from stream_recs.api import readers
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import readers
 from stream_recs.model.facts import merged
 from stream_recs.model.ledger import Ledger
 from stream_recs.model.profiles import Profiles, key_of_user

@@ -6,8 +6,8 @@ import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
+from stream_recs.api import times
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import times
 from stream_recs.api.list_ids import Arm
 from stream_recs.api.placements import MAX_PLACEMENTS, Placement, SavedPlacement, read_placements
 from stream_recs.read.experiments import experiment_of

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from msgspec.structs import replace as changed
 
-from stream_recs.api.events import times
-from stream_recs.api.events.times import DAY
+from stream_recs.api import times
+from stream_recs.api.times import DAY
 from stream_recs.model.profiles import Person, Profiles
 from stream_recs.model.tables import trends
 from stream_recs.model.trails import KEPT_FOR

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_recs.api.events import Events, times
+from stream_recs.api import times
+from stream_recs.api.events import Events
 from stream_recs.api.events.precision import Precision
 from stream_recs.api.outcomes import Outcome
 from stream_recs.api.rule import Rule

@@ -17,8 +17,9 @@ from typing import Any
 
 import numpy as np
 
+from stream_recs.api import times
 from stream_recs.api.errors import SettingsError, StoreError
-from stream_recs.api.events import PLACEHOLDER_USERS, TYPES, Checked, Events, LogFile, check_records, times
+from stream_recs.api.events import PLACEHOLDER_USERS, TYPES, Checked, Events, LogFile, check_records
 from stream_recs.api.events.rows import as_rows
 from stream_recs.api.outcomes import Outcome, Outcomes
 from stream_recs.api.rule import Rule
@@ -30,12 +31,13 @@ from stream_recs.store.commits import Loaded
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.ledgers import Reach
 from stream_recs.store.shard import CommitInDoubt, Shard, SourceConflict
-from stream_recs.write.batches import Batch, Origin, with_made_up_ids
+from stream_recs.store.upkeep.compaction import compact_unless_busy
+from stream_recs.write.batches import EVENTS_PER_COMMIT, Batch, Origin, with_made_up_ids
 from stream_recs.write.file_rows import with_files_known
 from stream_recs.write.retiring import Sweeper
 from stream_recs.write.screening import MAX_RATERS, Screened, screen
 from stream_recs.write.training import Training
-from stream_recs.write.transaction import Rules, ShardWriter
+from stream_recs.write.transaction import BULK_JOURNAL_BYTES, Rules, ShardWriter
 from stream_recs.write.updating import updated
 
 _COUNTERS = {
@@ -91,6 +93,24 @@ class Writer:
             training = Training.SPARINGLY if is_busy else Training.ORDINARILY
             origin = Origin(left_out={"rejected": len(checked.rejected)}, training=training, dry_run=dry_run)
             self._write(Batch(checked.events.timed(times.now()), checked.indexes, outcomes), origin)
+        except (StoreError, SettingsError) as error:
+            return replace(outcomes, failure=error)
+        return outcomes
+
+    def ingest_checked(self, checked: Checked) -> Outcomes:
+        """The same for the live events of a data frame, which may be millions."""
+        size = max(int(checked.indexes.max(initial=-1)), max(checked.rejected, default=-1)) + 1
+        outcomes = Outcomes(np.full(size, Outcome.SKIPPED, np.int8), {})
+        outcomes.outcome[checked.indexes] = Outcome.UNSENT
+        outcomes.reject(checked.rejected)
+        origin = Origin(left_out={"rejected": len(checked.rejected)})
+        is_bulk = len(checked.events) > EVENTS_PER_COMMIT
+        if is_bulk:
+            origin = replace(origin, journal_bytes=BULK_JOURNAL_BYTES, training=Training.NOT)
+        try:
+            self._write(Batch(checked.events.timed(times.now()), checked.indexes, outcomes), origin)
+            for shard in self.namespace.shards if is_bulk else ():
+                compact_unless_busy(shard)
         except (StoreError, SettingsError) as error:
             return replace(outcomes, failure=error)
         return outcomes

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_recs.api.events import FIELDS, TYPES, check_records, times
+from stream_recs.api import times
+from stream_recs.api.events import FIELDS, TYPES, check_records
 from stream_recs.api.replies import Receipt
 from stream_recs.write import screening
 

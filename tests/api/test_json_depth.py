@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_recs.api.events import decoding
+from stream_recs.api import decoding
 from tests.support.logs import rate
 from tests.support.processes import Server, run
 

@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from stream_recs import InputError, Recommender
-from stream_recs.api.events import times
+from stream_recs.api import times
 from tests.support.logs import START, rate, simulated, write_csv
 from tests.support.processes import run
 

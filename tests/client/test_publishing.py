@@ -9,8 +9,9 @@ import trustme
 from hypothesis import given
 
 from stream_recs import Publisher, Recommender
+from stream_recs.api import times
 from stream_recs.api.errors import BrokerError
-from stream_recs.api.events import TYPES, check_records, times
+from stream_recs.api.events import TYPES, check_records
 from stream_recs.api.events.encoding import encode_lines
 from stream_recs.api.outcomes import Tally
 from stream_recs.client import publisher

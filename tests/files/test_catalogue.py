@@ -81,7 +81,7 @@ def test_attributes_merge_by_key_and_keep_their_values(recs):
 
 
 @pytest.mark.parametrize(
-    "bad", [5, {"age": 3}, {"a": {"b": 1}}, {"a": float("nan")}, {"a": 1, "A": 2}, {"": 1}, {"a": "x" * 2001}]
+    "bad", [5, {"age": 3}, {"a": {"b": 1}}, {"a": float("inf")}, {"a": 1, "A": 2}, {"": 1}, {"a": "x" * 2001}]
 )
 def test_bad_attributes_are_rejected(recs, bad):
     assert recs.put_items({"item": "a", "attributes": bad}).rejected[0].error.startswith("attributes: ")

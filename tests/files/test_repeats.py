@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_recs import LogError
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.api.outcomes import Tally
 from stream_recs.store.schema import ledgers
 from tests.support.logs import START, pair_table, rate, write_csv

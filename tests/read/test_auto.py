@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from stream_recs import InputError, Recommender
-from stream_recs.api.events.times import SECOND, now
+from stream_recs.api.times import SECOND, now
 from stream_recs.cli.simulation import visits
 from stream_recs.server.overview import overview
 from stream_recs.write import training

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from stream_recs import Recommender
-from stream_recs.api.events.times import SECOND, now
+from stream_recs.api.times import SECOND, now
 from stream_recs.read.strategies import SIMILARITIES, STRATEGIES
 from tests.support.logs import START, dataset, rate, simulated, titled
 from tests.support.processes import RedisServer, Server, run

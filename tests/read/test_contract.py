@@ -6,8 +6,8 @@ import math
 import pytest
 
 from stream_recs import InputError, Recommender
-from stream_recs.api.events.times import SECOND, now
 from stream_recs.api.replies import Prediction
+from stream_recs.api.times import SECOND, now
 from stream_recs.read.strategies import PREDICTORS, STRATEGIES
 from tests.support.logs import rate, simulated
 from tests.support.reference import Reference

@@ -34,6 +34,8 @@ WHO_MAY = {
     ("GET", "/v1/predict?user=amy&item=x"): {"all"},
     ("GET", "/v1/pair?item=x&other=y"): {"all"},
     ("GET", "/v1/user?user=amy"): {"all"},
+    ("POST", "/v1/lists"): {"all", "page"},
+    ("GET", "/client.js"): ANYONE,
     ("GET", "/v1/report"): {"all"},
     ("GET", "/v1/stats"): {"all"},
     ("GET", "/v1/export?user=amy"): {"all"},
@@ -48,7 +50,7 @@ WHO_MAY = {
     ("GET", "/readyz"): ANYONE,
     ("GET", "/docs"): ANYONE,
 }
-BODIES = {"/v1/merge": b'{"from": "guest", "into": "amy"}'}
+BODIES = {"/v1/lists": b'{"lists": [{}]}', "/v1/merge": b'{"from": "guest", "into": "amy"}'}
 
 
 def test_every_call_against_every_key(store):

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from stream_recs import LogError, Recommender, StoreError
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.api.outcomes import Tally
 from stream_recs.store.schema.blends import unpack_blend
 from tests.support.logs import FIXTURES, START, rate, simulated, write_csv

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from stream_recs.api.events.encoding import encode_lines
-from stream_recs.api.events.times import write_time
+from stream_recs.api.times import write_time
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.store.schema.state import StaleRead

@@ -19,14 +19,19 @@ from stream_recs.server.calls import calls
 from stream_recs.store.connection.client import Connection
 
 PAGE = Path(__file__).parents[2] / "docs/reference.md"
-_KEYS = {Need.NOTHING: "none", Need.EVENTS: "API or events", Need.LISTS: "API or browser", Need.EVERYTHING: "API"}
+_KEYS = {
+    Need.NOTHING: "none",
+    Need.EVENTS: "API, events or a token",
+    Need.LISTS: "API, browser or a token",
+    Need.EVERYTHING: "API",
+}
 _QUERIES = {
     "recommend": queries.ListQuery,
     "similar": queries.SimilarListQuery,
     "predict": queries.PredictQuery,
     "neighbours": queries.NeighboursQuery,
 }
-_METHODS = "ingest replay recommend similar why neighbours predict pair user export merge forget expire stats"
+_METHODS = "ingest replay recommend similar lists why neighbours predict pair user export merge forget expire stats"
 _CATALOGUE = "put_items items delete_items put_placements placements delete_placement report"
 _UPKEEP = "verify rebuild backup restore namespaces drop"
 
@@ -44,11 +49,11 @@ def _signature(name):
     """A query's options have a table of their own."""
     method = getattr(Recommender, name)
     parameters = [one for one in inspect.signature(method).parameters.values() if one.name not in ("self", "progress")]
-    if name in (*_QUERIES, "why"):
+    if name in (*_QUERIES, "why", "lists"):
         parameters = [
             one
             for one in parameters
-            if one.name == "about" or (one.name in ("user", "item") and one.kind is not one.KEYWORD_ONLY)
+            if one.name in ("about", "lists") or (one.name in ("user", "item") and one.kind is not one.KEYWORD_ONLY)
         ]
         parameters.append(inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD))
     plain = [one.replace(annotation=one.empty, default=one.empty) for one in parameters]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_recs import InputError, Recommender, StoreError
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.api.outcomes import Tally
 from stream_recs.model.profiles import key_of_user
 from stream_recs.model.tables import Table

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from stream_recs import InputError
-from stream_recs.api.events.times import SECOND, now
+from stream_recs.api.times import SECOND, now
 from tests.support import results as reference
 from tests.support.logs import START
 from tests.support.processes import Server, run

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stream_recs.admin.backups.archive import BackupFile, Manifest, ShardCopy
+from stream_recs.api import times
 from stream_recs.api.errors import BackupError, StoreError
-from stream_recs.api.events import times
 from stream_recs.api.progress import Progress
 from stream_recs.store import catalogue, placements
 from stream_recs.store.namespace import Namespace

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from msgspec import Meta, Struct
 
-from stream_recs.api.events import money, readers
+from stream_recs.api import readers
+from stream_recs.api.events import money
 from stream_recs.api.events.precision import Precision
 from stream_recs.api.fields import AMOUNT, ID, TIME, TRUTH, Field
 from stream_recs.arrays import Array, Counts, Digests, Floats, Indexes, Integers, Mask, Texts, Times

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from stream_recs.api.events.batch import FIELDS, Events
-from stream_recs.api.events.times import write_time
+from stream_recs.api.times import write_time
 
 _PLAINLY_MICROSECONDS = 10**14  # a smaller number would be read as milliseconds or seconds
 # `ordinal` is read only beside a `LogFile`.

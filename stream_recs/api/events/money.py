@@ -2,7 +2,7 @@
 
 import math
 
-from stream_recs.api.events import readers
+from stream_recs.api import readers
 
 UNREADABLE_PRICE = -1.0
 UNREADABLE_CURRENCY = "XXX"  # ISO 4217's code for no currency

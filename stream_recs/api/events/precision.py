@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from stream_recs.api.events.times import DAY, HOUR, MINUTE, SECOND
+from stream_recs.api.times import DAY, HOUR, MINUTE, SECOND
 from stream_recs.arrays import Times
 
 _ENOUGH_TIMES = 4

@@ -4,14 +4,14 @@ import math
 import reprlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_recs.api.events import readers, times
+from stream_recs.api import readers, times
 from stream_recs.api.events.batch import FIELDS, Events
 from stream_recs.api.events.precision import precision_of
 from stream_recs.arrays import Array, Indexes, Mask
@@ -132,13 +132,15 @@ def read_column(
 def column_of(values: Sequence[object]) -> Column:
     if not set(map(type, values)) <= _PLAIN:
         values = [value if type(value) in _PLAIN else _comparable(value) for value in values]
-    return Column(*numbered(values))
+    distinct, codes = numbered(values)
+    return Column([None if value != value else value for value in distinct], codes)  # NaN is an empty cell
 
 
 def _comparable(value: object) -> object:
-    if isinstance(value, np.generic):
-        value = value.astype("M8[us]").item() if isinstance(value, np.datetime64) else value.item()
-    if isinstance(value, str | int | float | datetime) and not isinstance(value, bool):
+    value = readers.plain_value(value)
+    if type(value) is date:
+        return value.isoformat()
+    if isinstance(value, str | int | float | datetime | None) and not isinstance(value, bool):
         return value
     return _Other(reprlib.repr(value))
 

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from datetime import date
-from decimal import Decimal
 from typing import Any
 
 from stream_recs.api.attributes import BUILT_IN, MAX_ATTRIBUTES, Value, read_attributes
@@ -22,8 +20,8 @@ class OtherColumns:
 
     def __init__(self, conventions: Conventions) -> None:
         self._conventions = conventions
-        self.cells: dict[str, dict[str, object]] = {}
-        self.are_texts = False  # whether the file has no types of its own
+        self.cells: dict[str, dict[str, Any]] = {}
+        self.untyped: set[str] = set()  # the columns whose cells are all read as text
         self.point_is_usual = True
         self.notes: list[str] = []
 
@@ -45,7 +43,7 @@ class OtherColumns:
             while name.lower() in taken:
                 name += "_"
             try:
-                values = self._from_texts(cells) if self.are_texts else _plain(cells)
+                values = self._from_texts(cells) if column in self.untyped else dict(cells)
                 kind = _kind_of(name, values.values())
             except ValueError as cause:
                 self.notes.append(f"not used: {column[:40]}, which {cause}")
@@ -74,17 +72,6 @@ class OtherColumns:
         if any("|" in text for text in texts):
             return lambda text: [part.strip() for part in text.split("|") if part.strip()]
         return str
-
-
-def _plain(cells: Mapping[str, object]) -> dict[str, Value]:
-    """JSON's and Parquet's own values, with dates as ISO 8601."""
-    plain: dict[str, Any] = dict(cells)
-    for item, cell in cells.items():
-        if isinstance(cell, date):
-            plain[item] = cell.isoformat()
-        elif isinstance(cell, Decimal):
-            plain[item] = float(cell)
-    return plain
 
 
 def _kind_of(name: str, values: Collection[Value]) -> str:

@@ -12,17 +12,18 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from stream_recs.api import readers, times
 from stream_recs.api.catalogue_mapping import CatalogueOptions
-from stream_recs.api.events import readers, times
 from stream_recs.api.events.validation import as_objects
 from stream_recs.api.items import ITEM_FIELDS, Entry, check_entries
 from stream_recs.api.progress import Progress
+from stream_recs.api.type_names import plain
 from stream_recs.files.catalogue.attributes import OtherColumns
 from stream_recs.files.formats.blocks import Block, TableBlock
-from stream_recs.files.formats.files import each_file, read_blocks
+from stream_recs.files.formats.files import Source, each_file, read_blocks
 from stream_recs.files.logs.watcher import Watcher
 from stream_recs.files.mapping.conventions import Conventions
-from stream_recs.files.mapping.names import CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES, COLUMNS, plain
+from stream_recs.files.mapping.names import CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES, COLUMNS
 from stream_recs.files.mapping.plan import Choice, Finder, Unmapped, listed, spelled, within
 from stream_recs.files.mapping.rows import chosen
 
@@ -37,7 +38,7 @@ class Catalogue(NamedTuple):
     named: set[str]  # the items of all rows, rejected ones too
 
 
-def read_catalogue(paths: Sequence[Path], options: CatalogueOptions, watcher: Watcher) -> Catalogue:
+def read_catalogue(paths: Sequence[Source], options: CatalogueOptions, watcher: Watcher) -> Catalogue:
     entries: dict[str, dict[str, Any]] = {}
     rejected = 0
     named: set[str] = set()
@@ -60,7 +61,7 @@ def _update(entry: dict[str, Any], fields: Mapping[str, Any]) -> None:
         entry["attributes"] = attributes | fields["attributes"]
 
 
-def _read_file(options: CatalogueOptions, watcher: Watcher, name: Path, file: Path) -> "_File":
+def _read_file(options: CatalogueOptions, watcher: Watcher, name: Path, file: Source) -> "_File":
     return _File(options).read(file, partial(watcher.reading, name))
 
 
@@ -77,7 +78,7 @@ class _File:
         self.named: set[str] = set()
         self.rejected: list[tuple[int, str]] = []
 
-    def read(self, file: Path, progress: Progress) -> "_File":
+    def read(self, file: Source, progress: Progress) -> "_File":
         """Reads the file. If a guess at its conventions proves wrong, returns a second reading, made without it."""
         for block in read_blocks(file, self._options, self._header_names(), progress):
             self._read_block(block)
@@ -115,10 +116,12 @@ class _File:
             for name in self._other_names(dict.fromkeys(key for record in objects for key in record)):
                 yield name, [record.get(name, _ABSENT) for record in objects]
             return
-        self._other_columns.are_texts = all(map(pa.types.is_string, block.table.schema.types))
         self._other_columns.point_is_usual = block.point_is_usual
         for name in self._other_names(block.names):
-            cells = block.table.column(block.names.index(name)).to_pylist()
+            column = block.table.column(block.names.index(name))
+            if pa.types.is_string(column.type):
+                self._other_columns.untyped.add(name)
+            cells = column.to_pylist()
             yield name, [_ABSENT if readers.is_absent(cell) or cell != cell else cell for cell in cells]  # or NaN
 
     def _other_names(self, names: Iterable[str]) -> Iterator[str]:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stream_recs.api.events.times import from_unix
 from stream_recs.api.events.validation import Column, column_of
+from stream_recs.api.times import from_unix
 from stream_recs.arrays import Times
 from stream_recs.files.mapping.plan import Path
 

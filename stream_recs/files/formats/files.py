@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -19,16 +19,18 @@ from stream_recs.api.errors import LogError
 from stream_recs.api.mapping import FormatOptions
 from stream_recs.api.progress import Progress
 from stream_recs.files.formats import json_text
-from stream_recs.files.formats.blocks import Block, TableBlock
+from stream_recs.files.formats.blocks import Block
 from stream_recs.files.formats.layout import HEAD_LINES, find_layout
 from stream_recs.files.formats.separated import table_blocks
+from stream_recs.files.formats.tables import Frame, parquet_blocks
 
 T = TypeVar("T")
+Source = Path | Frame
 STANDARD_INPUT = Path("standard input")
+_FRAME = Path("the data frame")
 MAX_LINE = 64 << 20
 _BLOCK_CHARACTERS = 4 << 20
 _HEAD_CHARACTERS = 1 << 20
-_PARQUET_ROWS = 100_000
 _QUIET_SECONDS = 0.5  # a last line with no newline is whole if its file has not grown for this long
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -54,19 +56,27 @@ def faults_of(name: object) -> Iterator[None]:
         raise LogError(f"{name}: {error}") from None
 
 
-def each_file(paths: Sequence[Path], read: Callable[[Path, Path], T]) -> Iterator[tuple[Path, T]]:
-    """Reads files, the files in folders, and `-` for standard input. `read` is given a name for messages and a file."""
+def sources_of(given: Iterable[Any]) -> list[Source]:
+    """From what a Python caller gave: paths and data frames."""
+    return [Path(one) if isinstance(one, str | os.PathLike) else Frame(one) for one in given]
 
-    def one(path: Path) -> tuple[Path, T]:
-        with _rereadable(path) as (name, file), faults_of(name):
+
+def each_file(sources: Sequence[Source], read: Callable[[Path, Source], T]) -> Iterator[tuple[Path, T]]:
+    """Reads files, the files in folders, `-` for standard input, and frames. `read` also gets a name to show."""
+
+    def one(source: Source) -> tuple[Path, T]:
+        with _rereadable(source) as (name, file), faults_of(name):
             return name, read(name, file)
 
-    return map(one, [file for path in paths for file in _files_in(path)])
+    return map(one, [file for source in sources for file in _files_in(source)])
 
 
 @contextmanager
-def _rereadable(path: Path) -> Iterator[tuple[Path, Path]]:
+def _rereadable(path: Source) -> Iterator[tuple[Path, Source]]:
     """What to call the source, and a file that holds it."""
+    if isinstance(path, Frame):
+        yield _FRAME, path
+        return
     if str(path) != "-" and (path.is_file() or not path.exists()):
         yield path, path
         return
@@ -82,9 +92,9 @@ def _rereadable(path: Path) -> Iterator[tuple[Path, Path]]:
         yield name, Path(copy.name)
 
 
-def _files_in(path: Path) -> list[Path]:
+def _files_in(path: Source) -> Sequence[Source]:
     """A file, or the data files in and below a folder, with numbers in their names in order."""
-    if not path.is_dir():
+    if isinstance(path, Frame) or not path.is_dir():
         return [path]
     found = [
         file
@@ -99,11 +109,14 @@ def _files_in(path: Path) -> list[Path]:
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(30), str(file)))
 
 
-def read_blocks(path: Path, options: FormatOptions, known: Collection[str], progress: Progress) -> Iterator[Block]:
+def read_blocks(path: Source, options: FormatOptions, known: Collection[str], progress: Progress) -> Iterator[Block]:
     """Reads a file, block by block.
 
     `known` holds the plain names that a header may have. `progress` is told how many bytes are read, of how many.
     """
+    if isinstance(path, Frame):
+        yield from path.blocks()
+        return
     with path.open("rb") as file, ExitStack() as closing:
         start = file.peek(4)
         size = path.stat().st_size
@@ -111,7 +124,7 @@ def read_blocks(path: Path, options: FormatOptions, known: Collection[str], prog
             raise ValueError("is a workbook or a ZIP archive: save the sheet as CSV, or unpack the archive")
         compression = next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
         if start.startswith(b"PAR1"):
-            blocks: Iterator[Block] = _parquet_blocks(file)
+            blocks: Iterator[Block] = parquet_blocks(file)
         else:
             stream = pa.input_stream(file, compression) if compression else file
             text = closing.enter_context(io.TextIOWrapper(stream, options.encoding))
@@ -174,28 +187,3 @@ def _texts(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
 def _is_growing(path: Path, text: io.TextIOWrapper) -> bool:
     time.sleep(min(max(path.stat().st_mtime + _QUIET_SECONDS - time.time(), 0), _QUIET_SECONDS))
     return bool(text.read(1))
-
-
-def _parquet_blocks(file: io.BufferedReader) -> Iterator[TableBlock]:
-    from pyarrow.parquet import ParquetFile
-
-    first = 1
-    for batch in ParquetFile(file).iter_batches(_PARQUET_ROWS):
-        table = pa.table(batch)
-        while any(pa.types.is_struct(column.type) for column in table.schema):
-            table = table.flatten()
-        columns = [_plain(column) for column in table.columns]
-        yield TableBlock(pa.table(columns, table.column_names), range(first, first + len(table)))
-        first += len(table)
-
-
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A column as text, like a CSV's cells. Floats stay, since an id such as 17850.0 is then known to be a number."""
-    if pa.types.is_floating(column.type) or pa.types.is_nested(column.type):
-        return column
-    if pa.types.is_timestamp(column.type):
-        column = column.cast(pa.timestamp("us", column.type.tz and "UTC"), safe=False)
-    try:
-        return column.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes that are no text, in a column that may be unused
-        return pa.chunked_array([pa.nulls(len(column))])

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from stream_recs.api.events.decoding import MAX_DEPTH, decode_lines, within_depth
+from stream_recs.api.decoding import MAX_DEPTH, decode_lines, within_depth
 from stream_recs.files.formats.blocks import RecordBlock
 
 _LONGEST_VALUE = 64 << 20

@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from stream_recs.api.mapping import FormatOptions
-from stream_recs.files.mapping.names import HEADERLESS, plain
+from stream_recs.api.type_names import plain
+from stream_recs.files.mapping.names import HEADERLESS
 
 HEAD_LINES = 50
 REJECT_COLUMNS = ["_line", "_cause"]  # the first two of a rejects file

@@ -5,8 +5,9 @@ from hashlib import sha256
 
 import numpy as np
 
+from stream_recs.api import times
 from stream_recs.api.errors import LogError
-from stream_recs.api.events import Events, times
+from stream_recs.api.events import Events
 from stream_recs.arrays import Digests, Mask
 from stream_recs.arrays.digests import digests_of
 from stream_recs.files.logs.order import Order

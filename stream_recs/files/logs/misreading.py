@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from stream_recs.api.events import FIELDS, Checked, Events
-from stream_recs.api.events.times import SECOND
+from stream_recs.api.times import SECOND
 from stream_recs.files.formats.blocks import Block, TableBlock
 from stream_recs.files.formats.layout import REJECT_COLUMNS
 from stream_recs.files.mapping.plan import Plan, Unmapped, check_complete, listed, spelled

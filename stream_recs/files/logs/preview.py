@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from stream_recs.api.events.encoding import encode_lines
-from stream_recs.api.events.times import write_time
+from stream_recs.api.times import write_time
 from stream_recs.files.logs.reader import Log
 
 _EXAMPLES = 5

@@ -12,19 +12,20 @@ from xxhash import xxh3_64_hexdigest
 
 from stream_recs.api.errors import InputError
 from stream_recs.api.events import FIELDS, PLACEHOLDER_USERS, Checked, Events
-from stream_recs.api.events.readers import complaint
 from stream_recs.api.mapping import FormatOptions, MappingOptions, ReadingKeywords, read_options
 from stream_recs.api.progress import Progress
+from stream_recs.api.readers import complaint
 from stream_recs.api.settings import Settings
+from stream_recs.api.type_names import plain
 from stream_recs.arrays import Integers
 from stream_recs.files.formats.blocks import Block, RecordBlock
-from stream_recs.files.formats.files import each_file, read_blocks
+from stream_recs.files.formats.files import Source, each_file, read_blocks
 from stream_recs.files.logs.buffer import EventBuffer
 from stream_recs.files.logs.misreading import Warnings
 from stream_recs.files.logs.rejects import BadRows
 from stream_recs.files.logs.watcher import Watcher
 from stream_recs.files.mapping.conventions import Conventions
-from stream_recs.files.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES, plain
+from stream_recs.files.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES
 from stream_recs.files.mapping.plan import check_complete, plan_for
 from stream_recs.files.mapping.translator import Span, Translator
 
@@ -74,11 +75,11 @@ class Log:
 
 
 def read_logs(
-    paths: Sequence[Path], types: Collection[str], reading: Reading, watcher: Watcher, *, storing: bool = True
+    paths: Sequence[Source], types: Collection[str], reading: Reading, watcher: Watcher, *, storing: bool = True
 ) -> Iterator[Log]:
     """Reads logs, one at a time. Unless `storing`, an obstacle is left in the log and not raised."""
 
-    def read(name: Path, file: Path) -> Log:
+    def read(name: Path, file: Source) -> Log:
         log = read_log(name, file, types, reading, partial(watcher.reading, name))
         if log.obstacle and storing:
             raise ValueError(f"{log.obstacle}. Nothing of it was stored")
@@ -89,7 +90,7 @@ def read_logs(
     return map(itemgetter(1), each_file(paths, read))
 
 
-def read_log(name: Path, file: Path, types: Collection[str], reading: Reading, progress: Progress) -> Log:
+def read_log(name: Path, file: Source, types: Collection[str], reading: Reading, progress: Progress) -> Log:
     translator = Translator(reading.mapping, types, reading.placeholders, reading.span, guessing=True)
     buffer = EventBuffer()
     bad_rows = BadRows()

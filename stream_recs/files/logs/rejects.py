@@ -3,7 +3,6 @@
 import csv
 import filecmp
 import json
-import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,12 +11,10 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from weakref import finalize
 
-from stream_recs.api.events.decoding import Undecodable
+from stream_recs.api.decoding import Undecodable
 from stream_recs.files.formats.blocks import Block, TableBlock
 from stream_recs.files.formats.layout import REJECT_COLUMNS
-from stream_recs.files.formats.separated import FORMULA
-
-_RUNS_IN_A_SPREADSHEET = re.compile(rf"(?![-+]?[\d.,]+\Z){FORMULA}")
+from stream_recs.files.output import as_text
 
 
 class BadRow(NamedTuple):
@@ -86,12 +83,8 @@ class BadRows:
             file.writelines(f"{bad.content}\n" for bad in rows)
             return
         writer = csv.writer(file, delimiter=self._separator if len(self._separator) == 1 else ",", lineterminator="\n")
-        writer.writerow(map(_as_text, [*REJECT_COLUMNS, *self._names]))
-        writer.writerows([bad.line, *map(_as_text, [bad.cause, *bad.content])] for bad in rows)
-
-
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if _RUNS_IN_A_SPREADSHEET.match(cell) else cell
+        writer.writerow(map(as_text, [*REJECT_COLUMNS, *self._names]))
+        writer.writerows([bad.line, *map(as_text, [bad.cause, *bad.content])] for bad in rows)
 
 
 def _json_line(record: object, line: int, cause: str) -> str:

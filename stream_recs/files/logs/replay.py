@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from stream_recs.api.events import Events, times
+from stream_recs.api import times
+from stream_recs.api.events import Events
 from stream_recs.api.outcomes import Outcome, Tally
 from stream_recs.arrays import Array
+from stream_recs.files.formats.files import Source
 from stream_recs.files.logs.format_1 import applied_by_format_1, refuse_another_mapping
 from stream_recs.files.logs.order import Order
 from stream_recs.files.logs.reader import Log, Reading, read_logs, report_bad_rows
@@ -35,7 +36,9 @@ class _Reported(msgspec.Struct, frozen=True):
     digest: str = ""
 
 
-def replay(writer: Writer, paths: Sequence[Path], reading: Reading, watcher: Watcher, *, as_new: bool = False) -> Tally:
+def replay(
+    writer: Writer, paths: Sequence[Source], reading: Reading, watcher: Watcher, *, as_new: bool = False
+) -> Tally:
     """Applies the rows of the logs that the store lacks, and counts what became of every row."""
     tally = Tally()
     for log in read_logs(paths, writer.rule().event_types, reading, watcher):

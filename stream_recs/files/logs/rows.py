@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
+from stream_recs.api import times
 from stream_recs.api.errors import LogError
-from stream_recs.api.events import Events, LogFile, times
+from stream_recs.api.events import Events, LogFile
 from stream_recs.api.events.precision import LATE, precision_of
 from stream_recs.arrays import Digests
 from stream_recs.arrays.digests import digests_of, mixed

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.api.mapping import TIME_FORMATS, FormatOptions
 from stream_recs.files.mapping.plan import Unmapped
 

@@ -2,14 +2,9 @@
 
 from dataclasses import dataclass, field
 from typing import Any
-from unicodedata import normalize
 
 from stream_recs.api.events import FIELDS
-
-
-def plain(name: str) -> str:
-    """A name without its letter case, spaces and punctuation."""
-    return "".join(filter(str.isalnum, normalize("NFKC", name).casefold()))
+from stream_recs.api.type_names import plain
 
 
 def _table(**meanings: str) -> dict[str, str]:
@@ -25,20 +20,6 @@ SECOND_CHOICES = _table(
     type="action",
     time="date ts createdat",
     price="price",
-)
-TYPES = _table(
-    click="click clicked view viewed pageview productview productviewed productclicked viewitem visit detail",
-    play="play played watch watched listen listened stream",
-    skip="skip skipped",
-    purchase="purchase purchased buy bought transaction order ordercompleted transactionitem",
-    refund="refund refunded return returned orderrefunded",
-    save="save saved addtocart cart productadded bookmark wishlist addtowishlist productaddedtowishlist"
-    " favorite favourite",
-    share="share shared productshared",
-    like="like liked thumbsup",
-    dislike="dislike disliked thumbsdown",
-    rate="rate rated rating",
-    impression="impression impressions",
 )
 
 

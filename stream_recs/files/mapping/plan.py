@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from stream_recs.api.events import FIELDS
 from stream_recs.api.mapping import MappingOptions, read_options
-from stream_recs.files.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES, Shape, plain
+from stream_recs.api.type_names import plain
+from stream_recs.files.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES, Shape
 
 Path = tuple[str, ...]  # a column, then the keys within it
 Choice = tuple[tuple[Path, ...], ...]  # the first that is filled, each joined from its paths

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from stream_recs.api.events.readers import complaint, is_absent
 from stream_recs.api.events.validation import Column, column_of
+from stream_recs.api.readers import complaint, is_absent
 from stream_recs.arrays import Mask, Times
 from stream_recs.files.mapping.plan import Choice, Path, within
 

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_recs.api import readers, times
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import Checked, check_columns, readers, times
+from stream_recs.api.events import Checked, check_columns
 from stream_recs.api.events.validation import Column, as_objects, read_column
 from stream_recs.api.mapping import SECONDS_IN, TIME_FORMATS, MappingOptions
+from stream_recs.api.type_names import usual_type
 from stream_recs.arrays import Mask, Times
-from stream_recs.files.mapping import names
 from stream_recs.files.mapping.conventions import Conventions
 from stream_recs.files.mapping.plan import Choice, Plan, Unmapped, plan_for
 from stream_recs.files.mapping.rows import Records, Rows, chosen, converted, marks, replaced
@@ -174,7 +175,7 @@ class Translator:
             elif name in declared:
                 found = name
             else:
-                found = names.TYPES.get(names.plain(name), name)
+                found = usual_type(name)
                 if found != name:
                     self.foreign_types = True
             return _SKIP if found in skips or (name in skips and name not in renames) else found

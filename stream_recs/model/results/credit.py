@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_recs.api.events.times import DAY
 from stream_recs.api.list_ids import Arm
+from stream_recs.api.times import DAY
 from stream_recs.arrays import Array, Integers, Owners, Records, Times
 from stream_recs.arrays.grouping import run_heads
 from stream_recs.model.results.terms import Measure, Terms

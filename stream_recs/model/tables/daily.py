@@ -6,8 +6,8 @@ since then.
 
 import numpy as np
 
-from stream_recs.api.events.times import DAY
 from stream_recs.api.rule import Rule
+from stream_recs.api.times import DAY
 from stream_recs.arrays import Integers, ItemNumbers, Mask
 from stream_recs.arrays.grouping import run_heads, sorted_order
 from stream_recs.model.evidence import Evidence

@@ -10,7 +10,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from stream_recs.api.events.times import DAY, HOUR, SECOND
+from stream_recs.api.times import DAY, HOUR, SECOND
 from stream_recs.arrays import Cells, Floats
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.profiles import Profiles

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_recs.api.events.times import HOUR
+from stream_recs.api.times import HOUR
 from stream_recs.arrays import Scores
 from stream_recs.model.first_times import NEVER
 from stream_recs.read.context import Candidates

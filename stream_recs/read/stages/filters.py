@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.arrays import ItemNumbers, Mask
 from stream_recs.arrays.grouping import among
 from stream_recs.model.facts import Word, of_types

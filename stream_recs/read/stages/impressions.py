@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stream_recs.api.events.times import DAY
+from stream_recs.api.times import DAY
 from stream_recs.arrays import Cells, Floats, ItemNumbers
 from stream_recs.arrays.grouping import among, run_heads
 from stream_recs.model.facts import OCCASION

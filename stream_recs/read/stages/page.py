@@ -111,7 +111,7 @@ def _pins_to_come(context: Context) -> dict[int, str]:
     """By index, as if the list lacked the pages that a cursor has given."""
     query = context.query
     pins = context.shared(pins_of)
-    if not query.origin.depth:
+    if not query.origin.listed:
         return pins
     unlisted = _unlisted(context, list(pins.values()))
     skipped = {index: item for index, item in pins.items() if index < query.offset}

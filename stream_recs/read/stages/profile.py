@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from stream_recs.api import times
 from stream_recs.api.errors import InputError
-from stream_recs.api.events import check_records, times
+from stream_recs.api.events import check_records
 from stream_recs.api.queries import ListQuery
 from stream_recs.model.facts import Facts, learn
 from stream_recs.model.profiles import UNNUMBERED, Profiles

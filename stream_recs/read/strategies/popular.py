@@ -15,7 +15,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from stream_recs.api.events import times
+from stream_recs.api import times
 from stream_recs.api.steering import MAX_DAYS
 from stream_recs.arrays import Counts, ItemNumbers, Scores
 from stream_recs.model.tables import Table

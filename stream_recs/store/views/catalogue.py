@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_recs.api.events import times
-from stream_recs.api.events.times import DAY
+from stream_recs.api import times
+from stream_recs.api.times import DAY
 from stream_recs.arrays import Integers, ItemNumbers, Mask, Times
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.conditions.columns import number_of

@@ -14,7 +14,7 @@ from stream_recs.arrays.buffers import Growing
 from stream_recs.model.blend import Weights
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.first_times import combined, never
-from stream_recs.model.profiles import UNNUMBERED, Person, Profiles, key_of_user
+from stream_recs.model.profiles import UNNUMBERED, Person, Profiles
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import Rows
 from stream_recs.model.tables.trends import WITNESSES
@@ -74,9 +74,9 @@ class CombinedView(View):
         self._items = _AllItems(self._views)
         super().__init__(namespace.home, self._items, first_rule)
 
-    def refresh(self, user: str | None = None) -> Profiles:
-        user_shard = 0 if user is None else self._namespace.shard_index_of(key_of_user(user))
-        by_shard = [view.refresh(user if shard == user_shard else None) for shard, view in enumerate(self._views)]
+    def refresh_with(self, keys: Sequence[str]) -> Profiles:
+        user_shard = self._namespace.shard_index_of(keys[0]) if keys else 0
+        by_shard = [view.refresh_with(keys if shard == user_shard else []) for shard, view in enumerate(self._views)]
         self._items.catch_up()
         state = _summed([view.state for view in self._views])
         if state.version != self.state.version:

@@ -9,7 +9,7 @@ from stream_recs.api.rule import Rule
 from stream_recs.arrays import Cells, Indexes, Integers, Records, UserNumbers
 from stream_recs.model.blend import Weights
 from stream_recs.model.first_times import never
-from stream_recs.model.profiles import Profiles, key_of_user
+from stream_recs.model.profiles import Profiles
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.shortlists import LONG, SHORTLISTED, shortlist
 from stream_recs.model.tables.sparse import Rows
@@ -41,8 +41,8 @@ class ShardView(View):
         self._width = 0
         self._reset(State())
 
-    def refresh(self, user: str | None = None) -> Profiles:
-        loaded = self.shard.load([] if user is None else [key_of_user(user)])
+    def refresh_with(self, keys: Sequence[str]) -> Profiles:
+        loaded = self.shard.load(keys)
         self.move_to(loaded.state)
         return loaded.profiles
 

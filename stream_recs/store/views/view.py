@@ -12,7 +12,7 @@ import numpy as np
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Cells, Indexes, Integers, ItemNumbers, Records, Texts, UserNumbers
 from stream_recs.model.blend import Weights
-from stream_recs.model.profiles import Profiles
+from stream_recs.model.profiles import Profiles, key_of_user
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.shortlists import LONG
 from stream_recs.model.tables.sparse import Rows
@@ -72,9 +72,13 @@ class View(ABC):
         self._kept: dict[object, Any] = {}
         self._lagging: dict[object, _Cached] = {}
 
-    @abstractmethod
     def refresh(self, user: str | None = None) -> Profiles:
         """Moves to the last commit, and returns the user's profile as of it."""
+        return self.refresh_with([] if user is None else [key_of_user(user)])
+
+    @abstractmethod
+    def refresh_with(self, keys: Sequence[str]) -> Profiles:
+        """The same for the profiles with these keys, which are all in one shard."""
 
     @abstractmethod
     def other_profiles(self, user_numbers: UserNumbers) -> Profiles:

@@ -4,12 +4,16 @@ import math
 import reprlib
 import sys
 from collections.abc import Collection
+from decimal import Decimal
+from typing import Any
 
 from stream_recs.api import list_ids
-from stream_recs.api.events.times import DAY, SECOND, read_time
 from stream_recs.api.fields import MAX_ID_LENGTH
+from stream_recs.api.times import DAY, SECOND, read_time
+from stream_recs.api.type_names import usual_type
 
 PLACEHOLDER_USERS = ("undefined", "null", "None", "NaN", "[object Object]", "(not set)")
+RETRY_ID = "~retry-"  # starts the ids that clients make up, which no export has
 UNREADABLE_LIST = "?"
 _TRUE = ("true", "t", "yes", "y", "1")
 _FALSE = ("false", "f", "no", "n", "0")
@@ -17,6 +21,22 @@ _FALSE = ("false", "f", "no", "n", "0")
 
 def is_absent(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
+
+
+def plain_value(value: Any) -> Any:
+    """A value of NumPy's or pandas's as Python's own. NaN, NaT and NA become None."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if hasattr(value, "dtype") and hasattr(value, "tolist"):
+        value = (value.astype("M8[us]") if value.dtype.kind == "M" else value).tolist()
+    if isinstance(value, Decimal):
+        value = float(value)
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def whole(value: object) -> object:
+    """17850.0 as 17850."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def complaint(field: str, value: object, cause: object) -> str:
@@ -39,9 +59,9 @@ def read_user(placeholders: Collection[str], value: object) -> str:
 def _read_text(value: object) -> str:
     if isinstance(value, str):
         text = value.strip()
-    elif isinstance(value, int) or (isinstance(value, float) and value.is_integer() and abs(value) < 2**53):
-        text = str(int(value))
-    elif value is None:
+    elif isinstance(number := whole(plain_value(value)), int):
+        text = str(int(number))
+    elif number is None:
         raise ValueError("is missing")
     else:
         raise ValueError("must be text or a whole number")
@@ -74,6 +94,8 @@ def read_type(known: Collection[str], value: object) -> str:
     if is_absent(value):
         raise ValueError("is missing")
     name = value.strip().lower() if isinstance(value, str) else ""
+    if name not in known:
+        name = usual_type(name)
     if name not in known:
         raise ValueError(f"is unknown; the types are {', '.join(known)}")
     return name

@@ -1,11 +1,11 @@
 """JSON text to records. What the quick parser refuses goes to the standard one, which reads NaN and names faults."""
 
 import json
+import math
 from collections.abc import Iterable
 from typing import TypeVar
 
 import msgspec
-import numpy as np
 
 MAX_RECORDS = 100_000
 MAX_DEPTH = 64
@@ -58,6 +58,8 @@ def check_depth(text: str | bytes, limit: int = MAX_DEPTH) -> None:
     data = text.encode(errors="replace") if isinstance(text, str) else text
     if data.count(b"{") + data.count(b"[") <= limit:
         return
+    import numpy as np  # only here, since the clients do without it
+
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
     # Dropping adjacent quotes leaves each bracket inside or outside a string, as it was, and few pieces to split.
     structure = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
@@ -95,7 +97,7 @@ def _parse(text: str) -> object:
     except (ValueError, RecursionError):
         pass
     try:
-        return json.loads(text)
+        return json.loads(text, parse_constant=lambda _: math.inf)  # from Python, NaN would mean absent
     except RecursionError:
         return Undecodable(TOO_DEEP, text)
     except json.JSONDecodeError as error:
