@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from stream_recs.api.mapping import FormatOptions, Source, column_for
+from stream_recs.api.mapping import FormatOptions, Source, check_conditions, column_for
 
 
 class CatalogueOptions(FormatOptions, frozen=True):
@@ -28,3 +28,10 @@ class CatalogueOptions(FormatOptions, frozen=True):
     category_names: Annotated[
         str | None, Meta(description="For a range of columns with no header.", title="A,B,...")
     ] = None
+    unavailable_where: Annotated[
+        str | None, Meta(description="Make the items unavailable for which this is true.", title="CONDITION")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_conditions(unavailable_where=self.unavailable_where)

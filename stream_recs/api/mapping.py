@@ -12,6 +12,7 @@ from msgspec import Meta
 from stream_recs.api.errors import InputError
 from stream_recs.api.events import FIELDS
 from stream_recs.api.queries import explained
+from stream_recs.api.steering import read_condition
 from stream_recs.api.times import DAY, HOUR, SECOND
 
 Source = str | int | None
@@ -24,6 +25,15 @@ _SCALE = re.compile(r"(-?\d+(?:\.\d+)?) *(?:-|\.\.|to) *(-?\d+(?:\.\d+)?)")
 
 def column_for(meaning: str) -> Meta:
     return Meta(description=f"The column of {meaning}.", title="COLUMN")
+
+
+def check_conditions(**by_option: str | None) -> None:
+    for option, text in by_option.items():
+        try:
+            if text is not None:
+                read_condition(text)
+        except ValueError as cause:
+            raise ValueError(f"{option}: {cause}") from None
 
 
 class FormatOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -42,6 +52,17 @@ class FormatOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_
     encoding: Annotated[str, Meta(description="Such as cp1252 or utf-16. Default: UTF-8.", title="NAME")] = "utf-8"
     separator: Annotated[str | None, Meta(description="Between columns; 'tab' for a tab.", title="TEXT")] = None
     header: Annotated[bool | None, Meta(description="Whether a row names the columns.")] = None
+    where: Annotated[
+        str | None,
+        Meta(description="Take only the rows for which this condition on their columns is true.", title="CONDITION"),
+    ] = None
+    empty: Annotated[
+        dict[str, str], Meta(description="Values that mean an empty cell, such as user=0|guest.", title="FIELD=VALUE")
+    ] = {}
+    group: Annotated[Source, column_for("the order or product that several rows belong to")] = None
+    shared: Annotated[
+        tuple[str, ...], Meta(description="A column that only one row of each group may fill, for all.", title="COLUMN")
+    ] = ()
 
     def __post_init__(self) -> None:
         try:
@@ -57,6 +78,7 @@ class FormatOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_
         if self.separator is not None and (not self.separator or set(self.separator) & set('"\r\n')):
             raise ValueError("separator: cannot be empty, a quote or a line break")
         _ = self.zone  # raises if the zone is unknown
+        check_conditions(where=self.where)
 
     @property
     def zone(self) -> tzinfo:
@@ -101,13 +123,22 @@ class MappingOptions(_Columns, frozen=True, kw_only=True):
         Meta(description="A value for a field that is empty or has no column.", title="FIELD=VALUE"),
     ] = {}
     rename_type: Annotated[dict[str, str], Meta(description="Read one type as another.", title="OLD=NEW")] = {}
+    type_where: Annotated[
+        dict[str, str],
+        Meta(description="Give a type to the rows for which a condition is true.", title="TYPE=CONDITION"),
+    ] = {}
+    expect: Annotated[str | None, Meta(description="Reject the rows for which this is false.", title="CONDITION")] = (
+        None
+    )
+    baskets: Annotated[bool | None, Meta(description="Each line is one shopper's items.")] = None
     skip_type: Annotated[tuple[str, ...], Meta(description="Pass over the rows of this type.", title="TYPE")] = ()
     skip_itemless: Annotated[bool | None, Meta(description="Pass over the rows that have no item.")] = None
     skip_userless: Annotated[bool | None, Meta(description="Pass over the rows that have no user.")] = None
     each: Annotated[str | None, Meta(description="A JSON list that holds one event per element.", title="PATH")] = None
-    rating_scale: Annotated[str | None, Meta(description="Ratings of this range become 1 to 5.", title="LOW-HIGH")] = (
-        None
-    )
+    rating_scale: Annotated[
+        str | None,
+        Meta(description="Ratings of this range become 1 to 5. Below it, 0 means not rated.", title="LOW-HIGH"),
+    ] = None
     seconds_unit: Annotated[Unit | None, Meta(description="Of the time spent: ms, s, min, h or d.", title="UNIT")] = (
         None
     )
@@ -115,9 +146,12 @@ class MappingOptions(_Columns, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        unknown = sorted(set(self.constant) - set(FIELDS))
-        if unknown:
-            raise ValueError(f"constant: {unknown[0]!r} is unknown; the fields are {', '.join(FIELDS)}")
+        for option, fields in (("constant", self.constant), ("empty", self.empty)):
+            for unknown in sorted(set(fields) - set(FIELDS)):
+                raise ValueError(f"{option}: {unknown!r} is unknown; the fields are {', '.join(FIELDS)}")
+        check_conditions(expect=self.expect)
+        for text in self.type_where.values():
+            check_conditions(type_where=text)
         _ = self.scale  # raises if it is not a range
 
     @property
@@ -150,7 +184,7 @@ def read_options(kind: type[Options], *layers: Mapping[str, Any]) -> Options:
         for name, value in layer.items():
             if isinstance(value, dict) and isinstance(values.get(name), dict):
                 values[name] = values[name] | value
-            elif name in ("skip_type", "keep"):
+            elif name in ("skip_type", "keep", "ignore", "shared"):
                 added = value if isinstance(value, list | tuple) else [value]
                 values[name] = (*values.get(name, ()), *added)
             else:

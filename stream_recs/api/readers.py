@@ -45,6 +45,8 @@ def complaint(field: str, value: object, cause: object) -> str:
 
 def read_id(value: object) -> str:
     """Users and items recur, so each is held once however many events name it."""
+    if type(value) is str and value.isalnum() and len(value) <= MAX_ID_LENGTH:  # as most are
+        return sys.intern(value)
     return sys.intern(_read_text(value))
 
 

@@ -1,5 +1,6 @@
 """The usual names of the event types, which every route takes."""
 
+import re
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -17,13 +18,18 @@ _NAMES = {
     "rate": "rated rating",
     "impression": "impressions",
 }
+_TYPE_SUFFIX = re.compile(r":(token|float)(_seq)?$|:(int|string|str|text|bool)$")
 _TYPE_OF = {name: own for own, names in _NAMES.items() for name in (own, *names.split())}
 
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """A name without its letter case, spaces and punctuation."""
-    return "".join(filter(str.isalnum, normalize("NFKC", name).casefold()))
+    """A name without its letter case, spaces and punctuation, and any type after it, as in `user_id:token`."""
+    return "".join(filter(str.isalnum, normalize("NFKC", without_type(name)).casefold()))
+
+
+def without_type(name: str) -> str:
+    return _TYPE_SUFFIX.sub("", name)
 
 
 def usual_type(name: str) -> str:

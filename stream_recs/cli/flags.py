@@ -2,6 +2,7 @@
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ def mapping_flags(kind: type[FormatOptions]) -> ArgumentParser:
         keywords: dict[str, Any] = {"metavar": meta.title} if meta.title else {"action": BooleanOptionalAction}
         if isinstance(default, dict | tuple):
             keywords["action"] = "append"
-            keywords["type"] = _pair if isinstance(default, dict) else str
+            keywords["type"] = partial(_pair, meta.title) if isinstance(default, dict) else str
             meaning += " May be repeated."
         group.add_argument(_flag(option.name), dest=_PREFIX + option.name, help=meaning, **keywords)
     return parser
@@ -123,8 +124,8 @@ def _shared_parser() -> ArgumentParser:
     return ArgumentParser(add_help=False, argument_default=SUPPRESS)
 
 
-def _pair(text: str) -> tuple[str, str]:
-    name, equals, value = text.rpartition("=")
+def _pair(form: str, text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=") if form.endswith("CONDITION") else text.rpartition("=")
     if not equals:
         raise ArgumentTypeError(f"{text!r} has no =")
     return name.strip(), value.strip()

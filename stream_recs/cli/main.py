@@ -28,7 +28,7 @@ from stream_recs.read.strategies import PREDICTORS, SIMILARITIES, STRATEGIES
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
-    arguments, unknown = command_line().parse_known_args(argv)
+    arguments, unknown = command_line().parse_known_args(_with_scales_joined(sys.argv[1:] if argv is None else argv))
     if unknown:
         arguments.refuse(f"unrecognized arguments: {' '.join(unknown)}")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -48,6 +48,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return output.Status.FAILED
     return status
+
+
+def _with_scales_joined(words: Sequence[str]) -> list[str]:
+    """argparse would take the scale -1-1 for a flag."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--rating-scale"]:
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def command_line() -> ArgumentParser:

@@ -18,6 +18,7 @@ class Progress(Watcher):
         self._verb = verb
         self._unit = unit
         self._show_notes = show_notes
+        self.fruitless_files = 0
         self._bar: Any = None
         self._notes: Sequence[str] = ()
         self._shown: Counter[str] = Counter()
@@ -39,6 +40,10 @@ class Progress(Watcher):
             self._notes = notes
             for text in notes:
                 note(f"{path}: {text}")
+
+    def gave_nothing(self, path: Path) -> None:
+        self.fruitless_files += 1
+        note(f"{path}: nothing of it is stored, since every row was skipped")
 
     def applying(self, path: Path, done: int, total: int) -> None:
         self._show(f"{self._verb} {path.name}".strip(), done, total, self._unit)

@@ -35,7 +35,7 @@ def replay(arguments: Namespace) -> Status:
         return _dry_run(arguments)
     with opened(arguments, create=True) as recs, Progress("Applying") as progress:
         counts = replay(recs.writer(), arguments.files, reading, progress, as_new=arguments.as_new)
-    return _show_tally(counts, arguments)
+    return _show_tally(counts, progress, arguments)
 
 
 def publish(arguments: Namespace) -> Status:
@@ -56,7 +56,7 @@ def publish(arguments: Namespace) -> Status:
             counts = publisher.publish_logs(
                 arguments.files, reading, progress, arguments.speed, as_new=arguments.as_new
             )
-    return _show_tally(counts, arguments)
+    return _show_tally(counts, progress, arguments)
 
 
 def evaluate(arguments: Namespace) -> Status:
@@ -154,7 +154,9 @@ def _counted(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 
 
-def _show_tally(counts: Tally, arguments: Namespace) -> Status:
+def _show_tally(counts: Tally, progress: Progress, arguments: Namespace) -> Status:
     text = ", ".join(f"{count:,} {name}" for name, count in msgspec.to_builtins(counts).items())
     show(counts, text, as_json=arguments.json)
-    return Status.SOME_REJECTED if counts.rejected else Status.DONE
+    if progress.fruitless_files and not (counts.accepted or counts.duplicates or counts.ignored):
+        return Status.FAILED
+    return Status.SOME_REJECTED if counts.rejected or progress.fruitless_files else Status.DONE

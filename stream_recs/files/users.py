@@ -8,8 +8,8 @@ from stream_recs.api.events.validation import as_objects
 from stream_recs.api.mapping import FormatOptions
 from stream_recs.files.formats.blocks import TableBlock
 from stream_recs.files.formats.files import Source, each_file, read_blocks
+from stream_recs.files.mapping.finder import Finder, listed
 from stream_recs.files.mapping.names import COLUMNS, SECOND_CHOICES
-from stream_recs.files.mapping.plan import Finder, listed
 from stream_recs.files.mapping.rows import Records, Rows, chosen
 
 

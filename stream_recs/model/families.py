@@ -24,6 +24,9 @@ class Families:
     def __bool__(self) -> bool:
         return len(self._numbers) > 1
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._numbers
+
     def grow(self, item_count: int) -> None:
         self._family.pad_to(item_count)
         self._place.pad_to(item_count)

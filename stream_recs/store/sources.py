@@ -2,6 +2,7 @@
 
 import msgspec
 
+from stream_recs.api import times
 from stream_recs.api.events import LogFile
 from stream_recs.store.shard import Shard
 
@@ -10,6 +11,7 @@ OF_THE_FIRST_SHARD = ("log:", "published:")
 REPORTED = "log:reported:"  # then the digest of a file's first row
 _FIRST_EVENT = "log:first-event:"  # then the digest of a file's first row
 _UNDATED = "log:undated:"  # then a digest of a file's undated rows, or of the first of them
+UPGRADED = "log:upgraded"  # the time up to which version 0.1 wrote to the store
 
 
 class FilePosition(msgspec.Struct, frozen=True):
@@ -54,3 +56,11 @@ def is_read_otherwise(home: Shard, file: LogFile, *, dry_run: bool = False) -> b
     if not dry_run and not accepted and (file.as_new or not is_otherwise):
         home.first_positions(names, "1")
     return is_otherwise
+
+
+def upgraded_at(home: Shard) -> int:
+    """0 for a store that never had format 1."""
+    (stored,) = home.positions([UPGRADED])
+    if stored:
+        return int(stored)
+    return times.now() if home.state().format == 1 else 0

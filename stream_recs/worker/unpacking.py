@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from stream_recs.api.decoding import decode_body
-from stream_recs.files.mapping.plan import Unmapped
+from stream_recs.files.mapping.finder import Unmapped
 from stream_recs.files.mapping.translator import Translator
 
 _FRAME_BYTES = 5  # a Schema Registry's zero byte and schema id
@@ -42,9 +42,7 @@ class RecordTranslator(Translator):
     def _repeated_by(self, event: object) -> int:
         if isinstance(event, dict):
             with suppress(Unmapped):
-                each = self._plan_of_keys(tuple(event)).options.each
-                if each:
-                    return _repeated(event, each.replace("[]", "").split("."), 0)
+                return _repeated(event, self.list_path(tuple(event)), 0)
         return 0
 
 
@@ -55,5 +53,7 @@ def _repeated(holder: object, path: Sequence[str], around: int) -> int:
     key, *inner = path
     value = holder.get(key)
     around += len(json.dumps({name: one for name, one in holder.items() if name != key}))
+    if isinstance(value, str):  # which may hold a list as JSON
+        return around * (value.count(",") + 1)
     elements = value if isinstance(value, list) else [value]
     return sum(_repeated(element, inner, around) for element in elements)

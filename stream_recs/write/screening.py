@@ -27,7 +27,8 @@ _CANNOT_TELL = {
     Verdict.FORMAT_1: "time: the store may hold this event from version 0.1, which kept no times of single events",
 }
 READ_OTHERWISE = "the file's first row was applied before as another event, so it is being read with another mapping"
-AMBIGUITIES = frozenset([*_CANNOT_TELL.values(), READ_OTHERWISE])  # the causes for which a whole file is refused
+RESPELLED = "the store may hold this event from version 0.1, which read this file's users or items as other ids"
+AMBIGUITIES = frozenset([*_CANNOT_TELL.values(), READ_OTHERWISE, RESPELLED])  # for these, a whole file is refused
 
 
 @dataclass(frozen=True, slots=True)

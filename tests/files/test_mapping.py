@@ -182,7 +182,7 @@ def test_the_decimal_mark_is_decided_once_too(read):
             {},
             "two columns for the user: 'user_id' and 'CustomerID'.*--user",
         ),
-        (lines({"userId": 1, "sku": 2, "productId": 3}), {}, "two columns for the item: 'sku' and 'productId'"),
+        (lines({"userId": 1, "itemId": 2, "productId": 3}), {}, "two columns for the item: 'itemId' and 'productId'"),
         ("who,item,type\n1,2,buy\n", {}, "for the user: pass --user COLUMN. Its columns are: who, item, type"),
         ("user,item,type\n1,2,buy\n", {"time": "when"}, "no column 'when', which is given for the time"),
         (lines(event("like")), {"seconds": "a.b"}, "no value at 'a.b', which is given for the seconds"),

@@ -143,7 +143,7 @@ def test_popular_counts_each_fan_once(recs):
         ({"offset": -1}, "offset: "),
         ({"colour": "red"}, "option: 'colour' is unknown; the options are user, placement, n"),
         ({"seen_within": "a while"}, "seen_within: 'a while' is not a span"),
-        ({"seen_types": ["buy"]}, "seen_types: 'buy' is unknown"),
+        ({"seen_types": ["hum"]}, "seen_types: 'hum' is unknown"),
         ({"strategy": "slope-one"}, "user: is missing"),
         ({"min_support": 5}, "min_support: has no meaning for the strategy auto"),
         ({"k": 5, "strategy": "popular"}, "k: has no meaning for the strategy popular"),

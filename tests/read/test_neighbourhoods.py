@@ -1,7 +1,6 @@
 import json
 import random
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,7 +14,7 @@ from stream_recs.read.strategies import user_user
 from stream_recs.store.upkeep.compaction import compact
 from stream_recs.store.views import view
 from tests.support.folds import fold_errors
-from tests.support.logs import rate, simulated
+from tests.support.logs import rate, simulated, without_ids
 from tests.support.neighbourhoods import Plain
 from tests.support.processes import Server, run
 from tests.support.reference import Reference
@@ -159,9 +158,10 @@ def test_every_interface_gives_the_same_answer(store, recs):
         ]:
             status, reply = server.get(f"/v1/{name}", **subject, **options)
             flags = [word for option, value in options.items() for word in (f"--{option}", value)]
+            reply = without_ids(reply)
             assert status == 200 and all(reply.values())
-            assert json.loads(run(name, *subject.values(), *flags, "--json", **store).stdout) == reply
-            assert msgspec.to_builtins(getattr(recs, name)(**subject, **options)) == reply
+            assert without_ids(json.loads(run(name, *subject.values(), *flags, "--json", **store).stdout)) == reply
+            assert without_ids(getattr(recs, name)(**subject, **options)) == reply
         assert server.get("/v1/similar", item="i1", by="colour") == (
             400,
             {

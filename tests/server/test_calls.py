@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.logs import rate, simulated
+from tests.support.logs import rate, simulated, without_ids
 from tests.support.processes import RedisServer, Server, wait_until
 from tests.support.reference import Reference
 
@@ -20,7 +20,7 @@ def server(redis_server):
 
 def test_from_an_empty_store_to_answers_on_every_server(store):
     with Server(**store) as first, Server(**store) as second:
-        assert second.get("/v1/recommend", user="b/{e}%n") == (200, {"strategy": "auto", "items": []})
+        assert without_ids(second.get("/v1/recommend", user="b/{e}%n")[1]) == {"strategy": "auto", "items": []}
         assert second.get("/v1/predict", user="amy", item=1)[1] == {
             "rating": None,
             "raw": None,
@@ -33,7 +33,7 @@ def test_from_an_empty_store_to_answers_on_every_server(store):
         receipt = first.post([rate("amy", 1, 3), rate("amy", 2, 5), rate("b/{e}%n", 1, 4)])
         assert receipt == (200, {"accepted": 3, "duplicates": 0, "ignored": 0, "rejected": []})
         listed = second.get("/v1/recommend", user="b/{e}%n", strategy="slope-one")[1]
-        assert listed == {"strategy": "slope-one", "items": [{"item": "2", "score": 6}]}
+        assert without_ids(listed) == {"strategy": "slope-one", "items": [{"item": "2", "score": 6}]}
         assert second.get("/v1/predict", user="b/{e}%n", item=2)[1] == {
             "rating": 5,
             "raw": 6,

@@ -12,7 +12,7 @@ from select import select
 import pytest
 
 from stream_recs import InputError, Recommender
-from stream_recs.api.queries import ListQuery
+from stream_recs.api.queries import ListQuery, read_query
 from stream_recs.server.limits import check_browser_query
 from stream_recs.store.views.shard_view import ShardView
 from tests.support.logs import rate
@@ -206,6 +206,7 @@ def test_errors_come_back_from_the_process_of_costly_calls(server):
 
 
 def test_the_browser_key_has_a_limit_of_neighbours_where_the_default_strategy_uses_them():
-    check_browser_query(ListQuery(strategy="item-item", k=100), ["k"])
+    defaults = {"strategy": "item-item"}
+    check_browser_query(read_query(ListQuery, {"k": 100}, defaults))
     with pytest.raises(InputError, match="k: the browser key allows at most 100"):
-        check_browser_query(ListQuery(strategy="item-item", k=101), ["k"])
+        check_browser_query(read_query(ListQuery, {"k": 101}, defaults))

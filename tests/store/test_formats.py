@@ -11,7 +11,7 @@ from stream_recs import LogError, Recommender, StoreError
 from stream_recs.api import times
 from stream_recs.api.outcomes import Tally
 from stream_recs.store.schema.blends import unpack_blend
-from tests.support.logs import FIXTURES, START, rate, simulated, write_csv
+from tests.support.logs import FIXTURES, START, rate, simulated, without_ids, write_csv
 from tests.support.processes import RedisServer
 from tests.support.sinks import publisher_to
 
@@ -21,16 +21,13 @@ RETRIED = rate("guest", "i1", 5, time=START, id="e-1")
 
 def answers(recs):
     users = [f"u{number}" for number in range(8)] + ["guest", "é/amy"]
-    return msgspec.json.decode(
-        msgspec.json.encode(
-            {
-                "stats": msgspec.structs.replace(recs.stats(), durable=None),
-                "users": [recs.export(user) for user in users],
-                "lists": [recs.recommend(user, strategy="slope-one", include_seen=True) for user in users],
-                "filtered": recs.recommend(strategy="popular", category="odd", max_age="1000y"),
-            }
-        )
-    )
+    found = {
+        "stats": msgspec.structs.replace(recs.stats(), durable=None),
+        "users": [recs.export(user) for user in users],
+        "lists": [without_ids(recs.recommend(user, strategy="slope-one", include_seen=True)) for user in users],
+        "filtered": without_ids(recs.recommend(strategy="popular", category="odd", max_age="1000y")),
+    }
+    return msgspec.json.decode(msgspec.json.encode(found))
 
 
 @pytest.fixture(params=["store", "backup"])
@@ -82,6 +79,18 @@ def test_the_files_that_format_1_applied_still_count_once(released, tmp_path):
         tmp_path / "later.csv", [event | {"time": times.now() + times.HOUR} for event in simulated(50, 7)]
     )
     assert (recs.replay(later).accepted, recs.replay(later).accepted) == (50, 0)
+
+
+@pytest.mark.parametrize("spelling", ["7.0", '"=""7"""'])
+def test_old_rows_whose_ids_now_read_otherwise_are_refused(released, tmp_path, spelling):
+    recs, _ = released(EMBEDDED)
+    (path := tmp_path / "frame.csv").write_text(f"user,item,type,time\n{spelling},i1,click,{START}\n")
+    for _ in ("before the migration", "after it"):
+        for send in (recs.replay, publisher_to(recs).publish_file):
+            with pytest.raises(LogError, match=r"version 0\.1.*other ids.*--since"):
+                send(path)
+        recs.ingest([rate("u7", "i1", 5)])
+    assert recs.replay(path, as_new=True).accepted == 1 and recs.user("7").items
 
 
 def test_the_learned_weights_get_their_names(released):

@@ -19,7 +19,7 @@ from stream_recs.store.schema.state import StaleRead
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 START = 1_700_000_000
-COLUMNS = ["user", "item", "type", "time", "value", "seconds", "duration", "quantity", "id"]
+COLUMNS = ["user", "item", "type", "time", "value", "seconds", "duration", "quantity", "id", "price", "currency"]
 
 
 def dataset(name):
@@ -82,3 +82,8 @@ def events_of(log):
 
 def causes_of(log):
     return [(bad.line, bad.cause) for bad in log.bad_rows.since()]
+
+
+def without_ids(reply):
+    """A reply as JSON, without what differs each time that a list is asked for."""
+    return {name: one for name, one in msgspec.to_builtins(reply).items() if name not in ("list", "next", "variant")}

@@ -76,6 +76,7 @@ def is_seen(events):
 
 class Reference:
     def __init__(self, events, window=1000):
+        events = [event for event in events if event["type"] != "impression"]
         history = defaultdict(lambda: defaultdict(list))
         for arrival, event in enumerate(events, 1):
             history[event["user"]][event["item"]].append({"time": arrival} | event)

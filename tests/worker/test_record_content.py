@@ -77,6 +77,20 @@ def test_a_list_cannot_multiply_a_record_without_bound(recs):
     assert recs.stats().events == 2000
 
 
+def test_known_sources_need_no_mapping(recs):
+    ga4 = {"user_pseudo_id": "1.2", "event_name": "purchase", "event_timestamp": 1_700_000_000_000_000}
+    segment = {"type": "track", "userId": "amy", "messageId": "m", "event": "Order Completed"}
+    records = [
+        ga4 | {"items": [{"item_id": "a"}, {"item_id": "b"}]},
+        ga4 | {"event_name": "session_start", "items": []},
+        segment | {"properties": {"products": [{"product_id": "a"}, {"product_id": "c"}]}},
+        {"FeedbackType": "star", "UserId": "ben", "ItemId": "d", "Timestamp": "2024-03-01T10:00:00Z"},
+    ]
+    assert consume(recs, [json.dumps(record).encode() for record in records]) == []
+    found = [sorted(entry.item for entry in recs.user(user).items) for user in ("1.2", "amy", "ben")]
+    assert found == [["a", "b"], ["a", "c"], ["d"]]
+
+
 def test_a_rejection_fits_in_a_record(recs):
     (rejection,) = consume(recs, [json.dumps({"user" + "_" * 400_000: 1, "USER" + "_" * 400_000: 2}).encode()])
     assert "two columns" in rejection["error"]

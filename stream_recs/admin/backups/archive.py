@@ -79,8 +79,11 @@ class BackupFile:
     def write_catalogue(self, part: int, entries: list[Entry]) -> None:
         self._file.writestr(f"catalogue/{part}", msgspec.json.encode(entries))
 
+    def format(self) -> str:
+        return self._file.read("format").decode()
+
     def manifest(self) -> Manifest:
-        found = self._file.read("format").decode()
+        found = self.format()
         if found not in map(str, READABLE_FORMATS):
             raise BackupError(
                 f"{self._file.filename}: has format {found[:20]}, and this version reads up to format {FORMAT}"

@@ -10,6 +10,7 @@ import numpy as np
 
 from stream_recs.admin.backups.archive import Manifest, checked_archive
 from stream_recs.admin.backups.backup import are_level
+from stream_recs.api import times
 from stream_recs.api.errors import BackupError
 from stream_recs.api.progress import Progress
 from stream_recs.model.erasures import Erasure, erased
@@ -20,7 +21,7 @@ from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.profiles import PackedProfile, unpack_profiles
 from stream_recs.store.schema.state import COUNTERS
 from stream_recs.store.shard import USERS_PER_READ
-from stream_recs.store.sources import OF_THE_FIRST_SHARD
+from stream_recs.store.sources import OF_THE_FIRST_SHARD, UPGRADED
 from stream_recs.store.upkeep import replacing
 from stream_recs.store.upkeep.compaction import compact_so_far
 from stream_recs.write.merging import merge
@@ -64,6 +65,8 @@ def restore(
             _put(writer, [], erased(unpack_profiles(some, [PackedProfile()] * len(some)), erasures))
         for entries in archive.catalogue(manifest):
             catalogue.put(own.home, entries)
+        if archive.format() == "1":
+            own.home.first_positions([UPGRADED], str(times.read_time(manifest.made)))
     placements.put(own.home, manifest.placements)
     for shard_writer in writer.shard_writers:
         _put_state(shard_writer, manifest, len(own.shards))

@@ -29,6 +29,7 @@ class LogFile(Struct, frozen=True, cache_hash=True):
     heads: Annotated[tuple[Digest, ...], Meta(max_length=16)]  # of the first of them, the first two, and so on
     first_row: Digest  # before any mapping
     first_event: Digest  # the user, item, type and time that the mapping made of that row, if any
+    respelled: bool = False  # version 0.1 read its users or items as other ids
 
 
 def _sent(*arguments: Any, **options: Any) -> Any:

@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from stream_recs.api.attributes import BUILT_IN, MAX_ATTRIBUTES, Value, read_attributes
+from stream_recs.api.type_names import without_type
+from stream_recs.files.mapping.amounts import split_money
 from stream_recs.files.mapping.conventions import Conventions
 
 _NO_VALUE = ("n/a", "na", "#n/a", "nan", "null", "none", "-")
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
-_NUMERAL = re.compile(r"[-+]?(\d*|\d{1,3}([.,'\s]\d{3})+)([.,]\d+)?")
+_NUMERAL = re.compile(r"[-+]?(\d*|\d{1,3}([.,'\s]\d{3})+)([.,]\d+)?|[-+]?\d\.\d+[eE][-+]0\d")
 _CODE = re.compile(r"0\d+|\d{16,}")  # which a number would spoil
+_LETTERED_CODE = re.compile(r"[A-Z]{3}\d|\d+[A-Z]{3}")
 _KINDS = {bool: "true or false", int: "number", float: "number", str: "text", list: "list"}
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]\d+)?")
 
 
 class OtherColumns:
@@ -39,7 +43,7 @@ class OtherColumns:
         described = []
         taken = set(BUILT_IN)
         for column, cells in self.cells.items():
-            name = column.strip()
+            name = without_type(column).strip()
             while name.lower() in taken:
                 name += "_"
             try:
@@ -65,13 +69,22 @@ class OtherColumns:
             return str
         if all(text.lower() in _TRUTHS for text in texts):
             return lambda text: _TRUTHS[text.lower()]
-        if all(_NUMERAL.fullmatch(text) and not _CODE.fullmatch(text) for text in texts):
-            numerals = {text: str(self._conventions.number(text, point_is_usual=self.point_is_usual)) for text in texts}
+        amounts = _amounts(texts)
+        if all(_NUMERAL.fullmatch(amount) and not _CODE.fullmatch(amount) for amount in amounts.values()):
+            read = partial(self._conventions.number, point_is_usual=self.point_is_usual)
+            numerals = {text: str(read(amount)) for text, amount in amounts.items()}
             if all(map(_PLAIN_NUMBER.fullmatch, numerals.values())):
                 return lambda text: float(numerals[text]) if "." in numerals[text] else int(numerals[text])
         if any("|" in text for text in texts):
             return lambda text: [part.strip() for part in text.split("|") if part.strip()]
         return str
+
+
+def _amounts(texts: Collection[str]) -> dict[str, str]:
+    """Each text without its currency, if all have the same one and it is not part of a code such as ABC12."""
+    split = {text: split_money(text.replace("'-", "-")) for text in texts}  # exports write -1 as '-1
+    is_money = len({currency for _, currency in split.values()}) == 1 and not any(map(_LETTERED_CODE.match, texts))
+    return {text: str(amount) if is_money else text for text, (amount, _) in split.items()}
 
 
 def _kind_of(name: str, values: Collection[Value]) -> str:

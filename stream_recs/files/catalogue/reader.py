@@ -1,8 +1,7 @@
 """Reads a catalogue from any file that a log could be in."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,20 +11,25 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from stream_recs.api import readers, times
+from stream_recs.api import readers
 from stream_recs.api.catalogue_mapping import CatalogueOptions
-from stream_recs.api.events.validation import as_objects
+from stream_recs.api.events.validation import Column, as_objects
 from stream_recs.api.items import ITEM_FIELDS, Entry, check_entries
+from stream_recs.api.mapping import read_options
 from stream_recs.api.progress import Progress
 from stream_recs.api.type_names import plain
+from stream_recs.files.catalogue import fields
 from stream_recs.files.catalogue.attributes import OtherColumns
 from stream_recs.files.formats.blocks import Block, TableBlock
 from stream_recs.files.formats.files import Source, each_file, read_blocks
 from stream_recs.files.logs.watcher import Watcher
+from stream_recs.files.mapping import sources
 from stream_recs.files.mapping.conventions import Conventions
+from stream_recs.files.mapping.finder import Choice, Finder, Unmapped, listed, one_column, spelled, within
+from stream_recs.files.mapping.ids import cleaned_ids
 from stream_recs.files.mapping.names import CATALOGUE_COLUMNS, CATALOGUE_SECOND_CHOICES, COLUMNS
-from stream_recs.files.mapping.plan import Choice, Finder, Unmapped, listed, spelled, within
-from stream_recs.files.mapping.rows import chosen
+from stream_recs.files.mapping.row_rules import NO_RULES, Groups, RowRules
+from stream_recs.files.mapping.rows import Records, Rows, chosen, emptied
 
 _COLUMNS = ("item", *(name for name in ITEM_FIELDS if name not in ("data", "attributes")))
 _ABSENT = object()
@@ -69,7 +73,12 @@ class _File:
     """The entries and the rejected rows of one catalogue file."""
 
     def __init__(self, options: CatalogueOptions) -> None:
-        self._options = options
+        self._given = options
+        self._options = options  # with those of a known source
+        self._source = ""
+        self._rules = NO_RULES
+        self._groups = Groups()
+        self._skipped = 0
         self._conventions = Conventions(options, guessing=True)
         self._columns: dict[str, Choice] = {}
         self._other_columns = OtherColumns(self._conventions)
@@ -80,36 +89,71 @@ class _File:
 
     def read(self, file: Source, progress: Progress) -> "_File":
         """Reads the file. If a guess at its conventions proves wrong, returns a second reading, made without it."""
-        for block in read_blocks(file, self._options, self._header_names(), progress):
+        for block in read_blocks(file, self._given, self._header_names(), progress):
             self._read_block(block)
         if not self.entries and not self.rejected:
-            raise ValueError("is empty: it has no rows of items")
+            raise ValueError(
+                "has no row that passes the condition" if self._skipped else "is empty: it has no rows of items"
+            )
         for item, attributes in self._other_columns.attributes().items():
             _update(self.entries[item], {"attributes": attributes})
         corrections = self._conventions.corrections()
         if corrections:
-            return _File(msgspec.structs.replace(self._options, **corrections)).read(file, progress)
+            return _File(msgspec.structs.replace(self._given, **corrections)).read(file, progress)
         return self
 
     def _read_block(self, block: Block) -> None:
-        records = list(self._records(block))
-        for record in records:
+        if isinstance(block, TableBlock):
+            columns = self._choose(block.names, keyed=False)
+            rows = self._groups.filled(block, self._rules)
+            broken = dict(block.rejected)
+            records = _table_records(block, rows, columns, self._options.empty)
+        else:
+            objects, broken = as_objects(block.records)
+            if not objects:
+                return
+            columns = self._choose(list(dict.fromkeys(key for record in objects for key in record)), keyed=True)
+            rows = Records(objects)
+            records = [_object_record(record, columns, self._options.empty) for record in objects]
+        kept = self._kept(records, rows, broken)
+        for index in kept:
             with suppress(ValueError):
-                self.named.add(readers.read_id(record.get("item") if isinstance(record, dict) else None))
-        entries, causes = check_entries([self._converted(record) for record in records])
-        self.rejected += [(block.lines[index], cause) for index, cause in causes.items()]
+                self.named.add(readers.read_id(records[index].get("item")))
+
+        is_spaced = spelled(columns.get("categories", ())).endswith("_seq")
+        convert = partial(fields.converted, conventions=self._conventions, spaced_categories=is_spaced)
+        entries, causes = check_entries(
+            [ValueError(broken[at]) if at in broken else convert(records[at]) for at in kept]
+        )
+        self.rejected += [(block.lines[kept[index]], cause) for index, cause in causes.items()]
         for item, own in entries:
             _update(self.entries.setdefault(item, {}), own)
 
-        rows = [index for index in range(len(records)) if index not in causes]
-        for name, cells in self._other_cells(block):
+        good = [row for index, row in enumerate(kept) if index not in causes]
+        for name, cells in self._other_cells(block, rows):
             by_item = {
-                item: cells[row] for (item, _), row in zip(entries, rows, strict=True) if cells[row] is not _ABSENT
+                item: cells[row] for (item, _), row in zip(entries, good, strict=True) if cells[row] is not _ABSENT
             }
             if by_item:
                 self._other_columns.cells.setdefault(name, {}).update(by_item)
 
-    def _other_cells(self, block: Block) -> Iterator[tuple[str, list[object]]]:
+    def _kept(self, records: list[dict[str, Any]], rows: Rows, broken: Collection[int]) -> list[int]:
+        """The indexes of the rows that pass `where`. Notes in each record what its flags and conditions say."""
+        options = self._options
+        if all(fields.is_flag(record.get("published")) for record in records):  # and not a time
+            for record in records:
+                if not readers.is_absent(record.get("published")):
+                    record["flag"] = record.pop("published")
+        if options.unavailable_where:
+            for record, is_hidden in zip(records, self._rules.passing(options.unavailable_where, rows), strict=True):
+                record["is_shown"] = not is_hidden
+        passes = self._rules.passing(options.where, rows) if options.where else np.ones(len(records), bool)
+        passes[list(broken)] = True
+        self._skipped += int(np.count_nonzero(~passes))
+        kept: list[int] = np.flatnonzero(passes).tolist()
+        return kept
+
+    def _other_cells(self, block: Block, rows: Rows) -> Iterator[tuple[str, list[object]]]:
         """Each column that is to be an attribute, with its cells."""
         if not isinstance(block, TableBlock):
             objects, _ = as_objects(block.records)
@@ -118,16 +162,15 @@ class _File:
             return
         self._other_columns.point_is_usual = block.point_is_usual
         for name in self._other_names(block.names):
-            column = block.table.column(block.names.index(name))
-            if pa.types.is_string(column.type):
+            if pa.types.is_string(block.table.column(block.names.index(name)).type):
                 self._other_columns.untyped.add(name)
-            cells = column.to_pylist()
-            yield name, [_ABSENT if readers.is_absent(cell) or cell != cell else cell for cell in cells]  # or NaN
+            cells = _cells(block, rows, one_column(name))
+            yield name, [_ABSENT if cell is None else cell for cell in cells]
 
     def _other_names(self, names: Iterable[str]) -> Iterator[str]:
         """A column of users, as in a file of orders, has no place in a catalogue."""
-        fields = (choice for field, choice in self._columns.items() if not field.startswith("data "))
-        used = {path[0] for choice in fields for joined in choice for path in joined}
+        choices = (choice for field, choice in self._columns.items() if not field.startswith("data "))
+        used = {path[0] for choice in choices for joined in choice for path in joined}
         ignored = set(map(plain, self._options.ignore))
         for name in names:
             if name in used or name.isdecimal() or not name.strip():
@@ -142,59 +185,38 @@ class _File:
         """Says how each column was read."""
         chosen = ", ".join(f"{field} from {spelled(choice)}" for field, choice in self._columns.items())
         left_out = [f"not used: {', '.join(self._left_out)}"] if self._left_out else []
-        return [chosen, *self._other_columns.notes, *left_out]
+        if self._rules.choices:
+            chosen += f"; which are listed goes by {', '.join(map(spelled, self._rules.choices))}"
+        if self._skipped:
+            left_out.append(f"skipped: {self._skipped:,} by a condition")
+        return [f"{self._source}: {chosen}" if self._source else chosen, *self._other_columns.notes, *left_out]
 
     def _header_names(self) -> set[str]:
         """The column names by which a header is recognised: the usual ones, and those in the options."""
-        sources = [getattr(self._options, field) for field in _COLUMNS]
-        given = [plain(str(source)) for source in sources if source]
+        spellings = [getattr(self._options, field) for field in _COLUMNS]
+        given = [plain(str(spelling)) for spelling in spellings if spelling]
         named = [name for name in given if not name.isdecimal()]
-        return {*CATALOGUE_COLUMNS, *CATALOGUE_SECOND_CHOICES, *named}
-
-    def _records(self, block: Block) -> Iterator[object]:
-        """The block's rows under the catalogue's own field names. A `ValueError` stands for a bad row."""
-        if isinstance(block, TableBlock):
-            return self._table_records(block)
-        return self._object_records(block.records)
-
-    def _object_records(self, records: Sequence[object]) -> Iterator[object]:
-        objects, rejected = as_objects(records)
-        if not objects:
-            return
-        keys = dict.fromkeys(key for record in objects for key in record)
-        columns = self._choose(list(keys), keyed=True)
-        paths = {field: choice[0][0] for field, choice in columns.items()}
-        for index, record in enumerate(objects):
-            if index in rejected:
-                yield ValueError(rejected[index])
-            else:
-                yield {field: within(record, path) for field, path in paths.items() if path[0] in record}
-
-    def _table_records(self, block: TableBlock) -> Iterator[object]:
-        """The table's rows without their empty cells, so that those leave the stored fields as they are."""
-        cells = {}
-        for field, choice in self._choose(block.names, keyed=False).items():
-            values, codes = chosen(block, choice)
-            distinct = np.array([None if readers.is_absent(one) else one for one in values], object)
-            cells[field] = distinct[codes].tolist()
-            if any(pa.types.is_nested(block.table[joined[0][0]].type) for joined in choice):
-                cells[field] = block.table[choice[0][0][0]].to_pylist()
-        for index, row in enumerate(zip(*cells.values(), strict=True)):
-            record = {field: value for field, value in zip(cells, row, strict=True) if value is not None}
-            yield ValueError(block.rejected[index]) if index in block.rejected else record
+        return {*CATALOGUE_COLUMNS, *CATALOGUE_SECOND_CHOICES, *sources.header_names("catalogue"), *named}
 
     def _choose(self, names: Sequence[str], *, keyed: bool) -> dict[str, Choice]:
         """Chooses the column for each field that has one. Raises `Unmapped` if the item has none."""
         finder = Finder(names, keyed)
-        options = self._options
+        is_native = "item" in names
+        self._source, merged, _ = sources.recognise(
+            "catalogue", names, self._given.given, is_typed=False, is_native=is_native
+        )
+        options = self._options = read_options(CatalogueOptions, merged)
+        self._rules = RowRules.of(finder, options, self._given)
         columns = dict[str, Choice]()
         for field in _COLUMNS:
             source = getattr(options, field)
             span = _RANGE.fullmatch(str(source)) if field == "categories" else None
             if span:
                 columns |= self._category_columns(finder, range(int(span[1]), int(span[2]) + 1))
-            elif source is not None:
+            elif getattr(self._given, field) is not None:
                 columns[field] = finder.given(field, source)
+            elif source is not None:
+                columns[field] = finder.choice(source)
             elif keyed and "item" in names and field in names:
                 columns[field] = finder.choice(field)
             else:
@@ -203,7 +225,7 @@ class _File:
             columns["title"] = columns.pop("description")  # as in files of order lines
         columns["data"] = finder.choice("data")
         columns["attributes"] = finder.choice("attributes")
-        for name in options.ignore:
+        for name in self._given.ignore:
             finder.given("--ignore", name)
         for name in options.keep:
             columns[f"data {name}"] = finder.given("data", name)
@@ -222,30 +244,44 @@ class _File:
             raise Unmapped(f"--category-names has {len(labels)} names for {len(indexes)} columns")
         return {f"category {label.strip()}": mark for label, mark in zip(labels, marks, strict=True)}
 
-    def _converted(self, record: object) -> object:
-        """The record with its values in the catalogue's own forms, or a `ValueError` if one cannot be read."""
-        if not isinstance(record, dict):
-            return record
-        text = record.get("categories")
-        if isinstance(text, str):
-            separator = r"\|" if "|" in text else "[,;]"
-            record["categories"] = [name for name in re.split(separator, text) if name.strip()]
-        for field in ("data", "attributes", "vector"):
-            if isinstance(record.get(field), str):
-                with suppress(ValueError, RecursionError):
-                    record[field] = json.loads(record[field])
-        for field, value in list(record.items()):
-            kind, _, name = field.partition(" ")
-            try:
-                if field in ("published", "expires") and value is not None:
-                    record[field] = times.write_time(self._conventions.time(value))
-                elif field == "available" and re.fullmatch(r"-?\d+", str(value).strip()):  # units in stock
-                    record[field] = int(value) > 0
-                elif kind == "category":
-                    marked = [name] if readers.read_truth(value) else []
-                    record["categories"] = record.get("categories", []) + marked
-                elif name:
-                    record["data"] = (record.get("data") or {}) | {name: value}
-            except (ValueError, TypeError, OverflowError) as cause:
-                return ValueError(readers.complaint(field, value, cause))
-        return record
+
+def _object_record(
+    record: Mapping[str, object], columns: Mapping[str, Choice], empty: Mapping[str, str]
+) -> dict[str, Any]:
+    """Under the catalogue's own names. A key that is there with null removes its field."""
+    found = {}
+    for field, choice in columns.items():
+        values = [within(record, joined[0]) for joined in choice if joined[0][0] in record]
+        if values:
+            filled = emptied(Column(values, np.arange(len(values))), empty.get(field)).values
+            found[field] = next((value for value in filled if value is not None), None)
+    return found
+
+
+def _table_records(
+    block: TableBlock, rows: Rows, columns: Mapping[str, Choice], empty: Mapping[str, str]
+) -> list[dict[str, Any]]:
+    """The same, without the empty cells, so that those leave the stored fields as they are."""
+
+    def clean(field: str, column: Column) -> Column:
+        return emptied(
+            cleaned_ids(column, field, is_table=True) if field in ("item", "family") else column, empty.get(field)
+        )
+
+    cells = [_cells(block, rows, choice, partial(clean, field)) for field, choice in columns.items()]
+    return [
+        {field: cell for field, cell in zip(columns, row, strict=True) if cell is not None}
+        for row in zip(*cells, strict=True)
+    ]
+
+
+def _cells(
+    block: TableBlock, rows: Rows, choice: Choice, clean: Callable[[Column], Column] = lambda same: same
+) -> list[object]:
+    """With None for an empty one."""
+    first = block.table.column(block.names.index(choice[0][0][0]))
+    if pa.types.is_nested(first.type):
+        return list(first.to_pylist())
+    values, codes = chosen(rows, choice, clean=clean)
+    distinct = [None if readers.is_absent(value) else value for value in values]
+    return [distinct[code] for code in codes.tolist()]

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stream_recs.api.decoding import Undecodable
 from stream_recs.api.events.validation import Column, column_of
 from stream_recs.api.times import from_unix
 from stream_recs.arrays import Times
-from stream_recs.files.mapping.plan import Path
+from stream_recs.files.mapping.finder import Path
 
 _ISO = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
 
@@ -79,6 +81,20 @@ class TableBlock:
         except pa.ArrowInvalid:
             pass
         return None
+
+    def records(self) -> list[object]:
+        """The rows as JSON objects, in which a column such as `a.b` is nested."""
+        records: list[object] = []
+        for index, row in enumerate(self.table.to_pylist()):
+            record: dict[str, Any] = {}
+            for name, cell in row.items():
+                first, point, rest = name.partition(".")
+                if point and first not in row:
+                    record.setdefault(first, {})[rest] = cell
+                else:
+                    record[name] = cell
+            records.append(Undecodable(self.rejected[index], str(row)) if index in self.rejected else record)
+        return records
 
     def cells(self, indexes: Sequence[int]) -> list[list[str]]:
         """Some rows, as text."""

@@ -19,6 +19,7 @@ from stream_recs.api.errors import LogError
 from stream_recs.api.mapping import FormatOptions
 from stream_recs.api.progress import Progress
 from stream_recs.files.formats import json_text
+from stream_recs.files.formats.baskets import basket_blocks
 from stream_recs.files.formats.blocks import Block
 from stream_recs.files.formats.layout import HEAD_LINES, find_layout
 from stream_recs.files.formats.separated import table_blocks
@@ -34,7 +35,7 @@ _HEAD_CHARACTERS = 1 << 20
 _QUIET_SECONDS = 0.5  # a last line with no newline is whole if its file has not grown for this long
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_SUFFIXES = re.compile(r"(?i)|\.(csv|tsv|tab|txt|dat|data|log|json|jsonl|ndjson|parquet|gz|zst|xlsx?|\d+)")
+_SUFFIXES = re.compile(r"(?i)|\.(csv|tsv|tab|txt|dat|data|log|json|jsonl|ndjson|parquet|inter|item|gz|zst|xlsx?|\d+)")
 _NOT_DATA = re.compile(r"(?i)(^|/)[._]|(^|/)(readme|licen[cs]e)[^/]*$|\.rejects[-.][^/]*$")
 
 
@@ -155,6 +156,10 @@ def text_blocks(
         return iter(())
     if "\0" in start[:100] and start.count("\0", 0, 100) > 5:
         raise UnicodeDecodeError(options.encoding, b"", 0, 0, "")
+    if start.lstrip().startswith(("<?xml", "<rss", "<feed")):
+        raise ValueError("is XML: export it as CSV, tab-separated text or JSON")
+    if getattr(options, "baskets", None):
+        return basket_blocks(chain([start], texts), options.separator)
     if json_text.is_lines(head):
         return json_text.line_blocks(chain([start], texts))
     if json_text.is_document(head):

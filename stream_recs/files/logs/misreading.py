@@ -1,20 +1,35 @@
 """Signs that a log is being misread. Each is a note for the user, or an obstacle that names the flag it needs."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
+
+from stream_recs.api import readers
 from stream_recs.api.events import FIELDS, Checked, Events
 from stream_recs.api.times import SECOND
 from stream_recs.files.formats.blocks import Block, TableBlock
 from stream_recs.files.formats.layout import REJECT_COLUMNS
-from stream_recs.files.mapping.plan import Plan, Unmapped, check_complete, listed, spelled
+from stream_recs.files.mapping.finder import Choice, Unmapped, listed, spelled, within
+from stream_recs.files.mapping.plan import Plan, check_complete
 from stream_recs.files.mapping.translator import Span, Translator
 
 _SYSTEMATIC = 10  # rows; fewer with the same fault are just bad rows
 _SPREADSHEET_DAYS = (30_000 * SECOND, 60_000 * SECOND)  # the years 1982 to 2064, taken for seconds
 _PLACEHOLDERS = {"NULL", "null", "\\N", "NaN", "nan", "None", "NA", "N/A", "#N/A", "undefined"}
+_NO_USER = ("user: is missing", "user: is empty")
 _SHOWN = 8
+_COLUMNS_SHOWN = 150
+_SAMPLED_ROWS = 200
+_NAME_OF_TIME = re.compile(r"(?i)time|date|when|stamp|epoch|zeit|datum|fecha|(\b|_)(ts|at|on|day)$|(?-i:[a-z]At$)")
+_DATE = re.compile(
+    r"(?i)\d{1,4}[-/. ]+(\d\d?|[a-z]{3,9})[-/., ]+\d{1,4}\b.*|\d{4}-\d\d-\d\dT.*|[a-z]{3,9} \d\d?,? \d{4}\b.*"
+)
+_JSON_LIST = re.compile(r'\[\s*(".*"|[\d, ]*)\s*\]')
+_UNIX_TIME = re.compile(r"(1\d{9}|[89]\d{8})(\d{3}){0,3}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d")
 
 
 class Warnings:
@@ -28,10 +43,19 @@ class Warnings:
         self._is_table = False
         self.of_rejects = False
         self._placeholders: set[str] = set()
+        self._samples: dict[str, list[object]] = {}  # by column, its first values
+        self._unreadable = 0
+        self._userless = 0
+        self._scale_trouble: str | None = None
 
     def see(self, block: Block, checked: Checked) -> None:
+        if isinstance(block, TableBlock):
+            self._settle_decimal_mark(block)
+        self._unreadable += int(np.count_nonzero(checked.events.unreadable))
+        self._userless += sum(cause in _NO_USER for cause in checked.rejected.values())
         if self.first_row is not None:
             return
+        self._samples = _samples(block)
         self.first_line = block.lines[0]
         self._placeholders = _PLACEHOLDERS.intersection([*checked.events.user, *checked.events.item])
         if isinstance(block, TableBlock):
@@ -44,18 +68,54 @@ class Warnings:
             self.first_row = json.dumps(block.records[0], default=str)
             self.of_rejects = REJECT_COLUMNS[1] in self._names
 
+    def _settle_decimal_mark(self, block: TableBlock) -> None:
+        """Any column of numbers may show it."""
+        conventions = self._translator.conventions
+        if conventions.is_decimal_mark_open:
+            for name in set(block.names) - self._used():
+                for cells in (block.column((name,)).values, self._samples.get(name, [])):
+                    conventions.learn_decimal_mark(cells, point_is_usual=block.point_is_usual)
+
+    def rating_scale(self) -> str | None:
+        """The scale to read the log again with, if any. One that cannot be told becomes the obstacle."""
+        try:
+            return self._translator.ratings.scale()
+        except Unmapped as cause:
+            self._scale_trouble = str(cause)
+            return None
+
+    def _used(self) -> set[str]:
+        plans = self._translator.plans
+        choices = [choice for plan in plans for choice in (*dict(plan.columns).values(), *plan.rules.choices)]
+        return {".".join(path) for choice in choices for joined in choice for path in joined}
+
+    def _unused(self) -> list[str]:
+        used = {*self._used(), *REJECT_COLUMNS}
+        return [name for name in self._names if name not in used]
+
     def notes(self) -> list[str]:
         plans = [plan for plan, _ in self._translator.plans.most_common()]
         notes = [str(self._fullest(plans))] if plans else []
-        used = {".".join(path) for plan in plans for _, choice in plan.columns for joined in choice for path in joined}
-        unused = [name for name in self._names if name not in (*used, *REJECT_COLUMNS) and not name.isdecimal()]
+        unused = [name for name in self._unused() if not name.isdecimal()]
         if unused:
-            shown = [name[:40] for name in unused[:_SHOWN]]
-            if len(unused) > _SHOWN:
+            shown = [name[:40] for name in unused[:_COLUMNS_SHOWN]]
+            if len(unused) > _COLUMNS_SHOWN:
                 shown.append("...")
             notes.append(f"not used: {', '.join(shown)}")
+        if self._translator.options.rating_scale:
+            notes[0] += f", ratings from {self._translator.options.rating_scale}"
+        if +self._translator.skips:
+            notes.append(
+                f"skipped: {', '.join(f'{count:,} {cause}' for cause, count in (+self._translator.skips).items())}"
+            )
         if plans and not any("time" in dict(plan.columns) or "time" in plan.options.constant for plan in plans):
             notes[0] += ", no times"
+        if self._unreadable:
+            notes.append(
+                f"{self._unreadable:,} rows have a price, currency or list that is unreadable; the rest of each counts"
+            )
+        if self._userless >= _SYSTEMATIC or (self._userless and plans and "user" in plans[0].options.empty):
+            notes.append("rows with no user, such as guests' orders, are rejected; --skip-userless passes them over")
         if self._placeholders:
             notes.append(
                 f"{', '.join(sorted(self._placeholders))}: read as ids like any other; empty them if they mean none"
@@ -85,11 +145,17 @@ class Warnings:
         unknown = translator.unknown_types
         if max(unknown.values(), default=0) >= _SYSTEMATIC and (translator.foreign_types or 2 * unknown.total() > rows):
             return self._about_types()
-        if translator.high_ratings >= max(_SYSTEMATIC, rows / 10):
-            return (
-                f"{translator.high_ratings:,} of its ratings are above 5: pass their range, such as "
-                "--rating-scale 1-10, or a --type if they are no ratings"
-            )
+        listing = self._list_of_items(found.get("item", ()))
+        if listing:
+            return f"has a list of items in each cell of {listing!r}: pass --each {shlex.quote(listing)}"
+        if self._scale_trouble:
+            return self._scale_trouble
+        if fullest and "time" not in found and fullest.options.time is None and "time" not in fullest.options.constant:
+            for name in filter(self._looks_like_time, self._unused()):
+                return (
+                    f"has no column that is known for the time, but {name!r} looks like one: "
+                    f"pass --time {shlex.quote(name)}, or --time '' to take the rows as undated"
+                )
         low, high = _SPREADSHEET_DAYS
         in_range = len(events) and low < events.time.min() <= events.time.max() < high
         if in_range and self._is_table and not options.time_format:
@@ -97,6 +163,19 @@ class Warnings:
                 "its times may be a spreadsheet's days or Unix seconds: pass --time-format excel or --time-format unix"
             )
         return None
+
+    def _list_of_items(self, choice: Choice) -> str | None:
+        cells = self._samples.get(spelled(choice), [])
+        are_lists = self._is_table and cells and all(_JSON_LIST.fullmatch(str(cell)) for cell in cells)
+        return spelled(choice) if are_lists else None
+
+    def _looks_like_time(self, name: str) -> bool:
+        texts = [
+            str(readers.whole(cell)).strip() for cell in self._samples.get(name, ()) if not readers.is_absent(cell)
+        ]
+        may_be_unix = name.isdecimal() or _NAME_OF_TIME.search(name)
+        times = sum(bool(_DATE.fullmatch(text) or (may_be_unix and _UNIX_TIME.fullmatch(text))) for text in texts)
+        return 2 * times > len(texts)
 
     def _missing_keys(self, plan: Plan, events: Events) -> str | None:
         """The obstacle, if every JSON record lacks a key that the mapping needs. Only some lacking it is no fault."""
@@ -132,7 +211,15 @@ class Warnings:
     def _fullest(plans: list[Plan]) -> Plan:
         """The first plan, with the columns that only others have."""
         columns = {field: choice for plan in reversed(plans) for field, choice in plan.columns}
-        return Plan(plans[0].shape, tuple(columns.items()), plans[0].options)
+        return replace(plans[0], columns=tuple(columns.items()))
+
+
+def _samples(block: Block) -> dict[str, list[object]]:
+    if isinstance(block, TableBlock):
+        return dict(block.table.slice(0, _SAMPLED_ROWS).to_pydict())
+    records = block.records[:_SAMPLED_ROWS]
+    paths = {path for record in records for path in _paths(record)}
+    return {path: [within(record, path.split(".")) for record in records] for path in paths}
 
 
 def _paths(value: object, depth: int = 3) -> Iterator[str]:

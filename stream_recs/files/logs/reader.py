@@ -1,6 +1,7 @@
 """Reads a log, whole, into valid events and the rows that are not."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
@@ -18,14 +19,16 @@ from stream_recs.api.readers import complaint
 from stream_recs.api.settings import Settings
 from stream_recs.api.type_names import plain
 from stream_recs.arrays import Integers
-from stream_recs.files.formats.blocks import Block, RecordBlock
+from stream_recs.files.formats.blocks import Block, RecordBlock, TableBlock
 from stream_recs.files.formats.files import Source, each_file, read_blocks
 from stream_recs.files.logs.buffer import EventBuffer
 from stream_recs.files.logs.misreading import Warnings
 from stream_recs.files.logs.rejects import BadRows
 from stream_recs.files.logs.watcher import Watcher
+from stream_recs.files.mapping import sources
 from stream_recs.files.mapping.conventions import Conventions
-from stream_recs.files.mapping.names import COLUMNS, SECOND_CHOICES, SHAPES
+from stream_recs.files.mapping.finder import Unmapped
+from stream_recs.files.mapping.names import COLUMNS, SECOND_CHOICES
 from stream_recs.files.mapping.plan import check_complete, plan_for
 from stream_recs.files.mapping.translator import Span, Translator
 
@@ -69,6 +72,7 @@ class Log:
     first_row: str  # a digest of it, which is the same under any mapping
     first_line: int  # where that row starts
     of_rejects: bool
+    respelled: bool  # whether its users or items are other ids than version 0.1 made of them
     span: Span
     notes: list[str]  # the mapping that was chosen, then anything that looks odd
     obstacle: str | None  # why it should not be stored as it was read
@@ -84,6 +88,8 @@ def read_logs(
         if log.obstacle and storing:
             raise ValueError(f"{log.obstacle}. Nothing of it was stored")
         watcher.read(name, log.notes)
+        if not len(log.events) and not len(log.bad_rows):
+            watcher.gave_nothing(name)
         return log
 
     # A generator would hold each log in memory while it read the next.
@@ -110,6 +116,9 @@ def read_log(name: Path, file: Source, types: Collection[str], reading: Reading,
     if not rows:
         raise ValueError("is empty: it has no rows of events")
     corrections = translator.conventions.corrections()
+    scale = None if corrections else warnings.rating_scale()
+    if scale:
+        corrections["rating_scale"] = scale
     if corrections:
         del buffer
         mapping = msgspec.structs.replace(reading.mapping, **corrections)
@@ -125,6 +134,7 @@ def read_log(name: Path, file: Source, types: Collection[str], reading: Reading,
         first_row=xxh3_64_hexdigest(ascii(warnings.first_row).encode()),
         first_line=warnings.first_line,
         of_rejects=warnings.of_rejects,
+        respelled=translator.respelled,
         span=reading.span,
         notes=warnings.notes(),
         obstacle=warnings.obstacle(events, rows),
@@ -150,17 +160,26 @@ def report_bad_rows(log: Log, reading: Reading, watcher: Watcher, since: int = 0
 
 def header_names(options: MappingOptions) -> set[str]:
     """The plain names by which a header is recognised."""
-    sources = [getattr(options, name) for name in FIELDS]
-    given = {plain(str(source)) for source in sources if source}
-    shapes = {name for shape in SHAPES for names in shape.needs for name in names.split()}
-    return {*COLUMNS, *SECOND_CHOICES, *shapes, *(name for name in given if not name.isdecimal())}
+    spellings = [getattr(options, name) for name in FIELDS]
+    given = {plain(str(spelling)) for spelling in spellings if spelling}
+    return {*COLUMNS, *SECOND_CHOICES, *sources.header_names("log"), *(name for name in given if not name.isdecimal())}
 
 
 def check_block(block: Block, translator: Translator) -> tuple[Block, Checked]:
     """The events in a block, and the block with one row for each."""
+    if not isinstance(block, RecordBlock) and _holds_lists(block, translator):
+        block = RecordBlock(block.records(), block.lines)
     if isinstance(block, RecordBlock):
         records, origins = translator.expanded(block.records)
         return RecordBlock(records, [block.lines[origin] for origin in origins]), translator.records(records)
     plan = plan_for(block.names, translator.options, translator.types, keyed=False)
     check_complete(plan, block.names)
     return block, translator.rows(block, plan, block.rejected)
+
+
+def _holds_lists(block: TableBlock, translator: Translator) -> bool:
+    """Whether each row of a table may be several events."""
+    with suppress(Unmapped):
+        path = translator.list_path(tuple(block.names))
+        return any(name.partition(".")[0] == path[0] for name in block.names) if path else False
+    return False

@@ -40,6 +40,7 @@ def file_of(log: Log, *, as_new: bool) -> LogFile:
         heads=tuple(heads),
         first_row=log.first_row,
         first_event=xxh3_64_hexdigest(_digests(events[:1]).data) if starts_with_an_event else "",
+        respelled=log.respelled,
     )
 
 

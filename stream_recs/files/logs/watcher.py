@@ -13,6 +13,9 @@ class Watcher:
     def read(self, path: Path, notes: Sequence[str]) -> None:
         """The file has been read, in the way that the notes tell."""
 
+    def gave_nothing(self, path: Path) -> None:
+        """Every row of the file was skipped."""
+
     def applying(self, path: Path, done: int, total: int) -> None:
         """`done` of the events that were left have been applied."""
 

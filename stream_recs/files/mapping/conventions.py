@@ -1,12 +1,13 @@
 """Dates and numbers as people write them. What one value leaves open, the rest of its source may decide."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from stream_recs.api import times
 from stream_recs.api.mapping import TIME_FORMATS, FormatOptions
-from stream_recs.files.mapping.plan import Unmapped
+from stream_recs.files.mapping.amounts import split_money
+from stream_recs.files.mapping.finder import Unmapped
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _DATE = re.compile(
@@ -19,7 +20,11 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in ((".", ","), (",", "."))
 }
+_NUMERAL = re.compile(r"[-+]?(\d+|\d{1,3}([.,]\d{3})+)([.,]\d+)?")
+_GROUPED_ONCE = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SPACED = re.compile(r"(?<=\d)[\s'](?=\d{3}(?!\d))")
+_GO_TIME = re.compile(r"(\d{4}-\d\d-\d\d [\d:.]+) ?([+-]\d{4}) [-+\w]+( m=[-+][\d.]+)?")
+_NO_TIME = re.compile(r"000[01]-0[01]-0[01]([ T]00:00:00.*)?")  # as Go, .NET and MySQL write it
 _EXCEL_ZERO = datetime(1899, 12, 30)
 
 
@@ -34,6 +39,11 @@ class Question:
         self.given = given if given in answers else None
         self._shown: dict[str, str] = {}  # by answer, a value that shows it
         self._guessed: dict[str, str] = {}
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a value had to be guessed at, and none has shown the answer."""
+        return bool(self._guessed and not self._shown)
 
     def show(self, answer: str, text: str) -> str:
         """Notes that a value can be read in only one way. Returns the answer to read it by."""
@@ -78,6 +88,18 @@ class Conventions:
         found = {"time_format": self._order.correction(), "decimal": self._mark.correction()}
         return {option: answer for option, answer in found.items() if answer}
 
+    @property
+    def is_decimal_mark_open(self) -> bool:
+        return self._mark.is_open
+
+    def learn_decimal_mark(self, cells: Sequence[object], *, point_is_usual: bool) -> None:
+        """From a column that is not read otherwise, if it holds only numbers."""
+        texts = [str(split_money(cell)[0]).strip() for cell in cells if isinstance(cell, str) and cell.strip()]
+        if all(_NUMERAL.fullmatch(text) for text in texts):
+            for text in texts:
+                if not _GROUPED_ONCE.fullmatch(text):
+                    self.number(text, point_is_usual=point_is_usual)
+
     def number(self, value: object, *, point_is_usual: bool) -> object:
         """Text with its grouping taken out and a point for its decimal mark. Anything else is left as it is."""
         if not isinstance(value, str) or value.isdecimal():
@@ -103,6 +125,8 @@ class Conventions:
     def time(self, value: object) -> int:
         if isinstance(value, str):
             value = value.strip()
+            if _NO_TIME.fullmatch(value):
+                return 0
         if self._format == "excel" and not isinstance(value, bool):
             try:
                 days = float(str(value).replace(",", "."))
@@ -117,6 +141,9 @@ class Conventions:
         try:
             return times.read_time(value, self._zone)
         except ValueError:
+            from_go = _GO_TIME.fullmatch(str(value))
+            if from_go:
+                return times.read_time(from_go[1] + from_go[2])
             match = _DATE.fullmatch(value.lower()) if isinstance(value, str) else None
             if match:
                 return times.read_time(self._written(match), self._zone)

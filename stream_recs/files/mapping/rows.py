@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from stream_recs.api.events.validation import Column, column_of
-from stream_recs.api.readers import complaint, is_absent
+from stream_recs.api.readers import complaint, is_absent, read_number, whole
 from stream_recs.arrays import Mask, Times
-from stream_recs.files.mapping.plan import Choice, Path, within
+from stream_recs.files.mapping.finder import Choice, Path, within
 
 
 class Rows(Protocol):
@@ -50,24 +50,28 @@ def chosen(
     constant: object = None,
     joiner: str = " - ",
     is_empty: Callable[[object], bool] = is_absent,
+    clean: Callable[[Column], Column] = lambda same: same,
 ) -> Column:
-    """For each row the first alternative that is filled, or else the constant."""
+    """For each row the first alternative that is filled once it is `clean`, or else the constant."""
+
+    def joined(paths: Sequence[Path]) -> Column:
+        parts = [clean(rows.column(path)) for path in paths]
+        return parts[0] if len(parts) == 1 else clean(_joined(parts, joiner))
+
     if len(choice) == 1 and constant is None:
-        return _joined(rows, choice[0], joiner)
+        return joined(choice[0])
     found = Column([constant], np.zeros(len(rows), np.int64))
     for paths in reversed(choice):
-        column = _joined(rows, paths, joiner)
+        column = joined(paths)
         found = replaced(found, ~marks(column, is_empty), column)
     return found
 
 
-def _joined(rows: Rows, paths: Sequence[Path], joiner: str) -> Column:
-    if len(paths) == 1:
-        return rows.column(paths[0])
-    parts = [[column.values[code] for code in column.codes.tolist()] for column in map(rows.column, paths)]
+def _joined(columns: Sequence[Column], joiner: str) -> Column:
+    parts = [[column.values[code] for code in column.codes.tolist()] for column in columns]
     return column_of(
         [
-            None if any(map(is_absent, row)) else joiner.join(str(one).strip() for one in row)
+            None if any(map(is_absent, row)) else joiner.join(str(whole(one)).strip() for one in row)
             for row in zip(*parts, strict=True)
         ]
     )
@@ -95,3 +99,18 @@ def converted(column: Column, convert: Callable[[object], object], field: str) -
             return ValueError(complaint(field, value, cause))
 
     return Column(list(map(attempt, column.values)), column.codes)
+
+
+def emptied(column: Column, empty: str | None) -> Column:
+    """Without the values that stand for an empty cell. `empty` has `|` between them."""
+    if empty is None:
+        return column
+    spellings = {f"{one.strip().lower()}{end}" for one in empty.split("|") for end in ("", ".0")}
+    return Column([None if str(one).strip().lower() in spellings else one for one in column.values], column.codes)
+
+
+def number_or_nan(value: object) -> float:
+    try:
+        return read_number(value)
+    except ValueError:
+        return np.nan

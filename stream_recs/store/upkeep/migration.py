@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from stream_recs.api import times
 from stream_recs.api.rule import Rule
 from stream_recs.model.ratings import Rated
 from stream_recs.model.tables import Table
@@ -9,6 +10,7 @@ from stream_recs.model.tables.daily import daily_change
 from stream_recs.store.schema.keys import FORMAT
 from stream_recs.store.schema.state import StaleRead
 from stream_recs.store.shard import Shard
+from stream_recs.store.sources import UPGRADED
 from stream_recs.store.upkeep.rebuilding import Build
 from stream_recs.store.upkeep.recount import Recount
 
@@ -20,6 +22,8 @@ def migrate(shard: Shard) -> None:
             build = Build()
             if _set_if(shard, "format", "1", "building", build.mark):
                 _fill(shard, build)
+                if shard.index == 0:
+                    shard.first_positions([UPGRADED], str(times.now()))
                 _set_if(shard, "building", build.mark, "format", str(FORMAT))
 
 

@@ -79,9 +79,18 @@ class LiveCatalogue:
             self._published.extend(np.full(more, _LONG_AGO))
             self._expires.extend(np.full(more, NEVER))
             self._arrivals.extend(np.full(more, 0))
+            for item in range(len(view.items) - more, len(view.items)) if self.families else ():
+                self._join_own_family(view, view.items.names[item])
         for item, fields in self.follower.changes(view.state.catalogue, _RULES):
             self._take(item, fields)
+            self._join_own_family(view, fields["family"])
             self._arrivals.array[item] = view.home.items.numbers.get(view.items.names[item], 0)
+
+    def _join_own_family(self, view: View, name: str | None) -> None:
+        """An item with no entry whose id names a family is that product as a whole, as a log may have it."""
+        item = view.items.numbers.get(name or "")
+        if item is not None and item < len(self.listed) and not self.listed[item] and name in self.families:
+            self.families.put(item, name)
 
     def _take(self, item: int, fields: Mapping[str, Any]) -> None:
         values = {name.lower(): value for name, value in (fields["attributes"] or {}).items()}
