@@ -37,12 +37,12 @@ def test_from_a_file_to_a_recommendation(tmp_path):
 
 
 def test_rejected_rows_are_shown_and_give_status_3(tmp_path, store):
-    write_csv(tmp_path / "log.csv", [rate("amy", "a", 3), *[rate("amy", "b", 9)] * 50])
+    write_csv(tmp_path / "log.csv", [rate("amy", "a", 3), *[rate("amy", "b", "bad")] * 50])
     done = run("replay", "log.csv", "--json", **store)
     assert (done.returncode, json.loads(done.stdout)["rejected"]) == (3, 50)
     assert done.stderr.splitlines()[1:] == [
-        *(f"log.csv, line {line}: value: '9' must be from 0 to 5" for line in (3, 4, 5)),
-        "... and 47 more rows rejected for value: '9' must be from 0 to 5",
+        *(f"log.csv, line {line}: value: 'bad' is not a number" for line in (3, 4, 5)),
+        "... and 47 more rows rejected for value: 'bad' is not a number",
         "The rejected rows are in log.rejects.csv: correct them there, and pass that file with the same flags.",
     ]
     assert run("replay", "log.csv", **store).returncode == 0
