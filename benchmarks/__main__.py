@@ -1,6 +1,6 @@
 """`make bench`: the product and its peers, side by side in one run."""
 
-from benchmarks import ingest, kafka, neighbourhoods, queries, report
+from benchmarks import contrasts, ingest, kafka, load, neighbourhoods, queries, report
 from benchmarks.common import durable_redis
 
 with durable_redis() as redis:
@@ -8,8 +8,12 @@ with durable_redis() as redis:
     rows = [
         *ingest.compare(redis, baseline),
         *kafka.compare(redis, baseline),
+        *load.compare(redis),
         *queries.compare(redis),
         *neighbourhoods.compare(redis),
+        *contrasts.compare(redis),
     ]
-report.publish("speed", report.compared(rows))
-report.plot(rows)
+races = [row for row in rows if row.is_race]
+report.publish("speed", report.compared(races))
+report.publish("costs", report.compared([row for row in rows if not row.is_race]))
+report.plot(races)

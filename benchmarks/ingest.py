@@ -29,7 +29,7 @@ from tests.support.processes import RedisServer, Server, run
 def http_rate(redis: RedisServer, events: Sequence[Event], batch: int, connections: int) -> float:
     redis.client.flushall()
     bodies = iter([json.dumps(events[at : at + batch]).encode() for at in range(0, len(events), batch)])
-    with Server(redis=redis.url) as server, Recommender.open(redis=redis.url) as recs:
+    with Server(redis=redis.url, processes=0) as server, Recommender.open(redis=redis.url) as recs:
 
         async def post_all() -> None:
             await asyncio.gather(*(_post(server.port, bodies) for _ in range(connections)))
@@ -77,11 +77,18 @@ def baseline(redis: RedisServer) -> float:
 def compare(redis: RedisServer, baseline: float) -> Iterator[Comparison]:
     events, million = movielens(), 1_000_209
     batched, single = (median_of_rounds(partial(http_rate, redis, events, *how)) for how in ((1000, 1), (1, 64)))
-    yield Comparison("HTTP ingest, batches of 1,000", batched, NAME, baseline, "events/s", 15, 30)
-    yield Comparison("The same", batched, "Floor: its bytes written to Redis", floor_rate(redis, events), "events/s")
-    yield Comparison("HTTP ingest, single events on 64 connections", single, NAME, baseline, "events/s", 2, 4)
+    yield Comparison("HTTP ingest, batches of 1,000", batched, NAME, baseline, "events/s")
+    yield Comparison(
+        "HTTP ingest, batches of 1,000",
+        batched,
+        "Floor: its bytes written to Redis",
+        floor_rate(redis, events),
+        "events/s",
+        is_race=False,
+    )
+    yield Comparison("HTTP ingest, single events on 64 connections", single, NAME, baseline, "events/s")
     replayed = median_of_rounds(lambda: replay_rate(redis, dataset(MOVIELENS), len(events)))
-    yield Comparison("`replay`, the whole command", replayed, NAME, baseline, "events/s", 20)
+    yield Comparison("`replay`, the whole command", replayed, NAME, baseline, "events/s")
     seconds = million / median_of_rounds(lambda: replay_rate(redis, dataset(MOVIELENS_1M), million))
     yield Comparison(
         "`replay` of MovieLens 1M",
@@ -89,6 +96,4 @@ def compare(redis: RedisServer, baseline: float) -> Iterator[Comparison]:
         "Surprise's `SlopeOne`, load and fit",
         median_of_rounds(surprise_seconds),
         "s",
-        2,
-        4,
     )

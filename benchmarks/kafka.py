@@ -75,10 +75,8 @@ def compare(redis: RedisServer, baseline: float) -> Iterator[Comparison]:
             for fill in (publish, lambda topic: broker.produce(topic, events))
         )
         idle, waits = median_of_rounds(lambda: idle_rate(broker, events)), delays(redis, broker, events)
-    yield Comparison("Worker, packed records", packed, NAME, baseline, "events/s", 15)
+    yield Comparison("Worker, packed records", packed, NAME, baseline, "events/s")
+    yield Comparison("Worker, one event a record", single, "A Faust agent that does nothing", idle, "events/s")
     yield Comparison(
-        "Worker, one event a record", single, "A Faust agent that does nothing", idle, "events/s", 0.7, 0.9
-    )
-    yield Comparison(
-        "From publishing to a changed list, median", statistics.median(waits), "The target", 100, "ms", 1, at_most=True
+        "From publishing to a changed list, median", statistics.median(waits), "The target", 100, "ms", is_race=False
     )

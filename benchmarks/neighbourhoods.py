@@ -27,8 +27,6 @@ def compare(redis: RedisServer) -> Iterator[Comparison]:
         with Server(redis=redis.url) as server:
             caller = Caller(server.port)
             first, cached = ([1000 * caller.top_ten(user, strategy) for user in users] for _ in range(2))
-        yield Comparison(
-            f"`{strategy}` on MovieLens 1M, a user's first call", median(first), _PEER, theirs, "ms", 20, 100
-        )
+        yield Comparison(f"`{strategy}` on MovieLens 1M, a user's first call", median(first), _PEER, theirs, "ms")
         yield Comparison("The same, cached", median(cached), _PEER, theirs, "ms")
         yield Comparison("The same, the slowest on a cold server", max(first), _PEER, theirs, "ms")

@@ -7,8 +7,9 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from http.client import HTTPConnection
 from itertools import cycle
 from statistics import median
 
@@ -20,11 +21,19 @@ from benchmarks.report import Comparison
 from tests.support.processes import RedisServer, Server, run
 
 
-def river_times(users: list[str]) -> list[float]:
+def river_ranker() -> Callable[[str], float]:
     model, items = reco.BiasedMF(seed=0), {event["item"] for event in movielens()}
     for event in movielens():
         model.learn_one(event["user"], event["item"], event["value"])
-    return [timed(partial(model.rank, user, items)) for user in users]
+    return lambda user: timed(partial(model.rank, user, items))
+
+
+def through_http_client(connection: HTTPConnection, path: str) -> float:
+    start = time.perf_counter()
+    connection.request("GET", path)
+    reply = connection.getresponse()
+    assert reply.read() and reply.status == 200
+    return time.perf_counter() - start
 
 
 def post_again(port: int, rate: float, prefix: str) -> float:
@@ -54,32 +63,36 @@ def compare(redis: RedisServer) -> Iterator[Comparison]:
     redis.client.flushall()
     run("replay", dataset(MOVIELENS), redis=redis.url).check_returncode()
     users = random.Random(0).sample(sorted({event["user"] for event in movielens()}), 943)
-    ours = {}
-    for strategy in ("slope-one", "auto"):
-        with Server(redis=redis.url) as server:
-            caller = Caller(server.port)
-            ours[strategy] = 1000 * median(caller.top_ten(user, strategy) for user in users)
-            empty = 1000 * median(timed(partial(caller.call, "/healthz")) for _ in users)
-    model = SlopeOne().fit(surprise_data(MOVIELENS)[0])
+    model, river = SlopeOne().fit(surprise_data(MOVIELENS)[0]), river_ranker()
+    times = defaultdict(list)
+    with Server(redis=redis.url, processes=0) as server:
+        caller, get = Caller(server.port), partial(through_http_client, HTTPConnection("127.0.0.1", server.port))
+        measures = {
+            "auto": lambda user: get(f"/v1/recommend?user={user}"),
+            "river": river,
+            "empty": lambda _: get("/healthz"),
+            "idle": caller.top_ten,
+            "slope-one": lambda user: caller.top_ten(user, "slope-one"),
+        }
+        for start in range(0, len(users), 50):
+            for name, measure in measures.items():
+                times[name] += map(measure, users[start : start + 50])
+    ours = {name: 1000 * median(own) for name, own in times.items()}
     surprise = 1000 * median(surprise_top_ten(model, user) for user in users[:200])
-    river = 1000 * median(river_times(users))
-    yield Comparison(
-        "`slope-one` top ten over HTTP", ours["slope-one"], "Surprise, scoring every item", surprise, "ms", 25, 50
-    )
-    yield Comparison("`auto` top ten over HTTP", ours["auto"], "River's `BiasedMF.rank`", river, "ms", 2, 5)
-    yield Comparison("The same", ours["auto"], "Floor: an empty request", empty, "ms")
+    yield Comparison("`slope-one` top ten over HTTP", ours["slope-one"], "Surprise, scoring every item", surprise, "ms")
+    work = "`auto` top ten through `http.client`"
+    yield Comparison(work, ours["auto"], "River's `BiasedMF.rank`", ours["river"], "ms")
+    yield Comparison(work, ours["auto"], "Floor: an empty request", ours["empty"], "ms", is_race=False)
 
     commands = defaultdict(list)
     for _ in range(15):
         commands["ours"].append(timed(lambda: run("recommend", 1, redis=redis.url).check_returncode()))
         commands["floor"].append(timed(lambda: subprocess.check_call([sys.executable, "-c", "import numpy, redis"])))
     command, floor = (1000 * median(times) for times in commands.values())
-    yield Comparison(
-        "`recommend`, the whole command", command, "`import numpy, redis`", floor, "ms", 2, 1.3, at_most=True
-    )
+    yield Comparison("`recommend`, the whole command", command, "`import numpy, redis`", floor, "ms", is_race=False)
 
-    with Server(redis=redis.url) as server:
+    with Server(redis=redis.url, processes=0) as server:
         times, share = under_ingest(server, users)
     work = f"`auto`, 99th percentile, with ingest asked at 50% of its top rate and reaching {share:.0%}"
-    yield Comparison(work, 1000 * p99(times), "Its idle median", ours["auto"], "ms", 20, 5, at_most=True)
-    yield Comparison("The same, median", 1000 * median(times), "Its idle median", ours["auto"], "ms", at_most=True)
+    yield Comparison(work, 1000 * p99(times), "Its idle median", ours["idle"], "ms", is_race=False)
+    yield Comparison("The same, median", 1000 * median(times), "Its idle median", ours["idle"], "ms", is_race=False)

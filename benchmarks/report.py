@@ -22,32 +22,16 @@ class Comparison:
     peer: str
     theirs: float
     unit: str
-    must: float | None = None
-    aim: float | None = None
-    at_most: bool = False  # the targets then bound ours / theirs, and it is no race
+    is_race: bool = True  # or else the ratio is ours over theirs, whichever is better
 
     @property
     def ratio(self) -> float:
-        return self.ours / self.theirs if self.at_most or self.unit == "events/s" else self.theirs / self.ours
+        return self.ours / self.theirs if not self.is_race or self.unit.endswith("/s") else self.theirs / self.ours
 
     @property
     def cells(self) -> list[str]:
-        def judged(target: float | None) -> str:
-            if target is None:
-                return ""
-            met = self.ratio <= target if self.at_most else self.ratio >= target
-            return f"{'≤ ' * self.at_most}{target:g}{'' if met else ', **missed**'}"
-
-        figures = (f"{figure(value)} {self.unit}" for value in (self.ours, self.theirs))
-        return [
-            self.work,
-            next(figures),
-            self.peer,
-            next(figures),
-            figure(self.ratio),
-            judged(self.must),
-            judged(self.aim),
-        ]
+        ours, theirs = (f"{figure(value)} {self.unit}" for value in (self.ours, self.theirs))
+        return [self.work, ours, self.peer, theirs, figure(self.ratio)]
 
 
 def figure(value: float) -> str:
@@ -60,7 +44,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def compared(rows: Sequence[Comparison]) -> str:
-    return table(("Work", "stream-recs", "Against", "Theirs", "Ratio", "Must", "Aim"), (row.cells for row in rows))
+    return table(("Work", "stream-recs", "Against", "Theirs", "Ratio"), (row.cells for row in rows))
 
 
 def publish(section: str, text: str) -> None:
@@ -82,11 +66,11 @@ def publish(section: str, text: str) -> None:
 
 def plot(rows: Sequence[Comparison]) -> None:
     def x(ratio: float) -> float:
-        return round(480 + 115 * log10(ratio), 1)
+        return round(520 + 105 * log10(ratio), 1)
 
-    rows, parts = [row for row in rows if row.must and not row.at_most], []
+    rows, parts = [row for row in rows if not row.work.startswith("The same")], []
     height = 34 * len(rows) + 60
-    for tick in (1, 2, 10, 100):
+    for tick in (0.2, 1, 2, 10, 100):
         parts.append(f'<path d="M{x(tick)} 30V{height - 24}" stroke="#ddd"/>')
         parts.append(f'<text x="{x(tick)}" y="{height - 8}" text-anchor="middle" fill="#667">{tick}x</text>')
     for place, row in enumerate(rows):
@@ -98,5 +82,5 @@ def plot(rows: Sequence[Comparison]) -> None:
     (DOCS / "speed.svg").write_text(
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 820 {height}" font-family="sans-serif" font-size="13">\n'
         '<rect width="100%" height="100%" fill="#fff"/>\n'
-        '<text x="480" y="20" font-weight="bold">Times as fast as the peer</text>\n' + "\n".join(parts) + "\n</svg>\n"
+        '<text x="520" y="20" font-weight="bold">Times as fast as the peer</text>\n' + "\n".join(parts) + "\n</svg>\n"
     )

@@ -9,6 +9,8 @@ RUN pip install --no-cache-dir /source \
 
 USER 10001
 WORKDIR /home/recs
+# Fills Numba's cache, so that no container compiles as it starts.
+RUN python -c "import stream_recs.read.reader, stream_recs.arrays.kernels as kernels; kernels.compile_all()"
 EXPOSE 8000
 ENTRYPOINT ["stream-recs"]
 CMD ["serve", "--host", "0.0.0.0"]

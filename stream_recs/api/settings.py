@@ -49,7 +49,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     shards: Annotated[Shards | None, _is("Of a new or restored namespace. By default, one on each master.")] = None
     host: Annotated[str, _is("The address to listen on. For `serve`, any but loopback needs `api_key`.")] = "127.0.0.1"
     port: Annotated[Port, _is("The port of `serve`.")] = 8000
-    processes: Annotated[int, _is("How many processes share the port, each with a writer.", ge=1, le=64)] = 1
+    processes: Annotated[int, _is("How many share the port, each with a writer. 0 goes by the cores.", ge=0, le=64)] = 0
     api_key: Annotated[str | None, _is("Once it is set, requests need `Authorization: Bearer KEY`.")] = None
     events_key: Annotated[str | None, _is("A key that can only send events.")] = None
     browser_key: Annotated[str | None, _is("A key that can only ask for lists that name no user.")] = None

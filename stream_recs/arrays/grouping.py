@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from stream_recs.arrays import Array, Cells, Counts, Floats, Indexes, Integers, Mask, Scores
+from stream_recs.arrays.kernels import kernel
 
 Numbers = TypeVar("Numbers", Floats, Cells)
 
@@ -83,3 +84,50 @@ def top_indexes(scores: Scores, count: int) -> Indexes:
         lowest = np.partition(scores[indexes], -count)[-count]
         indexes = indexes[scores[indexes] >= lowest]
     return indexes[np.argsort(-scores[indexes], kind="stable")[:count]]
+
+
+def _plain_renumbered(values: Integers, limit: int) -> tuple[Integers, Indexes]:
+    values = values.astype(np.intp)
+    is_given = np.zeros(limit, bool)
+    is_given[values] = True
+    distinct = np.flatnonzero(is_given)
+    index = np.empty(limit, np.int32)
+    index[distinct] = np.arange(len(distinct))
+    return distinct, index.take(values)
+
+
+@kernel("int32[:] int64", _plain_renumbered)
+def renumbered(values: Integers, limit: int) -> tuple[Integers, Indexes]:
+    """The distinct values, all below `limit`, in rising order; and each value's index among them."""
+    is_given = np.zeros(limit, np.uint8)
+    for value in values:
+        is_given[value] = 1
+    distinct = np.empty(min(limit, len(values)) + 1, np.int64)
+    index = np.empty(limit, np.int32)
+    found = 0
+    for value in range(limit):
+        index[value] = found
+        distinct[found] = value
+        found += is_given[value]
+    return distinct[:found], index[values]
+
+
+def _plain_highest(is_wanted: Mask, values: Integers, count: int) -> Indexes:
+    indexes = is_wanted.nonzero()[0]
+    return indexes.take((-values.take(indexes)).argsort(kind="stable")[:count])
+
+
+@kernel("bool_[:] int64[:] int64", _plain_highest)
+def highest(is_wanted: Mask, values: Integers, count: int) -> Indexes:
+    """Of the marked indexes, the few with the highest values, in falling order. Of equal values, the earlier wins."""
+    best = np.empty(count + 1, np.int64)
+    found = 0
+    for index in range(len(values)):
+        if is_wanted[index]:
+            place = found
+            while place and values[index] > values[best[place - 1]]:
+                best[place] = best[place - 1]
+                place -= 1
+            best[place] = index
+            found = min(found + 1, count)
+    return best[:found]

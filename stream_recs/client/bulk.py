@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from stream_recs.api.queries import ListQuery
 from stream_recs.api.settings import Settings
+from stream_recs.arrays import kernels
 from stream_recs.client.recommender import Recommender
 from stream_recs.model.profiles import key_of_user
 from stream_recs.read.bulk import Row, rows_for
@@ -17,7 +18,7 @@ from stream_recs.read.reader import Reader
 from stream_recs.store.namespace import Namespace
 
 _ROWS_PER_BATCH = 2500
-_FEW_USERS = 2000  # for so few, other processes are not worth starting
+_FEW_USERS = 4000  # for so few, other processes are not worth starting
 _MOST_PROCESSES = 8
 _own_reader: list[Reader] = []  # in each of those processes
 
@@ -59,6 +60,7 @@ def rows_by_batch(recs: Recommender, query: ListQuery, batches: Sequence[Batch])
 
 def _start(settings: Settings) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    kernels.compile_all()
     _own_reader.append(Recommender.from_settings(settings).reader())
 
 

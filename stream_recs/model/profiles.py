@@ -1,18 +1,20 @@
 """Profiles: all that is kept of users. Every table is computed from them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from itertools import compress, pairwise
+from itertools import compress, pairwise, starmap
 from typing import Self
 
 import numpy as np
 from msgspec import Struct
 
+from stream_recs.api.rule import Rule
 from stream_recs.arrays import ItemNumbers, Mask, Owners
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.ledger import Ledger
+from stream_recs.model.ratings import Rated, Ratings
 from stream_recs.model.trails import NO_TRAILS, Trails
 
 UNNUMBERED = -1
@@ -42,6 +44,7 @@ class Profiles:
     event_ids: EventIds
     ledger: Ledger  # empty unless they were loaded for a write
     trails: Trails
+    ratings: Ratings | None = None  # of the facts, where `each` has worked them out
 
     def emptied(self, owners: Mask) -> Self:
         """Without the facts, event ids, ledgers and trails of the marked users."""
@@ -62,16 +65,20 @@ class Profiles:
         facts = self.facts.renumbered(renumber(self.facts.owner, self.facts.item))
         return replace(self, facts=facts, trails=self.trails.renumbered(renumber))
 
-    def each(self) -> Iterator[Self]:
-        """Each user's facts and showings by themselves, for a query."""
+    def each(self, rule: Rule, item_names: Sequence[str]) -> Iterator[Self]:
+        """Each user's facts, ratings and showings by themselves, for a query. Many are rated as fast as one."""
         owners = np.arange(len(self.keys) + 1)
         facts = replace(self.facts, key=key_of(np.zeros(1, np.int64), self.facts.item, self.facts.key & 0xFF))
+        ratings = Rated.of(self.facts, rule, item_names).ratings
         showings = self.trails.showings
-        fact_spans = pairwise(self.facts.owner.searchsorted(owners).tolist())
-        showing_spans = pairwise(showings["owner"].searchsorted(owners).tolist())
-        for key, person, own_facts, own_showings in zip(self.keys, self.people, fact_spans, showing_spans, strict=True):
-            trails = replace(NO_TRAILS, showings=showings[slice(*own_showings)])
-            yield type(self)([key], [person], facts[slice(*own_facts)], self.event_ids, self.ledger, trails)
+        spans = [
+            starmap(slice, pairwise(owner.searchsorted(owners).tolist()))
+            for owner in (self.facts.owner, ratings.owner, showings["owner"])
+        ]
+        ratings = replace(ratings, owner=np.zeros_like(ratings.owner))
+        for key, person, own_facts, entries, shown in zip(self.keys, self.people, *spans, strict=True):
+            trails = replace(NO_TRAILS, showings=showings[shown]) if shown.start < shown.stop else NO_TRAILS
+            yield type(self)([key], [person], facts[own_facts], self.event_ids, self.ledger, trails, ratings[entries])
 
     def holds_anything(self) -> list[bool]:
         """For each user, whether they have facts or a trail."""

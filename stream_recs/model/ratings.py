@@ -11,6 +11,7 @@ import numpy as np
 from stream_recs.api.rule import Rule
 from stream_recs.api.times import DAY
 from stream_recs.arrays import Floats, Hundredths, Indexes, Integers, ItemNumbers, Mask, Owners, Times
+from stream_recs.arrays.grouping import run_heads
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts, Kind, Word
 
@@ -44,7 +45,7 @@ class Ratings:
         return len(self.item)
 
     def __getitem__(self, which: Mask | Indexes | slice) -> Self:
-        return type(self)(*(getattr(self, column)[which] for column in self.__slots__))
+        return type(self)(*[getattr(self, column)[which] for column in self.__slots__])
 
     @property
     def key(self) -> Integers:
@@ -75,17 +76,38 @@ class Rated(NamedTuple):
         return cls(evidence, rate(evidence, rule, item_names))
 
 
-def differences(old: Ratings, new: Ratings, value: Callable[[Ratings], Integers]) -> tuple[Mask, Mask]:
-    """Marks the entries of `old` and of `new` that the other lacks, or holds with another `value`."""
-    gone = np.ones(len(old), bool)
-    come = np.ones(len(new), bool)
-    if len(old) and len(new):
-        before = old.key
-        after = new.key
-        index = np.minimum(after.searchsorted(before), len(new) - 1)
-        gone = (after[index] != before) | (value(new)[index] != value(old))
-        come[index[~gone]] = False
-    return gone, come
+class Matched(NamedTuple):
+    """Some users' old and new ratings, and the indexes of the entries that both have."""
+
+    old: Ratings
+    new: Ratings
+    in_old: Indexes
+    in_new: Indexes
+
+    @classmethod
+    def of(cls, old: Ratings, new: Ratings) -> Self:
+        """It relies on the keys being sorted: a stable sort merges two such runs in one pass."""
+        keys = np.concatenate([old.key, new.key])
+        order = keys.argsort(kind="stable")
+        seconds = np.flatnonzero(~run_heads(keys.take(order)))
+        return cls(old, new, order.take(seconds - 1), order.take(seconds) - len(old))
+
+    def differences(self, value: Callable[[Ratings], Integers]) -> tuple[Mask, Mask]:
+        """Marks the entries of `old` and of `new` that the other lacks, or holds with another `value`."""
+        gone = np.ones(len(self.old), bool)
+        come = np.ones(len(self.new), bool)
+        gone[self.in_old] = come[self.in_new] = value(self.old).take(self.in_old) != value(self.new).take(self.in_new)
+        return gone, come
+
+    def without_idle(self) -> Self:
+        """Without the entries that stay as they are outside the window, as most of a very long history do."""
+        if 2 * np.count_nonzero(self.old.in_window) >= len(self.old):
+            return self
+        gone, come = self.differences(lambda ratings: 1024 * ratings.turn + ratings.rating)  # each event adds a turn
+        gone[self.in_old] = come[self.in_new] = (gone | self.old.in_window)[self.in_old] | self.new.in_window[
+            self.in_new
+        ]
+        return self.of(self.old[gone.nonzero()[0]], self.new[come.nonzero()[0]])
 
 
 def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:

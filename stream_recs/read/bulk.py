@@ -20,7 +20,9 @@ def rows_for(reader: Reader, query: ListQuery, keys: Sequence[str], users: Seque
     """`keys` are of profiles in one shard, and `users` their names. Without those, only users with events get rows."""
     rows: list[Row] = []
     merged = []
-    for index, profile in enumerate(reader.view.refresh_with(keys).each()):
+    view = reader.view
+    (profiles,) = view.refresh_with(keys)
+    for index, profile in enumerate(profiles.each(view.rule, view.items.names)):
         (person,) = profile.people
         if users and person.into:
             merged.append(users[index])

@@ -4,7 +4,6 @@ import numpy as np
 
 from stream_recs.api import times
 from stream_recs.arrays import Floats, Indexes, ItemNumbers, Scores
-from stream_recs.arrays.grouping import weighted_sum
 from stream_recs.model.content.affinity import rated_affinities, with_taste
 from stream_recs.model.content.model import ContentModel
 from stream_recs.model.content.new_items import content_weight, new_items, promotions
@@ -12,7 +11,7 @@ from stream_recs.model.ratings import UNRATED
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Parts
 from stream_recs.read.history import History
-from stream_recs.read.related import Related
+from stream_recs.read.related import Related, shared_users
 from stream_recs.read.totals import totals_of
 from stream_recs.store.views.catalogue import catalogue_of, details
 from stream_recs.store.views.content import content_of
@@ -39,7 +38,7 @@ def content_scores(candidates: Candidates) -> Scores:
     """About 1 for an item whose nearest known items the user likes. It fades as the item gathers users of its own."""
     context = candidates.context
     scores = context.shared(content_model).scores(candidates.items, context.shared(_affinities))
-    return scores * content_weight(totals_of(context.view).users.take(candidates.items))
+    return scores * content_weight(totals_of(context.view).users[candidates.items])
 
 
 def content_parts(candidates: Candidates, indexes: Indexes) -> Parts:
@@ -68,7 +67,7 @@ def suitable(context: Context, items: ItemNumbers) -> ItemNumbers:
         return items
     model = context.shared(content_model)
     scores = model.scores(items, context.shared(_affinities))
-    return promotions(items, scores, model.total_weights(items), totals_of(context.view).users.take(items))
+    return promotions(items, scores, model.total_weights(items), totals_of(context.view).users[items])
 
 
 def has_namesake(context: Context, item: int) -> bool:
@@ -95,5 +94,4 @@ def _affinities(context: Context) -> Floats:
     related = context.shared(Related)
     is_rated = context.ratings.rating != UNRATED
     rated = rated_affinities(len(context.view.items), context.ratings.item[is_rated], history.stars[is_rated])
-    taste = weighted_sum(related.cosines[: len(history.liked)], related.recency)
-    return with_taste(rated, related.items, taste, _TASTE_WEIGHT)
+    return with_taste(rated, related.items, context.shared(shared_users), _TASTE_WEIGHT)

@@ -15,7 +15,7 @@ from stream_recs.arrays import ItemNumbers, Mask, Records
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts
 from stream_recs.model.profiles import UNNUMBERED
-from stream_recs.model.ratings import UNRATED, rate
+from stream_recs.model.ratings import UNRATED, Ratings, rate
 from stream_recs.model.trails import NO_TRAILS
 from stream_recs.read.conditions import Scope
 from stream_recs.store.views.catalogue import catalogue_of
@@ -51,18 +51,23 @@ class Context(_Sharing):
         facts: Facts,
         user_number: int = UNNUMBERED,
         showings: Records = NO_TRAILS.showings,
+        ratings: Ratings | None = None,
     ) -> None:
         super().__init__()
         self.view = view
         self.query = query
         self.facts = facts
-        self.evidence = Evidence(facts)
-        self.ratings = rate(self.evidence, view.rule, view.items.names)  # entry for entry with the evidence
+        self.ratings = rate(self.evidence, view.rule, view.items.names) if ratings is None else ratings
         self.user_number = user_number
         self.showings = showings
         self._source_id = query.item or (query.items[-1] if query.items else None)
         stands_beside = query.item or query.strategy == "similar"
         self.source = view.items.numbers.get(self._source_id or "") if stands_beside else None  # `similar`'s item
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Entry for entry with the ratings."""
+        return Evidence(self.facts)
 
     @cached_property
     def scope(self) -> Scope:

@@ -13,11 +13,11 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
 from stream_recs.api.errors import InputError
 from stream_recs.api.queries import ListQuery
 from stream_recs.arrays import Digests, Mask
-from stream_recs.arrays.digests import digests_of
 from stream_recs.arrays.grouping import among
 from stream_recs.store.views.view import View
 
@@ -39,7 +39,7 @@ class _Cursor(Struct, array_like=True):
 
 def packed_digests(items: Sequence[str]) -> bytes:
     """As `Origin.listed` holds them."""
-    return digests_of(items).view(np.uint8).reshape(-1, 8)[:, :_DIGEST_BYTES].tobytes()
+    return b"".join([xxh3_64_intdigest(item.encode()).to_bytes(8, "little")[:_DIGEST_BYTES] for item in items])
 
 
 def were_listed(query: ListQuery, digests: Digests) -> Mask:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ def every_item(context: Context) -> ItemNumbers:
     return np.arange(len(context.view.items))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Strategy:
     """A way to rank items. The pipeline adds the filters, ties, pages and explanations.
 
@@ -56,6 +57,7 @@ class Strategy:
     candidates: Callable[[Context], ItemNumbers] = every_item  # in rising order
     weights: Callable[[Context], Floats] | None = None  # one for each signal; by default, 1
     fallback: "Strategy | None" = None  # ranks the items that follow, if this one leaves the page short
+    prospects: Callable[[Candidates], Scores] | None = None  # if so, of many candidates the best by this come first
     support: Callable[[Context], Counts] | None = None  # by item number: the evidence that `min_support` asks for
     options: Sequence[str] = ()  # those that it reads of `k`, `shrinkage` and the other neighbour options
     needs_user: bool = True
@@ -65,6 +67,10 @@ class Strategy:
     variety: float = 0  # unless the query says
     promotes_new_items: bool = False
     heeds_impressions: bool = False
+
+    @cached_property
+    def cheap_signals(self) -> list[Signal]:
+        return [signal for signal in self.signals if not signal.is_costly]
 
 
 class Estimates(NamedTuple):

@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_recs.api.times import DAY, HOUR
+from stream_recs.arrays import Counts, Floats, Hundredths, Indexes, Integers, Mask, Times
+from stream_recs.arrays.grouping import highest
+from stream_recs.arrays.kernels import kernel
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.ratings import NEUTRAL, SCALE, UNRATED
 from stream_recs.read.context import Context
@@ -24,29 +27,56 @@ class History:
 
     def __init__(self, context: Context) -> None:
         ratings = context.ratings
-        dated_time = np.where(ratings.undated, 0, ratings.time)
-        now = max(context.view.derived(clock_of), int(dated_time.max(initial=0)))
-        age = np.where(ratings.undated, _UNDATED_AGE, now - ratings.time)
-        self.stars = ratings.rating / SCALE
-        self.is_liked = ratings.rating >= NEUTRAL
-        self.is_in_visit = age < _VISIT
-        self.lately = 1 / np.sqrt(1 + age / DAY)  # fades over weeks
-        self.just_now = np.exp2(age / -OCCASION)  # halves with each half hour
+        view = context.view
+        lots = lots_of(view).take(ratings.item)
+        age, self.stars, self.lately, order, merits, is_disliked = _described(
+            ratings.rating, ratings.time, ratings.undated, ratings.turn, lots, view.derived(clock_of)
+        )
+        is_liked = ratings.rating >= NEUTRAL
+        latest = highest(is_liked & ~ratings.undated, order, _LATEST_LIKES)
+        is_liked[latest] = False
+        others = highest(is_liked, merits, _LATEST_LIKES + _OTHER_LIKES - len(latest))
+        disliked = highest(is_disliked, order, _RECENT_DISLIKES)
+        self.entries = np.concatenate([latest, others.take((-order.take(others)).argsort()), disliked])
+        self.dislike_ranks = _ranks(disliked, order)
+        likes = len(latest) + len(others)
+        self.liked = self.entries[:likes]  # the latest first
+        self.disliked = self.entries[likes:]
+        # For each of `entries`, a factor that halves with each half hour. For the liked, what they count for.
+        self.just_now, self.recency, self.immediacy = _weights(self.entries, likes, age, self.stars, self.lately)
 
-        # The latest first. Earlier visits go by the half hour, and the items within one by lot.
-        when = np.where(self.is_in_visit, dated_time, dated_time - dated_time % OCCASION)
-        lots = lots_of(context.view).take(ratings.item)
-        within = np.where(self.is_in_visit, ratings.turn, lots)
-        order = np.lexsort((within, when))[::-1]
-        self.rank = np.argsort(order) + 1  # 1 for the latest
-        is_disliked = ~self.is_liked & (ratings.rating != UNRATED)
-        liked = order[self.is_liked[order]]
-        latest = min(int(np.count_nonzero(~ratings.undated[liked])), _LATEST_LIKES)
-        others = liked[latest:]
-        merits = (self.stars[others] - 2) * self.lately[others] * (1 + lots[others] / 2)
-        chosen = np.sort(np.argsort(-merits)[: _LATEST_LIKES + _OTHER_LIKES - latest])
-        self.liked = np.append(liked[:latest], others[chosen])
-        self.disliked = order[is_disliked[order]][:_RECENT_DISLIKES]
+
+@kernel("int64[:] int64[:] bool_[:] int64[:] float64[:] int64")
+def _described(
+    rating: Hundredths, time: Times, undated: Mask, turn: Integers, lots: Floats, clock: int
+) -> tuple[Times, Floats, Floats, Integers, Integers, Mask]:
+    """Each entry's age, stars and a factor that fades over weeks; its order and merit; and whether it is disliked.
+
+    The order is higher for a later one. Earlier visits go by the half hour, and the items within one by lot.
+    """
+    dated_time = time * ~undated
+    now = max(clock, dated_time.max()) if len(time) else clock
+    age = (now - time) * ~undated + _UNDATED_AGE * undated
+    lately = 1 / np.sqrt(1 + age / DAY)
+    within_visit = (1 << 62) + ((_VISIT - age) << 28) + (turn & ((1 << 28) - 1))
+    earlier = ((dated_time // OCCASION) << 32) + (lots * 2.0**32).astype(np.int64)
+    order = within_visit * (age < _VISIT) + earlier * (age >= _VISIT)
+    merits = ((rating - 2 * SCALE) * lately * (1 + lots / 2) * 2.0**48).astype(np.int64)
+    return age, rating / SCALE, lately, order, merits, (rating < NEUTRAL) & (rating != UNRATED)
+
+
+@kernel("int64[:] int64[:]")
+def _ranks(entries: Indexes, order: Integers) -> Floats:
+    """1 for the latest of all entries."""
+    return np.array([float((order >= order[entry]).sum()) for entry in entries])
+
+
+@kernel("int64[:] int64 int64[:] float64[:] float64[:]")
+def _weights(entries: Indexes, likes: int, age: Times, stars: Floats, lately: Floats) -> tuple[Floats, Floats, Floats]:
+    liked = entries[:likes]
+    over_weeks = lately[liked] * np.minimum(stars[liked] - 2.6, 0.8)
+    within_visit = 1 / np.arange(1, np.count_nonzero(age[liked] < _VISIT) + 1) ** 2
+    return np.exp2(age[entries] / -OCCASION), over_weeks, within_visit
 
 
 class UserFeatures(NamedTuple):
@@ -59,19 +89,23 @@ class UserFeatures(NamedTuple):
     niche: float = 0  # likes items that few others have
 
 
-def features_of(context: Context) -> UserFeatures:
+def features_of(context: Context) -> Floats:
+    """The `UserFeatures`, as an array."""
     history = context.shared(History)
     ratings = context.ratings
-    liked = history.liked
-    interest = float((history.stars[liked] - 3) @ history.just_now[liked])  # a glance adds 0.13, a purchase 1.33
+    raters = totals_of(context.view).raters[ratings.item.take(history.liked)]
+    return _features(history.liked, history.stars, history.just_now, ratings.undated, raters)
+
+
+@kernel("int64[:] float64[:] float64[:] bool_[:] int32[:]")
+def _features(liked: Indexes, stars: Floats, just_now: Floats, are_undated: Mask, raters: Counts) -> Floats:
+    items = max(len(stars), 1)
+    interest = ((stars[liked] - 3) * just_now[: len(liked)]).sum()  # a glance adds 0.13, a purchase 1.33
     visit = interest / (interest + 1)
-    undated = np.count_nonzero(ratings.undated) / max(len(ratings), 1) * (1 - visit)
+    undated = np.count_nonzero(are_undated) / items * (1 - visit)
     dated = 1 - undated
-    raters = totals_of(context.view).raters.take(ratings.item[liked]).clip(1)
-    return UserFeatures(
-        visit=visit,
-        back=dated - visit,
-        undated=undated,
-        short=dated / math.sqrt(max(len(ratings), 1)),
-        niche=dated * math.exp(-float(np.log(raters).sum()) / max(2 * len(liked), 1)),
+    rarity = math.exp(-np.log(np.maximum(raters, 1.0)).sum() / max(2 * len(liked), 1))
+    features = UserFeatures(
+        visit=visit, back=dated - visit, undated=undated, short=dated / math.sqrt(items), niche=dated * rarity
     )
+    return np.array(features)

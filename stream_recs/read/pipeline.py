@@ -8,18 +8,17 @@ from stream_recs.read.context import Context
 from stream_recs.read.definitions import Strategy
 from stream_recs.read.ranking import Ranking
 from stream_recs.read.stages.boosts import boosted_ceiling
-from stream_recs.read.stages.candidates import find_candidates, with_fallbacks
+from stream_recs.read.stages.candidates import find_candidates, in_tiers, with_fallbacks
 from stream_recs.read.stages.filters import apply_filters
 from stream_recs.read.stages.finalists import rescore_finalists
 from stream_recs.read.stages.page import Page, cut_page
 from stream_recs.read.stages.reranking import rerank
 from stream_recs.read.stages.score import score
-from stream_recs.read.stages.signals import compute_signals
 from stream_recs.read.stages.variety import pool_size
 
 
 def make_page(context: Context) -> tuple[Ranking, Page]:
-    """The page that the query asks for. A fallback is scored only if its items could change that."""
+    """The page that the query asks for. Further items are ranked only if they could change that."""
     for scored in rankings(context):
         ranking = rerank(context, scored)
         page = cut_page(context, ranking)
@@ -29,20 +28,20 @@ def make_page(context: Context) -> tuple[Ranking, Page]:
 
 
 def rankings(context: Context) -> Iterator[Ranking]:
-    """The strategy's ranking, and then the same followed by that of each fallback in turn."""
+    """The strategy's finalists; then the same followed by its other items, and by those of each fallback in turn."""
     ranking = Ranking()
     for strategy in with_fallbacks(context.strategy):
-        ranking = ranking.followed_by(_ranked_by(context, strategy, ranking))
-        if len(ranking) or not strategy.fallback:
-            yield ranking
+        for part in _ranked_by(context, strategy, ranking):
+            ranking = ranking.followed_by(part)
+            if len(ranking) or not strategy.fallback:
+                yield ranking
 
 
-def _ranked_by(context: Context, strategy: Strategy, ranked: Ranking) -> Ranking:
+def _ranked_by(context: Context, strategy: Strategy, ranked: Ranking) -> Iterator[Ranking]:
     candidates = find_candidates(context, strategy, ranked)
     candidates = apply_filters(strategy, candidates)
-    values = compute_signals(strategy, candidates)
-    scored = score(strategy, candidates, values)
-    return rescore_finalists(context, scored)
+    for tier in in_tiers(strategy, candidates):
+        yield from rescore_finalists(context, score(strategy, tier))
 
 
 def _is_settled(context: Context, scored: Ranking, ranking: Ranking, page: Page) -> bool:
@@ -50,4 +49,5 @@ def _is_settled(context: Context, scored: Ranking, ranking: Ranking, page: Page)
         return False
     ceiling = boosted_ceiling(context, scored.ceiling_of_followers)
     is_above = all(entry.score > ceiling for entry in page.entries)
-    return is_above and int(np.count_nonzero(ranking.scores > ceiling)) >= pool_size(context)
+    pool = pool_size(context)
+    return is_above and (not pool or int(np.count_nonzero(ranking.scores > ceiling)) >= pool)

@@ -12,6 +12,8 @@ from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Strategy
 
 _GAP = 0.01  # between a ranking and the one that follows it
+_NO_ITEMS = np.empty(0, np.intp)
+_NO_SCORES = np.empty(0)
 
 
 def just_below(score: float) -> float:
@@ -23,9 +25,8 @@ class Workings(NamedTuple):
 
     strategy: Strategy
     candidates: Candidates
-    values: Floats  # a row for each signal that was worked out
     weights: Floats
-    are_finalists: bool = False  # if so, only their leads over each other explain them
+    are_finalists: bool = False  # if so, they had the costly signals too, and only their leads explain them
 
 
 class Note(NamedTuple):
@@ -39,8 +40,8 @@ class Note(NamedTuple):
 class Ranking:
     """The items are in no order: the page takes those with the highest scores."""
 
-    items: ItemNumbers = field(default_factory=lambda: np.empty(0, np.intp))
-    scores: Scores = field(default_factory=lambda: np.empty(0))
+    items: ItemNumbers = field(default_factory=lambda: _NO_ITEMS)
+    scores: Scores = field(default_factory=lambda: _NO_SCORES)
     workings: tuple[Workings, ...] = ()
     notes: tuple[tuple[Note, ItemNumbers], ...] = ()  # each with the items that it is about
 
@@ -50,7 +51,7 @@ class Ranking:
     def only(self, kept: Mask | Indexes) -> Self:
         return replace(self, items=self.items[kept], scores=self.scores[kept])
 
-    def without(self, indexes: Sequence[int]) -> Self:
+    def without(self, indexes: Sequence[int] | Indexes) -> Self:
         return self.only(np.delete(np.arange(len(self)), indexes))
 
     def best(self, count: int, names: list[str]) -> Indexes:
@@ -58,9 +59,8 @@ class Ranking:
         if not count:
             return np.empty(0, np.intp)
         last_score = np.partition(self.scores, -count)[-count] if len(self) > count else -np.inf
-        leaders = sorted(self._keys(np.flatnonzero(self.scores > last_score), names))
-        tied = heapq.nsmallest(count - len(leaders), self._keys(np.flatnonzero(self.scores == last_score), names))
-        return np.array([index for _, _, index in leaders + tied], np.intp)
+        leaders = (self.scores >= last_score).nonzero()[0]
+        return np.array([index for _, _, index in heapq.nsmallest(count, list(self._keys(leaders, names)))], np.intp)
 
     def with_item_at(self, rank: int, item: int, names: list[str]) -> Self:
         """With one more item, which follows the best `rank` of these. Any that tie with those are lowered a little."""

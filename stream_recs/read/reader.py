@@ -1,8 +1,8 @@
 """Answers queries. Each sees the tables and its user's profile as of one commit."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -25,6 +25,7 @@ from stream_recs.api.queries import (
     WhyQuery,
 )
 from stream_recs.api.rule import Rule
+from stream_recs.arrays import kernels
 from stream_recs.model.profiles import Profiles
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.tables import Table
@@ -57,6 +58,7 @@ from stream_recs.store.views.view import View
 P = ParamSpec("P")
 T = TypeVar("T")
 _ATTEMPTS = 20
+_EVENTS_WORTH_COMPILING = 25_000
 _WARM_ROWS = 2000  # which fit in the cache
 
 
@@ -96,6 +98,19 @@ class Reader:
         self._view.most_facts = self.most_facts
         self._view.serves_many = self.most_facts < math.inf
         return self._view
+
+    @property
+    def is_worth_compiling(self) -> bool:
+        """Whether the store, as it was last seen, is more than a trial. Any thread may ask."""
+        return self._view is not None and self._view.state.events >= _EVENTS_WORTH_COMPILING
+
+    @contextmanager
+    def together(self, users: Collection[str]) -> Iterator[None]:
+        """Queries that are waiting already, for these users, may share one read of the store within this."""
+        with ExitStack() as stack:
+            with suppress(StaleRead, StoreError):  # each query then finds that by itself
+                stack.enter_context(self.view.reading_ahead(users))
+            yield
 
     @consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
@@ -229,15 +244,19 @@ class Reader:
         """Prepares what nearly every list needs: taste, content, and in a small catalogue the most used rows."""
         view = self.view
         view.refresh()
+        if self.is_worth_compiling:
+            kernels.compile_all()
+            view.refresh()
         self.has_small_catalogue = view.is_narrow
         if view.is_narrow:
-            items = np.argsort(-totals_of(view).raters)[: _WARM_ROWS // len(self.namespace.shards)]
+            items = np.argsort(-totals_of(view).raters)[:_WARM_ROWS]
             for start in range(0, len(items), DENSE_ROWS_AT_ONCE):
                 for table in (Table.PAIRS, Table.SEQUENCES):
                     view.matrix(table, items[start : start + DENSE_ROWS_AT_ONCE])
         for _ in taste.renewal(view):
             pass
         self.catch_up()
+        self.recommend(ListQuery(items=view.items.names[:1]))
 
     def renewal(self) -> Iterator[bool]:
         """Short steps that renew caches before they run out, so that no list waits for that. Each gives True."""

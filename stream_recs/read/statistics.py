@@ -22,6 +22,8 @@ def recent_births(candidates: Candidates) -> Times:
     """The candidates' `births_of`, which in a large catalogue may be a second old. A newer item is born now."""
     known = candidates.view.nearly_fresh(births_of)
     items = candidates.items
+    if len(known) == len(candidates.view.items):
+        return known.take(items)
     return np.where(items < len(known), known.take(items, mode="clip"), candidates.view.derived(clock_of))
 
 
@@ -33,10 +35,14 @@ def clock_of(view: View) -> int:
 def trends_of(view: View, items: ItemNumbers | None = None) -> Floats:
     """A row for each `Trend`: the recent users of these items, or of all."""
     numbers = view.derived(_trend_rows)
-    rows = view.dense(Table.TRENDS, numbers)
-    if items is not None:
-        rows = [row.take(items) for row in rows]
-    return trends.faded(numbers, rows, view.derived(clock_of))
+    cells, rows = view.dense_rows(Table.TRENDS, np.array(numbers))
+    return trends.faded(
+        numbers, cells, rows, view.derived(all_items) if items is None else items, view.derived(clock_of)
+    )
+
+
+def all_items(view: View) -> ItemNumbers:
+    return np.arange(len(view.items))
 
 
 def heat_of(view: View) -> Floats:
@@ -64,8 +70,8 @@ def recent_users(candidates: Candidates) -> Floats:
 def approval_of(view: View, items: ItemNumbers) -> Floats:
     """The logarithm of each item's fans, over those that an ordinary item with as many users has. 0 if untried."""
     totals = totals_of(view)
-    expected = totals.users.take(items) * view.nearly_fresh(_share_of_fans)
-    approval: Floats = np.log((totals.fans.take(items) + 1) / (expected + 1), dtype=np.float32)
+    expected = totals.users[items] * view.nearly_fresh(_share_of_fans)
+    approval: Floats = np.log((totals.fans[items] + 1) / (expected + 1), dtype=np.float32)
     return approval
 
 
@@ -113,24 +119,27 @@ def best_indexes(view: View, items: ItemNumbers, scores: Scores, count: int) -> 
     return np.argpartition(scores + 1e-9 * lots_of(view).take(items), -count)[-count:]
 
 
-def for_everyone(values: Callable[[Candidates], Scores]) -> Callable[[Candidates], Scores]:
+class for_everyone:
     """For a signal that is the same for every user. In a small catalogue it is then worked out once for each commit."""
 
-    def cached(candidates: Candidates) -> Scores:
-        view = candidates.view
-        if not view.is_narrow:
-            return values(candidates)
-        of_all = view.derived(_of_all_items)
-        if values not in of_all:
-            of_all[values] = values(candidates.context.shared(_all_items))
-        return of_all[values].take(candidates.items)
+    def __init__(self, values: Callable[[Candidates], Scores]) -> None:
+        self._values = values
 
-    return cached
+    def __call__(self, candidates: Candidates) -> Scores:
+        if not candidates.view.is_narrow:
+            return self._values(candidates)
+        return self.of_all_items(candidates.context).take(candidates.items)
+
+    def of_all_items(self, context: Context) -> Scores:
+        known = context.view.derived(known_for_everyone)
+        if self not in known:
+            known[self] = self._values(context.shared(_every_item))
+        return known[self]
 
 
-def _of_all_items(view: View) -> dict[object, Scores]:
+def known_for_everyone(view: View) -> dict[object, Scores]:
     return {}
 
 
-def _all_items(context: Context) -> Candidates:
-    return Candidates(context, np.arange(len(context.view.items)))
+def _every_item(context: Context) -> Candidates:
+    return Candidates(context, context.view.derived(all_items))

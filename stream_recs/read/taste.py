@@ -16,6 +16,7 @@ import numpy as np
 
 from stream_recs.arrays import Counts, Floats, Indexes, ItemNumbers
 from stream_recs.arrays.buffers import Growing
+from stream_recs.arrays.kernels import kernel
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.read.statistics import lots_of
@@ -54,7 +55,36 @@ def least_raters(view: View) -> int:
 
 
 def neighbourhoods(view: View, items: ItemNumbers) -> Neighbourhoods:
-    return view.lagging(_Cache, _SERVER_LAG if view.serves_many else LAG).of(items)
+    rows, neighbours, weights = _cache_of(view).of(items)
+    return Neighbourhoods(neighbours.take(rows, axis=0), weights.take(rows, axis=0))
+
+
+def predicted(view: View, items: ItemNumbers, strengths: Floats) -> Floats:
+    """For each item, the weighted sum of its neighbours' `strengths`, which are by item number."""
+    return _weighted_sums(*_cache_of(view).of(items), strengths)
+
+
+def _cache_of(view: View) -> "_Cache":
+    return view.lagging(_Cache, _SERVER_LAG if view.serves_many else LAG)
+
+
+def _plain_weighted_sums(rows: Indexes, neighbours: ItemNumbers, weights: Floats, strengths: Floats) -> Floats:
+    sums: Floats = np.einsum("ij,ij->i", strengths.take(neighbours.take(rows, axis=0)), weights.take(rows, axis=0))
+    return sums
+
+
+@kernel("int32[:] int32[:,:] float32[:,:] float32[:]", _plain_weighted_sums)
+def _weighted_sums(rows: Indexes, neighbours: ItemNumbers, weights: Floats, strengths: Floats) -> Floats:
+    sums = np.zeros(len(rows), np.float32)
+    for index in range(len(rows)):
+        own = neighbours[rows[index]]
+        own_weights = weights[rows[index]]
+        for at in range(0, NEIGHBOURS, 2):  # two at a time, since each addition waits for the last
+            sums[index] += (
+                strengths[np.uint32(own[at])] * own_weights[at]
+                + strengths[np.uint32(own[at + 1])] * own_weights[at + 1]
+            )
+    return sums
 
 
 def renewal(view: View) -> Iterator[None]:
@@ -70,16 +100,17 @@ class _Cache:
         self._neighbours = Growing(np.zeros((1, NEIGHBOURS), np.int32))
         self._weights = Growing(np.zeros((1, NEIGHBOURS), np.float32))
 
-    def of(self, items: ItemNumbers) -> Neighbourhoods:
+    def of(self, items: ItemNumbers) -> tuple[Indexes, ItemNumbers, Floats]:
+        """The items' rows; and in rows, all neighbours and their weights."""
         self._grow()
-        raters = totals_of(self._view).raters.take(items)
+        raters = totals_of(self._view).raters[items]
         growth = _SERVER_GROWTH if self._view.serves_many else _GROWTH
-        has_grown = raters > growth * self._raters.array.take(items)
-        due = items[has_grown & (raters >= self._view.nearly_fresh(least_raters))]
+        due = items[
+            raters > np.maximum(growth * self._raters.array.take(items), self._view.nearly_fresh(least_raters) - 1)
+        ]
         for start in range(0, len(due), _SOLVES_AT_ONCE):
             self._solve(due[start : start + _SOLVES_AT_ONCE])
-        rows = self._row.array.take(items)
-        return Neighbourhoods(self._neighbours.array.take(rows, axis=0), self._weights.array.take(rows, axis=0))
+        return self._row.array.take(items), self._neighbours.array, self._weights.array
 
     def fill(self) -> Iterator[None]:
         """Solves for all items, from one table of the counts among them."""

@@ -11,7 +11,7 @@ from stream_recs.store.views.view import View
 
 
 class Totals:
-    """Columns by item number."""
+    """Columns by item number. Index them with `[]`: they are strided, so `take` would first copy them whole."""
 
     def __init__(self, view: View) -> None:
         rows = dict(zip(Total, view.dense(Table.TOTALS, list(Total)), strict=True))

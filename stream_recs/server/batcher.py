@@ -1,6 +1,7 @@
 """Group commit: whatever arrives while one batch is being stored becomes the next."""
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -18,7 +19,9 @@ from stream_recs.server.writer import failed
 MAX_WAITING_BYTES = 128 << 20
 _BATCH_BYTES = 1 << 20
 _SMALL_BATCH_BYTES = 32 << 10
+_FEW_CALLERS = 4
 _MANY_CALLERS = 25
+_BUSY_SECONDS = 0.05  # from one commit to the next, while lists are waiting
 _SECONDS_PER_CALLER = 0.0003
 
 
@@ -28,7 +31,11 @@ class _Waiting(NamedTuple):
 
 
 class Batcher:
-    def __init__(self, store: Callable[[Sequence[Post]], list[Answer]]) -> None:
+    def __init__(
+        self, store: Callable[[Sequence[Post], bool], list[Answer]], lists_wait: Callable[[], bool] = bool
+    ) -> None:
+        """`store` is told whether the server is busy."""
+        self._lists_wait = lists_wait
         self._store = store
         self._waiting_bytes = 0
         self._waiting: SimpleQueue[_Waiting] = SimpleQueue()
@@ -50,24 +57,31 @@ class Batcher:
 
     def _drain(self) -> None:
         expected = 1
+        last_start = -math.inf
         while True:
-            batch = self._next_batch(expected)
+            lists_wait = self._lists_wait()
+            batch = self._next_batch(expected, last_start + _BUSY_SECONDS * lists_wait)
+            last_start = time.monotonic()
             found: Sequence[Answer | Exception]
             try:
-                found = self._store([waiting.post for waiting in batch])
+                found = self._store([waiting.post for waiting in batch], lists_wait or len(batch) > _FEW_CALLERS)
             except Exception as error:
                 found = [error] * len(batch)
             expected = len(batch) + self._waiting.qsize()
             hand_over([waiting.answer for waiting in batch], found)
 
-    def _next_batch(self, expected: int) -> list[_Waiting]:
+    def _next_batch(self, expected: int, not_before: float) -> list[_Waiting]:
         """Takes what is waiting. If only a few callers are `expected`, it waits a moment for them.
 
         Those who were just answered mostly call again at once, and a commit costs the same for one as for ten.
         Many callers are better taken in turns, one part being read while the other is stored.
+        A small batch also waits until `not_before`, since each commit costs every reader of the store some time.
         """
         batch = [self._waiting.get()]
         size = len(batch[0].post.body)
+        if size < _SMALL_BATCH_BYTES and not_before > time.monotonic():
+            time.sleep(max(not_before - time.monotonic(), 0))
+            expected = 1
         deadline = time.monotonic() + _SECONDS_PER_CALLER * expected
         with suppress(Empty):
             while size < _BATCH_BYTES:

@@ -226,11 +226,11 @@ class Handlers:
     def __init__(self, recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> None:
         self._recs = recs
         self._costly = costly
-        self._batcher = Batcher(writer.store)
         self._metrics = Metrics(recs, lambda: writer.pid)
 
         self._reader = recs.reader()
-        self._query_thread = WorkerThread("queries")
+        self._query_thread = WorkerThread("queries", together=self._reader.together)
+        self._batcher = Batcher(writer.store, lambda: self._query_thread.is_crowded)
         self._editor = recs.writer(WAIT_SECONDS)
         self._edit_thread = WorkerThread("changes", _EDIT_WAIT_SECONDS)
         self._dashboard_reader = recs.reader()

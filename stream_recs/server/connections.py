@@ -82,6 +82,23 @@ class Transfers:
 _transfers = Transfers()
 
 
+class _WholeReply:
+    """Sends a reply's head with its body. Uvicorn writes each by itself, which takes a tenth of a small call's time."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head: bytes | None = None
+        self.close = transport.close
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head is None and data.startswith(b"HTTP/1.1 20"):
+            self._head = data
+        else:
+            self._transport.writelines([self._head or b"", data])
+            self._head = b""
+
+
 class BoundedProtocol(HttpToolsProtocol):
     """Uvicorn's HTTP protocol, which by itself waits without end for a request to arrive or a reply to be read."""
 
@@ -118,6 +135,8 @@ class BoundedProtocol(HttpToolsProtocol):
             raise ConnectionAbortedError  # which stops the parser
         super().on_headers_complete()
         self._has_head = True
+        if self.scope["method"] != "HEAD" and self.scope["path"].startswith("/v1/"):
+            self.cycle.transport = _WholeReply(self.transport)  # type: ignore[assignment]
 
     def on_message_complete(self) -> None:
         self._received = 0

@@ -8,7 +8,7 @@ Costly queries go to another process.
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Hashable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -19,6 +19,7 @@ import msgspec
 from stream_recs.api import queries
 from stream_recs.api.errors import StoreError
 from stream_recs.api.settings import Settings
+from stream_recs.arrays import kernels
 from stream_recs.read.options import checked_query, each_list
 from stream_recs.read.reader import Reader
 from stream_recs.server import limits
@@ -32,7 +33,7 @@ _RENEWAL_SECONDS = 5  # between looks at the caches
 _ORDINARY_BYTES = 4 << 10
 _ORDINARY_ITEMS = 50
 _MEDIUM_ITEMS = 1500  # listed, passed over and given, together
-_MOST_FACTS = 20_000  # in a profile; any query about a larger one is costly
+_MOST_FACTS = 50_000  # in a profile; any query about a larger one is costly
 _EXPLAINED_ITEM_COST = 3  # an item with its explanation counts as this many
 _BOOST_COST = 5
 _MEDIUM_CAPPED_PAGES = 20
@@ -105,10 +106,10 @@ class Answerer:
             query = question.parsed(self._settings)
         cost = self._cost_of(query)
         if cost is not Cost.COSTLY:
-            group = getattr(query, "user", None) if cost is Cost.ORDINARY else cost
+            user = getattr(query, "user", None)
             with suppress(TooCostly):  # as its profile or its placement may turn out to be
-                async with self._turn((question.is_public, group)):
-                    return await self._query_thread.run(question.answer, self._reader, query)
+                async with self._turn((question.is_public, user if cost is Cost.ORDINARY else cost)):
+                    return await self._query_thread.run(question.answer, self._reader, query, user=user)
         if question.is_public:
             async with self._turn(Cost.COSTLY):
                 return await self._in_costly_process(question)
@@ -121,6 +122,8 @@ class Answerer:
         """Renews the reader's caches in time. Each step waits its turn among the queries."""
         while True:
             await asyncio.sleep(_RENEWAL_SECONDS)
+            if self._reader.is_worth_compiling and not kernels.are_compiled():
+                await asyncio.to_thread(kernels.compile_all)
             steps = self._reader.renewal()
             with suppress(StoreError):  # queries report it
                 while await self._query_thread.run(next, steps, False):
@@ -131,7 +134,7 @@ class Answerer:
         """Waits until no other query of the group is being answered."""
         turn = self._turns.setdefault(group, asyncio.Lock())
         try:
-            async with asyncio.timeout(WAIT_SECONDS):
+            async with asyncio.timeout(WAIT_SECONDS) if turn.locked() else nullcontext():
                 await turn.acquire()
         except TimeoutError:
             raise StoreError("too many queries are waiting, or Redis is slow to answer") from None

@@ -15,10 +15,10 @@ from functools import partial
 from multiprocessing import resource_tracker
 
 import uvicorn
-from starlette.applications import Starlette
+from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from stream_recs.api.errors import SettingsError, StoreError
+from stream_recs.api.errors import SettingsError, StoreError, StreamRecsError
 from stream_recs.api.settings import Settings
 from stream_recs.api.tokens import SHORTEST_SAFE_SECRET
 from stream_recs.client.recommender import Recommender
@@ -28,14 +28,20 @@ from stream_recs.server.access import Access
 from stream_recs.server.app import create_app
 from stream_recs.server.connections import BoundedProtocol
 from stream_recs.server.costly import CostlyProcess
+from stream_recs.server.sizing import default_processes
 from stream_recs.server.writer import WriterProcess
 from stream_recs.store.guard import LossDetector
 
 log = logging.getLogger("stream_recs.server")
 _STOP_SECONDS = 10  # for the requests in hand
+_STUCK_SECONDS = 30  # after which one of several processes is replaced
 
 
 class _Supervisor(Multiprocess):
+    def __init__(self, config: uvicorn.Config, listener: socket.socket, announce: Callable[[], None]) -> None:
+        super().__init__(config, [listener])
+        self._announce = announce
+
     def init_processes(self) -> None:
         """Starts the processes with Ctrl-C held back, since one that is still importing would print a traceback."""
         resource_tracker.ensure_running()  # starting it later would let Ctrl-C through again
@@ -44,6 +50,15 @@ class _Supervisor(Multiprocess):
             super().init_processes()
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        while not all(process.is_ready(1) for process in self.processes):
+            self.handle_signals()
+            if self.should_exit.wait(0.02):
+                return
+            if any(process.exitcode is not None for process in self.processes):
+                self.terminate_all()
+                self.join_all()
+                raise SettingsError("a server process could not start: the line above has the cause")
+        self._announce()
 
 
 def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> None:
@@ -72,6 +87,7 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
         server_header=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_STOP_SECONDS,
+        timeout_worker_healthcheck=_STUCK_SECONDS,
         ws="none",
     )
     url_host = f"[{host}]" if is_ipv6 else host
@@ -84,22 +100,20 @@ def serve(recs: Recommender, listening: Callable[[str], None] | None = None) -> 
         if listening:
             listening(url)
 
-    if settings.processes == 1:
+    processes = settings.processes or default_processes()
+    if processes == 1:
         with closing(WriterProcess(settings)) as writer, closing(CostlyProcess(settings)) as costly:
             server = uvicorn.Server(configure(_application(recs, writer, costly)))
             announce()
             server.run([listener])
         return
-    announce()
     with tempfile.TemporaryDirectory(prefix="stream-recs-metrics-") as folder:
         os.environ[SHARED_FOLDER] = folder
-        config = configure(
-            partial(_application_in_child, settings, os.getpid()), factory=True, workers=settings.processes
-        )
-        _Supervisor(config, [listener]).run()
+        config = configure(partial(_application_in_child, settings, os.getpid()), factory=True, workers=processes)
+        _Supervisor(config, listener, announce).run()
 
 
-def _application(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> Starlette:
+def _application(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> ASGIApp:
     import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
 
     sys.setswitchinterval(0.0002)  # or a busy event loop would keep the worker threads waiting for 5 ms
@@ -114,7 +128,7 @@ def _application(recs: Recommender, writer: WriterProcess, costly: CostlyProcess
     return application
 
 
-def _application_in_child(settings: Settings, parent: int) -> Starlette:
+def _application_in_child(settings: Settings, parent: int) -> ASGIApp:
     def end_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
@@ -123,4 +137,8 @@ def _application_in_child(settings: Settings, parent: int) -> Starlette:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # Uvicorn handles it by now
     start_logging()
     threading.Thread(target=end_with_parent, daemon=True).start()
-    return _application(Recommender.from_settings(settings), WriterProcess(settings), CostlyProcess(settings))
+    try:
+        return _application(Recommender.from_settings(settings), WriterProcess(settings), CostlyProcess(settings))
+    except StreamRecsError as error:
+        log.error("%s", error)
+        sys.exit(1)

@@ -1,10 +1,11 @@
 """Worker threads, which keep blocking calls off the event loop."""
 
 import asyncio
+import math
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
@@ -13,6 +14,11 @@ from stream_recs.api.errors import StoreError
 
 WAIT_SECONDS = 5  # for a turn, or for paused writes to resume; then 503
 MAX_WAITING = 1000
+_JOBS_AT_ONCE = 32
+_BUNCH_SECONDS = 0.01
+_CROWD = 3
+_CROWDED_SECONDS = 0.1
+Together = Callable[[Collection[str]], AbstractContextManager[object]]
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
@@ -21,6 +27,7 @@ class _Job(NamedTuple):
     work: Callable[[], object]
     deadline: float  # for the work to start, by `time.monotonic`
     future: asyncio.Future[Any]
+    user: str | None
 
 
 class WorkerThread:
@@ -29,30 +36,59 @@ class WorkerThread:
     It is a daemon thread, so a call that is stuck cannot keep the server from ending. A `ThreadPoolExecutor` would.
     """
 
-    def __init__(self, what: str, patience: float = WAIT_SECONDS) -> None:
+    def __init__(self, what: str, patience: float = WAIT_SECONDS, together: Together | None = None) -> None:
+        """Calls for several users that wait at once run within `together(users)`. Without it, each runs alone."""
         self._patience = patience
+        self._together = together
         self._refusal = f"too many {what} are waiting, or Redis is slow to answer"
         self._queue: SimpleQueue[_Job] = SimpleQueue()
+        self._crowded_at = -math.inf
         threading.Thread(target=self._work, name=what, daemon=True).start()
 
-    def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> asyncio.Future[T]:
+    @property
+    def is_crowded(self) -> bool:
+        """Whether several calls have just had to wait at once."""
+        return time.monotonic() - self._crowded_at < _CROWDED_SECONDS
+
+    def run(
+        self, work: Callable[[*Arguments], T], *arguments: *Arguments, user: str | None = None
+    ) -> asyncio.Future[T]:
         if self._queue.qsize() >= MAX_WAITING:
             raise StoreError(self._refusal)
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
-        self._queue.put(_Job(partial(work, *arguments), time.monotonic() + self._patience, future))
+        self._queue.put(_Job(partial(work, *arguments), time.monotonic() + self._patience, future, user))
         return future
 
     def _work(self) -> None:
         while True:
-            work, deadline, future = self._queue.get()
-            if future.cancelled():
-                continue
-            try:
-                result = work() if time.monotonic() < deadline else StoreError(self._refusal)
-            except Exception as error:
-                result = error
-            hand_over([future], [result])
+            jobs = [self._queue.get()]
+            while self._together and len(jobs) < _JOBS_AT_ONCE and not self._queue.empty():
+                jobs.append(self._queue.get())
+            if len(jobs) >= _CROWD:
+                self._crowded_at = time.monotonic()
+            users = {job.user for job in jobs if job.user and time.monotonic() < job.deadline}
+            with self._together(users) if self._together and len(users) > 1 else nullcontext():
+                self._run_all(jobs)
+
+    def _run_all(self, jobs: list[_Job]) -> None:
+        """Hands the results over in bunches, or the two threads would keep taking Python's lock in turn."""
+        done: dict[asyncio.Future[Any], object] = {}
+        due = time.monotonic() + _BUNCH_SECONDS
+        for job in jobs:
+            done[job.future] = self._result_of(job)
+            if job is jobs[-1] or time.monotonic() > due:
+                hand_over(list(done), list(done.values()))
+                done = {}
+                due = time.monotonic() + _BUNCH_SECONDS
+
+    def _result_of(self, job: _Job) -> object:
+        if job.future.cancelled() or time.monotonic() > job.deadline:
+            return StoreError(self._refusal)
+        try:
+            return job.work()
+        except Exception as error:
+            return error
 
 
 def hand_over(futures: Sequence[asyncio.Future[Any]], results: Sequence[object]) -> None:

@@ -22,7 +22,6 @@ from stream_recs.store.guard import LossDetector
 
 log = logging.getLogger("stream_recs.server")
 _END_SECONDS = 3
-_FEW_CALLERS = 4
 
 
 class Destination(Protocol):
@@ -49,7 +48,7 @@ class WriterProcess:
         self._guard = guard
         self._child.ask((self._settings, guard))
 
-    def store(self, posts: Sequence[Post]) -> list[Answer]:
+    def store(self, posts: Sequence[Post], is_busy: bool = False) -> list[Answer]:
         fate = Outcome.UNSENT
         try:
             if self._child.has_ended:
@@ -57,7 +56,7 @@ class WriterProcess:
                 self._start()
                 self.open(self._guard)
             fate = Outcome.IN_DOUBT
-            found: list[Answer] = self._child.ask(posts)
+            found: list[Answer] = self._child.ask((posts, is_busy))
             return found
         except (StreamRecsError, OSError) as error:
             self.close()
@@ -77,9 +76,10 @@ def _serve(channel: Channel) -> None:
         store = _destination(recs)
         gc.freeze()
         channel.send(None)
-        while posts := channel.receive():
+        while True:
+            posts, is_busy = channel.receive()
             try:
-                found = answers(posts, store)
+                found = answers(posts, store, is_busy)
             except Exception:
                 log.exception("storing a batch failed")
                 found = failed(posts, Outcome.IN_DOUBT, "storing failed: the server's log has the cause")
@@ -98,7 +98,7 @@ def _destination(recs: Recommender) -> Destination:
     return Forwarder(Publisher.from_settings(recs.settings), recs.writer(patience=0)).forward
 
 
-def answers(posts: Sequence[Post], store: Destination) -> list[Answer]:
+def answers(posts: Sequence[Post], store: Destination, is_busy: bool = False) -> list[Answer]:
     """Stores the live events of all the posts as one batch, and answers each post for its own."""
     records: list[object] = []
     spans: list[slice | Answer] = []
@@ -113,7 +113,7 @@ def answers(posts: Sequence[Post], store: Destination) -> list[Answer]:
         else:
             spans.append(slice(len(records), len(records) + len(own)))
             records += own
-    outcomes = store(records, len(posts) > _FEW_CALLERS) if records else Outcomes.unsent(0)
+    outcomes = store(records, is_busy) if records else Outcomes.unsent(0)
     return [outcomes.receipt(span.start, span.stop) if isinstance(span, slice) else span for span in spans]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -16,8 +17,10 @@ from stream_recs.model.tables.trends import WITNESSES
 from stream_recs.store.schema.blends import pack_blend
 from stream_recs.store.schema.keys import FORMAT, Keys
 from stream_recs.store.schema.ledgers import Archives, split
+from stream_recs.store.schema.patches import patch_of
 from stream_recs.store.schema.profiles import (
     pack_profiles,
+    versions_of,
 )
 from stream_recs.store.schema.results import StoredResults, increments
 from stream_recs.store.schema.state import State
@@ -40,7 +43,7 @@ class Loaded:
 
     state: State
     profiles: Profiles
-    versions: bytes
+    stored: Sequence[bytes]  # the profiles as Redis has them
     archives: Archives
 
 
@@ -67,7 +70,8 @@ def keys_of(commit: Commit, keys: Keys) -> list[str]:
 def arguments_of(commit: Commit, of_writer: Mapping[str, object]) -> list[bytes]:
     """`of_writer` has the fields of the header that say who commits, and what they know of the shard."""
     profiles, chunks = _pack_profiles_and_chunks(commit)
-    values = [*profiles, *chunks.values()]
+    patches = list(starmap(patch_of, zip(commit.loaded.stored, profiles, strict=True)))
+    values = [*(patch.text for patch in patches), *chunks.values()]
     entry, entry_size = journal.packed(commit.deltas)
     weights, precision = pack_blend(commit.blend) if commit.blend else (b"", b"")
     state = commit.loaded.state
@@ -82,6 +86,7 @@ def arguments_of(commit: Commit, of_writer: Mapping[str, object]) -> list[bytes]
         "identity": state.identity,
         "chunks": list(chunks),
         "sizes": [len(value) for value in values],
+        "kept": {str(index): patch.spans for index, patch in enumerate(patches, 1) if patch.spans},
         "moves": commit.moves,
         **_user_number_changes(commit),
         **_trail_changes(commit),
@@ -91,7 +96,7 @@ def arguments_of(commit: Commit, of_writer: Mapping[str, object]) -> list[bytes]
         "weights": weights,
         "counts": {counter: str(amount) for counter, amount in counts.items() if amount},
     }
-    return [msgspec.json.encode(header), entry, commit.loaded.versions, precision, b"".join(values)]
+    return [msgspec.json.encode(header), entry, versions_of(commit.loaded.stored), precision, b"".join(values)]
 
 
 def _pack_profiles_and_chunks(commit: Commit) -> tuple[list[bytes], dict[str, bytes]]:

@@ -16,7 +16,7 @@ from stream_recs.model.tables import Table
 from stream_recs.store.commits import Commit, Loaded, arguments_of, keys_of
 from stream_recs.store.connection.client import Connection, Unreachable
 from stream_recs.store.connection.leases import Leases
-from stream_recs.store.guard import LossDetector
+from stream_recs.store.guard import LossDetector, Seen
 from stream_recs.store.schema.first_times import FirstTimes
 from stream_recs.store.schema.items import Items
 from stream_recs.store.schema.keys import Keys
@@ -26,7 +26,6 @@ from stream_recs.store.schema.profiles import (
     decode_profiles,
     unpack_ledger,
     unpack_profiles,
-    versions_of,
 )
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.tables.rows import StoredTable
@@ -76,6 +75,7 @@ class Shard:
         self._renumbering = _Renumbering("", np.empty(0, np.int32))
         self._leases = Leases(connection)
         self._last_commit = ""
+        self._last_state: tuple[list[bytes], State] = ([], State())
 
     def load(self, keys: Sequence[str] = (), reach: Reach | None = None) -> Loaded:
         """Reads the state and some profiles, and catches `items` up. With a `reach`, also ledgers that far back."""
@@ -86,12 +86,12 @@ class Shard:
             packed = decode_profiles(stored)
             profiles = self._unpacked(keys, packed, state)
         if reach is None:
-            return Loaded(state, profiles, versions_of(stored), Archives())
+            return Loaded(state, profiles, stored, Archives())
         archives = self._archives(keys, packed, reach)
         ledger = unpack_ledger(packed, profiles.facts, self.items.names)
         if archives.read:
             ledger = Ledger.join([unpack_chunks(archives.read), ledger])
-        return Loaded(state, replace(profiles, ledger=ledger), versions_of(stored), archives)
+        return Loaded(state, replace(profiles, ledger=ledger), stored, archives)
 
     def peek(self, keys: Sequence[str]) -> Profiles:
         """Some profiles, leaving `items` as it is. Raises `StaleRead` if the items have been numbered anew."""
@@ -153,14 +153,24 @@ class Shard:
 
     def _load(self, keys: Sequence[str], *, checked: bool = True) -> tuple[State, list[bytes]]:
         """The state and the stored profiles, read as one. A missing profile is empty."""
-        seen = self._guard.seen(self.keys) if self._guard else None
+        seen = self.seen()
         meta, *parts = self.connection.script("load", [self.keys.meta, *map(self.keys.profile, keys)], [])
-        state = State.decode(meta)
-        if checked:
-            self._check_not_replaced(state)
-            if self._guard:
-                self._guard.check(self.connection, self.keys, state, seen)
+        state = self.checked_state(meta, seen) if checked else State.decode(meta)
         return state, [profile or b"" for part in parts for profile in part]
+
+    def seen(self) -> Seen | None:
+        return self._guard.seen(self.keys) if self._guard else None
+
+    def checked_state(self, meta: list[bytes], seen: Seen | None) -> State:
+        """`seen` is from before the hash was read. While that is unchanged, so is the very object."""
+        known_meta, state = self._last_state
+        if meta != known_meta:
+            state = State.decode(meta)
+            self._last_state = (meta, state)
+        self._check_not_replaced(state)
+        if self._guard:
+            self._guard.check(self.connection, self.keys, state, seen)
+        return state
 
     def _check_not_replaced(self, state: State) -> None:
         if state.replacing != self._replacing:
@@ -258,3 +268,18 @@ class Shard:
 
     def lease(self, key: str, *, wait: bool) -> AbstractContextManager[bool]:
         return self._leases.hold(key, wait=wait)
+
+
+def states_of(shards: Sequence[Shard]) -> list[State]:
+    """Reads the shards' states in one round trip, and catches their `items` up."""
+    if not shards:
+        return []
+    seen = [shard.seen() for shard in shards]
+    hashes = shards[0].connection.hashes([shard.keys.meta for shard in shards])
+    states = [shard.checked_state(meta, before) for shard, meta, before in zip(shards, hashes, seen, strict=True)]
+    for shard, state in zip(shards, states, strict=True):
+        shard.items.catch_up(state.items)
+    return [
+        state if state.numbering == shard.items.numbering else shard.load().state
+        for shard, state in zip(shards, states, strict=True)
+    ]

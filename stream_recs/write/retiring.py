@@ -28,6 +28,9 @@ class Sweeper:
         """Says whether none is due any more."""
         if latest_event // DAY <= self._swept_day:
             return True
+        if not any(one.shard.trails_older_than(latest_event - KEPT_FOR, 1) for one in shard_writers):
+            self._swept_day = min(latest_event, times.now()) // DAY
+            return True
         before = retirement_time(self._namespace)
         is_done = True
         for shard_writer in shard_writers:

@@ -18,7 +18,7 @@ from stream_recs.model.blend import Blend
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.history import features_of
 from stream_recs.read.stages.finalists import FINALISTS
-from stream_recs.read.stages.signals import compute_signals, values_of
+from stream_recs.read.stages.signals import values_of
 from stream_recs.read.statistics import best_indexes, clock_of
 from stream_recs.read.strategies.auto import IS_LEARNED, STARTING_WEIGHTS, STRATEGY, completed
 from stream_recs.store.schema.blends import unpack_blend, unpack_weights
@@ -107,9 +107,9 @@ def _trained_on(blend: Blend, context: Context, example: Example) -> tuple[Blend
     """The blend after this example, and whether it had an answer in its top ten before."""
     items = STRATEGY.candidates(context)
     candidates = Candidates(context, items[~among(items, context.ratings.item)])
-    features = np.array(features_of(context))
+    features = features_of(context)
     weights = features @ completed(blend.weights)
-    cheap = compute_signals(STRATEGY, candidates)
+    cheap = values_of(STRATEGY.cheap_signals, candidates)
     scores = weighted_sum(cheap, weights[: len(cheap)])
     best = np.sort(best_indexes(context.view, candidates.items, scores, FINALISTS))
     finalists = Candidates(context, candidates.items[best])

@@ -10,7 +10,7 @@ import pytest
 from stream_recs import Recommender
 from stream_recs.api.queries import ListQuery
 from stream_recs.read import taste
-from stream_recs.read.history import features_of
+from stream_recs.read.history import UserFeatures, features_of
 from stream_recs.read.stages.profile import load_context
 from tests.read.test_auto import names, stream
 from tests.support.logs import START, write_csv
@@ -55,7 +55,7 @@ def overlap(one, other):
 
 def test_the_occasions(shop, open_new, tmp_path):
     def features(recs, **options):
-        return features_of(load_context(recs.reader().view, ListQuery(**options)))
+        return UserFeatures(*features_of(load_context(recs.reader().view, ListQuery(**options))))
 
     assert features(shop, events=regular()).back > 0.99
     assert features(shop, events=regular(days_ago=0)).visit > 0.8

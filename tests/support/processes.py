@@ -130,9 +130,10 @@ class Client:
 
 
 class Server(Client):
-    """`stream-recs serve` on a free port, with a client for it."""
+    """`stream-recs serve` on a free port, with a client for it. One process starts sooner than the default, 0."""
 
-    def __init__(self, *arguments, cwd=None, **settings):
+    def __init__(self, *arguments, cwd=None, processes=1, **settings):
+        settings |= {"processes": processes} if processes else {}
         command = [*COMMAND, *(arguments or ["serve"]), "--port", "0"]
         self.process = subprocess.Popen(
             command, env=environment(**settings), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True

@@ -5,7 +5,7 @@ from enum import StrEnum
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import UserNumbers
 from stream_recs.model.profiles import Profiles
-from stream_recs.model.ratings import Rated
+from stream_recs.model.ratings import Matched, Rated
 from stream_recs.model.tables.attention import attention_change
 from stream_recs.model.tables.daily import daily_change
 from stream_recs.model.tables.pairs import pair_change
@@ -34,15 +34,15 @@ class Table(StrEnum):
 
 def deltas(before: Rated, after: Rated, user_numbers: UserNumbers) -> dict[Table, Delta]:
     """The change to each table when some users' profiles go from one state to another."""
-    old = before.ratings
-    new = after.ratings
+    whole = Matched.of(before.ratings, after.ratings)
+    matched = whole.without_idle()
     return {
-        Table.PAIRS: pair_change(old, new),
-        Table.TOTALS: total_change(old, new),
-        Table.SEQUENCES: sequence_change(old, new),
-        Table.TRENDS: trend_change(old, new),
-        Table.RATERS: rater_change(old, new, user_numbers),
-        Table.DAILY: daily_change(before, after),
+        Table.PAIRS: pair_change(matched),
+        Table.TOTALS: total_change(matched),
+        Table.SEQUENCES: sequence_change(matched),
+        Table.TRENDS: trend_change(matched),
+        Table.RATERS: rater_change(matched, user_numbers),
+        Table.DAILY: daily_change(before.evidence, after.evidence, whole),
     }
 
 

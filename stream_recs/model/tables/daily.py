@@ -12,7 +12,7 @@ from stream_recs.arrays import Integers, ItemNumbers, Mask
 from stream_recs.arrays.grouping import run_heads, sorted_order
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Kind, Word, kind_of, word_of
-from stream_recs.model.ratings import Rated, differences
+from stream_recs.model.ratings import Matched
 from stream_recs.model.tables.sparse import Delta, pack
 
 _TYPES_PER_DAY = 256  # a type's number is that of its `Kind`; a `Word` counts back from the end
@@ -20,10 +20,10 @@ _COUNTED_AS = np.arange(Kind.UNDATED)
 _COUNTED_AS[[Kind.GIFT, Kind.ABANDONED]] = [Kind.PURCHASE, Kind.SKIP]
 
 
-def daily_change(old: Rated, new: Rated) -> Delta:
-    gone, come = differences(old.ratings, new.ratings, lambda ratings: ratings.turn)  # which every event raises
-    old_rows, old_items = _cells(old.evidence, gone)
-    new_rows, new_items = _cells(new.evidence, come)
+def daily_change(old: Evidence, new: Evidence, matched: Matched) -> Delta:
+    gone, come = matched.differences(lambda ratings: ratings.turn)  # which every event raises
+    old_rows, old_items = _cells(old, gone)
+    new_rows, new_items = _cells(new, come)
     signs = np.repeat([-1, 1], [len(old_rows), len(new_rows)])
     return Delta.of_cells(np.append(old_rows, new_rows), np.append(old_items, new_items), pack(signs, 0))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_recs.arrays import Cells, Indexes, ItemNumbers, Mask
-from stream_recs.model.ratings import UNRATED, Ratings, differences
+from stream_recs.model.ratings import UNRATED, Matched, Ratings
 from stream_recs.model.tables.sparse import Delta, Rows, pack
 
 
@@ -31,7 +31,7 @@ class _Side(NamedTuple):
         return Rows.of(row_of_term[self.term[keep]], self.item[keep], self.cell[keep], row_of_term[-1] + 1)
 
 
-def pair_change(old: Ratings, new: Ratings) -> Delta:
+def pair_change(matched: Matched) -> Delta:
     """The change to the pair table when some users' ratings go from `old` to `new`.
 
     With K the entries kept, A those added and R those removed: (K+A)² - (K+R)² = A² - R² + K(A-R) + (A-R)K.
@@ -39,7 +39,8 @@ def pair_change(old: Ratings, new: Ratings) -> Delta:
     An entry is (1, r) on the left and (1, -r) on the right. Their product is (1, r[j] - r[i]), a pair's
     count and sum at once: the part r[j]·r[i] falls off the top of the 64 bits.
     """
-    gone, come = differences(old, new, lambda ratings: np.where(ratings.in_window, ratings.rating, UNRATED))
+    old, new, *_ = matched
+    gone, come = matched.differences(lambda ratings: np.where(ratings.in_window, ratings.rating, UNRATED))
     kept = _Entries(new, new.in_window & ~come)
     added = _Entries(new, new.in_window & come)
     removed = _Entries(old, old.in_window & gone)

@@ -3,12 +3,13 @@
 import numpy as np
 
 from stream_recs.arrays import UserNumbers
-from stream_recs.model.ratings import Ratings, differences
+from stream_recs.model.ratings import Matched
 from stream_recs.model.tables.sparse import Delta, pack
 
 
-def rater_change(old: Ratings, new: Ratings, user_numbers: UserNumbers) -> Delta:
-    gone, come = differences(old, new, lambda ratings: np.where(ratings.in_window, ratings.deeds, -1))
+def rater_change(matched: Matched, user_numbers: UserNumbers) -> Delta:
+    old, new, *_ = matched
+    gone, come = matched.differences(lambda ratings: np.where(ratings.in_window, ratings.deeds, -1))
     gone = gone & old.in_window
     come = come & new.in_window
     sign = np.repeat([-1, 1], [np.count_nonzero(gone), np.count_nonzero(come)])

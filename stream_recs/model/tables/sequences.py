@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_recs.arrays import Counts, Indexes, Integers, ItemNumbers
+from stream_recs.arrays import Counts, Indexes, Integers, ItemNumbers, Mask
 from stream_recs.arrays.grouping import indexes_in_runs, offsets, run_heads
-from stream_recs.model.ratings import Ratings
+from stream_recs.model.ratings import Matched, Ratings
 from stream_recs.model.tables.sparse import Delta, Rows, pack
 
 REACH = 6
@@ -19,15 +19,16 @@ _FIRST = -1
 _OUTSIDE_WINDOW = -2
 
 
-def sequence_change(old: Ratings, new: Ratings) -> Delta:
+def sequence_change(matched: Matched) -> Delta:
     """The change to the sequence table when some users' ratings go from `old` to `new`.
 
     Only an entry whose predecessors within reach have changed takes its steps out and puts them in again.
     """
-    before = _Sequence(old)
-    after = _Sequence(new)
-    removed = before.steps(before.differs_from(after), sign=-1)
-    added = after.steps(after.differs_from(before), sign=1)
+    before = _Sequence(matched.old)
+    after = _Sequence(matched.new)
+    gone, come = matched.differences(lambda ratings: (before if ratings is matched.old else after).previous)
+    removed = before.steps(before.within_reach_of(gone), sign=-1)
+    added = after.steps(after.within_reach_of(come), sign=1)
     item = np.concatenate([removed.item, added.item])
     count = np.concatenate([removed.predecessors, added.predecessors])
     earlier = np.concatenate([removed.earlier_item, added.earlier_item])
@@ -54,19 +55,15 @@ class _Sequence:
 
     def __init__(self, ratings: Ratings) -> None:
         order = ratings.in_time_order()
-        self._key = ratings.key
         self._item = ratings.item[order]
         self._order = order
         self._depth = np.minimum(indexes_in_runs(run_heads(ratings.owner[order])), REACH)
-        self._previous = np.full(len(ratings), _OUTSIDE_WINDOW)  # by entry: the item before it
-        self._previous[order] = np.where(self._depth, np.roll(self._item, 1), _FIRST)
+        self.previous = np.full(len(ratings), _OUTSIDE_WINDOW)  # by entry: the item before it
+        self.previous[order] = np.where(self._depth, np.roll(self._item, 1), _FIRST)
 
-    def differs_from(self, other: "_Sequence") -> Indexes:
-        """The positions in this sequence whose predecessors within reach are not the same in the other."""
-        relinked = np.ones(len(self._order), bool)
-        if len(other._key):
-            index = np.minimum(other._key.searchsorted(self._key), len(other._key) - 1)
-            relinked = ((other._key[index] != self._key) | (other._previous[index] != self._previous))[self._order]
+    def within_reach_of(self, is_relinked: Mask) -> Indexes:
+        """The positions whose predecessors within reach have changed, if the marked entries follow other items now."""
+        relinked = is_relinked.take(self._order)
         indexes = np.arange(len(relinked))
         since_relinked = indexes - np.maximum.accumulate(np.where(relinked, indexes, -REACH))
         return np.flatnonzero((since_relinked <= np.minimum(self._depth, REACH - 1)) & (self._depth > 0))

@@ -12,6 +12,7 @@ import numpy as np
 
 from stream_recs.arrays import Cells, Counts, Indexes, Integers, Mask
 from stream_recs.arrays.grouping import offsets, ranges, run_heads, sorted_order
+from stream_recs.arrays.kernels import are_compiled, kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -105,6 +106,8 @@ class Rows:
 
     def plus(self, other: Self) -> Self:
         """The sum, with each column at most once in a row and no cell that comes to zero."""
+        if are_compiled():
+            return type(self)(*_merged(*self._parts(), *other._parts()))
         if len(self.cells) + len(other.cells) > _WORTH_SCIPY:
             width = int(max(self.columns.max(initial=0), other.columns.max(initial=0))) + 1
             total = self._matrix(width) + other._matrix(width)
@@ -117,6 +120,10 @@ class Rows:
     def transposed(self, width: int) -> Self:
         matrix = self._matrix(width).tocsc()
         return type(self)(matrix.indptr, matrix.indices, matrix.data)
+
+    def _parts(self) -> tuple[Indexes, Indexes, Cells]:
+        starts = np.ascontiguousarray(self.starts, np.int64)
+        return starts, np.ascontiguousarray(self.columns, np.int32), np.ascontiguousarray(self.cells)
 
     def _matrix(self, width: int) -> "csr_array[np.uint64]":
         from scipy.sparse import csr_array  # slow to import, and most queries do without it
@@ -166,6 +173,37 @@ def _added_up(row: Indexes, columns: Indexes, cells: Cells) -> tuple[Indexes, In
     key = key.take(heads.take(kept))
     cells = sums.take(kept)
     return key >> bits, (key & ((1 << bits) - 1)).astype(np.int32), cells
+
+
+@kernel("int64[:] int32[:] uint64[:] int64[:] int32[:] uint64[:]")
+def _merged(
+    starts: Indexes, columns: Indexes, cells: Cells, other_starts: Indexes, other_columns: Indexes, other_cells: Cells
+) -> tuple[Indexes, Indexes, Cells]:
+    """`Rows.plus` as a loop, which needs no sorting."""
+    all_columns = np.empty(len(columns) + len(other_columns), np.int32)
+    sums = np.empty(len(all_columns), np.uint64)
+    width = max(columns.max() if len(columns) else 0, other_columns.max() if len(other_columns) else 0) + 1
+    place_of = np.full(width, -1, np.int32)
+    new_starts = np.zeros(len(starts), np.int64)
+    for row in range(len(starts) - 1):
+        end = new_starts[row]
+        for edges, own_columns, own_cells in ((starts, columns, cells), (other_starts, other_columns, other_cells)):
+            for at in range(edges[row], edges[row + 1]):
+                column = own_columns[at]
+                if place_of[column] < 0:
+                    place_of[column] = end
+                    all_columns[end] = column
+                    sums[end] = 0
+                    end += 1
+                sums[place_of[column]] += own_cells[at]
+        kept = new_starts[row]
+        for at in range(kept, end):
+            place_of[all_columns[at]] = -1
+            all_columns[kept] = all_columns[at]
+            sums[kept] = sums[at]
+            kept += sums[at] != 0
+        new_starts[row + 1] = kept
+    return new_starts, all_columns[: new_starts[-1]], sums[: new_starts[-1]]
 
 
 class Expansion:

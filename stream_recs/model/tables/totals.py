@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_recs.arrays import Counts
 from stream_recs.arrays.grouping import run_heads
-from stream_recs.model.ratings import NEUTRAL, UNRATED, Deed, Ratings, differences
+from stream_recs.model.ratings import NEUTRAL, UNRATED, Deed, Matched, Ratings
 from stream_recs.model.tables.sparse import Delta, pack
 
 
@@ -17,8 +17,9 @@ class Total(IntEnum):
     DOERS = 3  # in its first column only: how many users viewed anything, and how many bought anything
 
 
-def total_change(old: Ratings, new: Ratings) -> Delta:
-    gone, come = differences(old, new, lambda ratings: 4 * ratings.rating + ratings.deeds)
+def total_change(matched: Matched) -> Delta:
+    old, new, *_ = matched
+    gone, come = matched.differences(lambda ratings: 4 * ratings.rating + ratings.deeds)
     item = np.append(old.item[gone], new.item[come])
     rating = np.append(old.rating[gone], new.rating[come])
     deeds = np.append(old.deeds[gone], new.deeds[come])

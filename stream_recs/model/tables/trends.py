@@ -7,14 +7,16 @@ row, applied when it is read, and the table is as exact and as free of order as 
 
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from stream_recs.api.times import DAY, HOUR, SECOND
-from stream_recs.arrays import Cells, Floats
+from stream_recs.arrays import Cells, Floats, Indexes
+from stream_recs.arrays.kernels import helper, kernel
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.profiles import Profiles
-from stream_recs.model.ratings import NEUTRAL, Ratings, differences
+from stream_recs.model.ratings import NEUTRAL, Matched
 from stream_recs.model.tables.sparse import Delta, pack
 
 
@@ -38,8 +40,9 @@ _WEIGHTS = np.rint(_STEPS * 2 ** (np.arange(_HALF_LIVES_PER_ROW * _STEPS) / _STE
 _TRENDS = np.arange(len(Trend))
 
 
-def trend_change(old: Ratings, new: Ratings) -> Delta:
-    gone, come = differences(old, new, lambda ratings: 2 * ratings.time + (ratings.rating >= NEUTRAL))
+def trend_change(matched: Matched) -> Delta:
+    old, new, *_ = matched
+    gone, come = matched.differences(lambda ratings: 2 * ratings.time + (ratings.rating >= NEUTRAL))
     item = np.append(old.item[gone], new.item[come])
     time = np.append(old.time[gone], new.time[come])
     liked = np.append(old.rating[gone], new.rating[come]) >= NEUTRAL
@@ -77,16 +80,34 @@ def rows_around(time: int, latest: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(set((np.maximum(periods, 0) * len(Trend) + _TRENDS).ravel().tolist())))
 
 
-def faded(numbers: Sequence[int], cells: Sequence[Cells], time: int) -> Floats:
-    """By trend and column, the faded number of users as of `time`, from the numbers and cells of some rows.
+def faded(numbers: Sequence[int], cells: Cells, rows: Indexes, columns: Indexes, time: int) -> Floats:
+    """For each trend and each of some columns, the faded number of users as of `time`.
 
-    A user whose clock is ahead of `time` counts no more than one.
+    The table's rows with these `numbers` stand in those `rows` of the cells.
     """
-    users = np.zeros((len(Trend), len(cells[0])))
-    for number, row in zip(numbers, cells, strict=True):
-        period, trend = divmod(number, len(Trend))
-        factor = 2 ** min((period * int(_SPANS[trend]) - time) / int(HALF_LIVES[trend]), 0) / _STEPS
-        halves = row.view(np.uint32)
-        counts, weights = halves[0::2], halves[1::2]
-        users[trend] += np.minimum(weights * factor, counts)
+    period, trend = np.divmod(numbers, len(Trend))
+    factors = np.exp2(np.minimum((period * _SPANS[trend] - time) / HALF_LIVES[trend], 0)) / _STEPS
+    return _faded(cells, rows, columns, trend, factors)
+
+
+@helper
+def _users(cells: Any, factor: float) -> Any:
+    """Of one cell or many. A user whose clock is ahead counts no more than one."""
+    return np.minimum((cells >> np.uint64(32)) * factor, cells & np.uint64(0xFFFF_FFFF))
+
+
+def _plain_faded(cells: Cells, rows: Indexes, columns: Indexes, trend: Indexes, factors: Floats) -> Floats:
+    users = np.zeros((len(_TRENDS), len(columns)))
+    for index, row in enumerate(rows):
+        users[trend[index]] += _users(cells[row].take(columns), factors[index])
+    return users
+
+
+@kernel("uint64[:,:] int64[:] int64[:] int64[:] float64[:]", _plain_faded)
+def _faded(cells: Cells, rows: Indexes, columns: Indexes, trend: Indexes, factors: Floats) -> Floats:
+    users = np.zeros((len(_TRENDS), len(columns)))
+    for index, row in enumerate(rows):
+        own = users[trend[index]]
+        for at in range(len(columns)):
+            own[at] += _users(cells[row, np.uint64(columns[at])], factors[index])
     return users

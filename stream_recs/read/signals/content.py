@@ -14,7 +14,7 @@ def _new(candidates: Candidates) -> Indexes:
     context = candidates.context
     if context.query.candidates is None or not has_content(context):
         return candidates.items[:0]
-    return np.flatnonzero(totals_of(context.view).users.take(candidates.items) <= MAX_NEW_USERS)
+    return np.flatnonzero(totals_of(context.view).users[candidates.items] <= MAX_NEW_USERS)
 
 
 def _values(candidates: Candidates) -> Scores:

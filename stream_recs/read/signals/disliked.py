@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_recs.arrays import Scores
-from stream_recs.arrays.grouping import weighted_sum
+from stream_recs.model.relations import Relation
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Signal
 from stream_recs.read.history import History
@@ -16,12 +16,15 @@ def _values(candidates: Candidates) -> Scores:
     history = candidates.context.shared(History)
     if not len(history.disliked):
         return np.zeros(len(candidates.items), np.float32)
-    entries = np.append(history.liked, history.disliked)
-    votes = np.abs(history.stars[entries] - 3) * (history.lately[entries] + 4 * history.just_now[entries])
-    cosines = candidates.context.shared(Related).cosines
+    related = candidates.context.shared(Related)
+    votes = np.abs(history.stars.take(history.entries) - 3) * (
+        history.lately.take(history.entries) + 4 * history.just_now
+    )
     liked = len(history.liked)
-    against = weighted_sum(cosines[liked:], votes[liked:])
-    return of_candidates(candidates, (against / (weighted_sum(cosines, votes) + _NO_VOTE)) ** 2)
+    in_favour = related.sum(Relation.COSINE, votes[:liked])
+    votes[:liked] = 0
+    against = related.sum(Relation.COSINE, votes)
+    return of_candidates(candidates, np.square(against / (against + in_favour + _NO_VOTE)))
 
 
 SIGNAL = Signal("disliked", _values, starting_weight=-4, is_learned=False)

@@ -11,7 +11,7 @@ from stream_recs.read.totals import totals_of
 
 @for_everyone
 def _values(candidates: Candidates) -> Scores:
-    return np.log1p(totals_of(candidates.view).fans.take(candidates.items).astype(np.float32) / 2)
+    return np.log1p(totals_of(candidates.view).fans[candidates.items].astype(np.float32) / 2)
 
 
 SIGNAL = Signal(

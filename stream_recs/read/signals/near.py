@@ -1,12 +1,13 @@
 """How often others met it within a few steps of the items that the user has liked lately."""
 
-import numpy as np
+from operator import attrgetter
 
-from stream_recs.read.related import Related, Terms, personal_signal
+from stream_recs.model.relations import Relation
+from stream_recs.read.related import personal_signal
 
-
-def _terms(related: Related) -> Terms:
-    return Terms(np.sqrt(related.nearness), related.recency)
-
-
-SIGNAL = personal_signal("near", _terms, starting_weight={"visit": 1.16, "back": 0.67, "short": 1.53, "niche": 0.39})
+SIGNAL = personal_signal(
+    "near",
+    Relation.ROOT_NEARNESS,
+    attrgetter("recency"),
+    starting_weight={"visit": 1.16, "back": 0.67, "short": 1.53, "niche": 0.39},
+)

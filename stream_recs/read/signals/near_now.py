@@ -1,10 +1,10 @@
 """How often others met it within a few steps of the last few items of this visit."""
 
-from stream_recs.read.related import Related, Terms, personal_signal
+from operator import attrgetter
 
+from stream_recs.model.relations import Relation
+from stream_recs.read.related import personal_signal
 
-def _terms(related: Related) -> Terms:
-    return Terms(related.nearness[: len(related.immediacy)], related.immediacy)
-
-
-SIGNAL = personal_signal("near_now", _terms, starting_weight={"visit": 1.75}, floor=0.02)
+SIGNAL = personal_signal(
+    "near_now", Relation.NEARNESS, attrgetter("immediacy"), starting_weight={"visit": 1.75}, floor=0.02
+)

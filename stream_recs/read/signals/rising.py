@@ -12,7 +12,7 @@ from stream_recs.read.totals import totals_of
 
 @for_everyone
 def _values(candidates: Candidates) -> Scores:
-    fans = totals_of(candidates.view).fans.take(candidates.items).astype(np.float32)
+    fans = totals_of(candidates.view).fans[candidates.items].astype(np.float32)
     rise: Floats = candidates.shared(recent_users)[Trend.DAY] ** 2 / (fans + 3) / 0.3
     return np.log1p(rise)
 

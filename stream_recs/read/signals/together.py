@@ -1,12 +1,14 @@
 """Users shared with the items that the user has liked lately, from Slope One's counts."""
 
-from stream_recs.read.related import Related, Terms, personal_signal
+from operator import attrgetter
 
-
-def _terms(related: Related) -> Terms:
-    return Terms(related.cosines[: len(related.recency)], related.recency)
-
+from stream_recs.model.relations import Relation
+from stream_recs.read.related import personal_signal, shared_users
 
 SIGNAL = personal_signal(
-    "together", _terms, starting_weight={"visit": 0.18, "back": 1.32, "undated": 1.5, "short": -0.28, "niche": 0.56}
+    "together",
+    Relation.COSINE,
+    attrgetter("recency"),
+    starting_weight={"visit": 0.18, "back": 1.32, "undated": 1.5, "short": -0.28, "niche": 0.56},
+    sums_of=shared_users,
 )

@@ -1,10 +1,10 @@
 """Users shared with the last few items of this visit."""
 
-from stream_recs.read.related import Related, Terms, personal_signal
+from operator import attrgetter
 
+from stream_recs.model.relations import Relation
+from stream_recs.read.related import personal_signal
 
-def _terms(related: Related) -> Terms:
-    return Terms(related.cosines[: len(related.immediacy)], related.immediacy)
-
-
-SIGNAL = personal_signal("together_now", _terms, starting_weight={"visit": 1.27}, floor=0.02)
+SIGNAL = personal_signal(
+    "together_now", Relation.COSINE, attrgetter("immediacy"), starting_weight={"visit": 1.27}, floor=0.02
+)

@@ -23,6 +23,8 @@ def apply_boosts(context: Context, ranking: Ranking) -> Ranking:
 
 def boosted_ceiling(context: Context, score: float) -> float:
     """The most that the query's boosts can make of a score."""
+    if not context.query.boost:
+        return score
     scores = np.array(score)
     for boost in context.query.boost:
         scores = _multiplied(context, scores, max(boost["by"], 1))

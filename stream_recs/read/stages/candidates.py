@@ -10,6 +10,8 @@ from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Strategy
 from stream_recs.read.ranking import Ranking
 
+FIRST_TIER = 2048
+
 
 def with_fallbacks(strategy: Strategy) -> Iterator[Strategy]:
     yield strategy
@@ -32,3 +34,15 @@ def given_candidates(context: Context) -> ItemNumbers:
     """Those of the query's `candidates` that the store knows, in rising order."""
     numbers = context.view.numbers_of(context.query.candidates or ())
     return np.unique(numbers[numbers >= 0])
+
+
+def in_tiers(strategy: Strategy, candidates: Candidates) -> Iterator[Candidates]:
+    """Of very many, those with the best prospects and then the others, which few pages reach."""
+    items = candidates.items
+    if not strategy.prospects or len(items) <= 2 * FIRST_TIER or candidates.context.query.candidates is not None:
+        yield candidates
+        return
+    prospects = strategy.prospects(candidates)
+    is_first = prospects >= np.partition(prospects, -FIRST_TIER)[-FIRST_TIER]
+    yield Candidates(candidates.context, items.compress(is_first))
+    yield Candidates(candidates.context, items.compress(~is_first))

@@ -27,8 +27,6 @@ def explain(context: Context, ranking: Ranking, page: list[Entry]) -> list[list[
     items = context.view.numbers_of([entry.item for entry in page])
     causes: dict[int, Causes] = {}
     for workings in reversed(ranking.workings):  # so that the strategy which ranked an item has the last word
-        if workings.are_finalists:
-            workings = workings._replace(values=leads(workings.values))
         causes.update(_causes_by_item(workings, items))
     wording = _Wording(context, {source for own in causes.values() for source, _ in own})
 
@@ -62,11 +60,15 @@ def _parts_of_scores(workings: Workings, indexes: Indexes) -> Parts:
     """Adds up the parts of all signals that have the same source."""
     column_of: dict[Source, int] = {}
     terms: list[tuple[list[int], Floats]] = []
-    for signal, values, weight in zip(workings.strategy.signals, workings.values, workings.weights, strict=False):
+    signals = workings.strategy.signals if workings.are_finalists else workings.strategy.cheap_signals
+    for signal, weight in zip(signals, workings.weights, strict=False):
         if signal.parts:
             parts = signal.parts(workings.candidates, indexes)
+        elif signal.words:
+            values = signal.values(workings.candidates)
+            parts = Parts([signal.words], (leads(values) if workings.are_finalists else values)[indexes, None])
         else:
-            parts = Parts([signal.words], values[indexes, None])
+            continue
         columns = [column_of.setdefault(source, len(column_of)) for source in parts.sources]
         terms.append((columns, weight * parts.amounts))
     amounts = np.zeros((len(indexes), len(column_of)))

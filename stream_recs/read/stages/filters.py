@@ -22,7 +22,9 @@ Filter = Callable[[Context, ItemNumbers], Mask | None]  # None if the query does
 def apply_filters(strategy: Strategy, candidates: Candidates) -> Candidates:
     context = candidates.context
     items = candidates.items
-    items = items.compress(is_unseen(context, items) & is_supported(context, strategy, items))
+    items = items.compress(is_unseen(context, items))
+    if strategy.support:
+        items = items.compress(is_supported(context, strategy, items))
     return Candidates(context, items.compress(allowed(context, items)))
 
 
@@ -115,7 +117,7 @@ def _seen_items(context: Context) -> ItemNumbers:
     is_seen = facts.amount != Word.CLEAR.value  # only words have amounts below 0
     seen_types = seen_types or list(context.strategy.seen_types)
     if not seen_types and not query.seen_within:
-        return np.append(facts.item[is_seen], source)
+        return np.concatenate([facts.item[is_seen], source])
     if seen_types:
         is_seen &= of_types(facts, seen_types, context.view.rule)
     if query.seen_within:

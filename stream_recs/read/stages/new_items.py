@@ -49,7 +49,7 @@ def promote_new_items(context: Context, ranking: Ranking) -> Ranking:
         if not len(items) or has_namesake(context, int(items[0])):
             break
         promoted = items[:1]
-        workings = Workings(_PROMOTING, Candidates(context, promoted), np.ones((1, 1)), np.ones(1))
+        workings = Workings(_PROMOTING, Candidates(context, promoted), np.ones(1))
         ranking = ranking.only(~context.stand_for(ranking.items, promoted)).with_item_at(rank, int(items[0]), names)
         ranking = replace(ranking, workings=(workings, *ranking.workings))
         items = items[~context.stand_for(items, promoted)]

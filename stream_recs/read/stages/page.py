@@ -48,10 +48,12 @@ def cut_page(context: Context, ranking: Ranking) -> Page:
 def pages_of(context: Context, ranking: Ranking, sizes: list[int]) -> Iterator[list[Entry]]:
     """Pages of these sizes in turn, until the items run out."""
     pins = context.shared(_pins_to_come)
-    lowest = float(ranking.scores.min(initial=0)) - 1
-    unknown = (Entry(item, lowest) for item in context.shared(_unknown_candidates))
+    ids = context.shared(_unknown_candidates)
+    unknown = map(Entry, ids, repeat(float(ranking.scores.min(initial=0)) - 1 if ids else 0))
     start = 0
+    taken: list[int] = []
     for size in sizes:
+        ranking = ranking.without(taken) if taken else ranking
         own_pins = {index - start: item for index, item in sorted(pins.items()) if start <= index < start + size}
         room = size - len(own_pins)
         entries, taken = _best_within_caps(context, ranking, room, list(own_pins.values()))
@@ -62,7 +64,6 @@ def pages_of(context: Context, ranking: Ranking, sizes: list[int]) -> Iterator[l
             return
         yield entries
         start += size
-        ranking = ranking.without(taken)
 
 
 def _best_within_caps(

@@ -21,7 +21,8 @@ def context_of(view: View, query: ListQuery, profile: Profiles) -> Context:
     if query.events or query.items:
         facts = _with_visit(facts, query, view)
     user_number = profile.people[0].number if profile.people else UNNUMBERED
-    return Context(view, query, facts, user_number, profile.trails.showings)
+    ratings = profile.ratings if facts is profile.facts else None
+    return Context(view, query, facts, user_number, profile.trails.showings, ratings)
 
 
 def load_profile(view: View, user: str | None) -> Profiles:

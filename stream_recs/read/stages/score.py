@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from stream_recs.arrays import Floats
-from stream_recs.arrays.grouping import weighted_sum
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Strategy
 from stream_recs.read.ranking import Ranking, Workings
+from stream_recs.read.stages.signals import blended
 
 
-def score(strategy: Strategy, candidates: Candidates, values: Floats) -> Ranking:
+def score(strategy: Strategy, candidates: Candidates) -> Ranking:
+    """By the signals that are not costly."""
     weights = strategy.weights(candidates.context) if strategy.weights else np.ones(len(strategy.signals))
-    scores = weighted_sum(values, weights[: len(values)]).astype(float)
-    return Ranking(candidates.items, scores, (Workings(strategy, candidates, values, weights),))
+    signals = strategy.cheap_signals
+    scores = blended(signals, weights[: len(signals)], candidates)
+    return Ranking(candidates.items, scores, (Workings(strategy, candidates, weights),))

@@ -84,6 +84,6 @@ def _shared_users(view: View, items: ItemNumbers) -> Floats:
     counts = np.zeros((len(items), len(items) + 1))
     for row, (columns, cells) in zip(counts, view.each_row(Table.PAIRS, items, short=True), strict=True):
         row[column_of.take(columns)] = unpack(cells)[0]
-    roots = np.sqrt(totals_of(view).raters.take(items).clip(1))
+    roots = np.sqrt(totals_of(view).raters[items].clip(1))
     cosines: Floats = counts[:, :-1] / np.outer(roots, roots)
     return cosines

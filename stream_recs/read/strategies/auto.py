@@ -16,21 +16,22 @@ from functools import lru_cache
 import numpy as np
 
 from stream_recs.arrays import Floats, ItemNumbers, Scores
-from stream_recs.arrays.grouping import weighted_sum
 from stream_recs.model.blend import Weights
 from stream_recs.model.content.new_items import MAX_NEW_USERS
 from stream_recs.read.content import content_scores, has_content
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Signal, Strategy
-from stream_recs.read.history import History, UserFeatures, features_of
-from stream_recs.read.related import Related
-from stream_recs.read.signals import SIGNALS
+from stream_recs.read.history import UserFeatures, features_of
+from stream_recs.read.related import Related, of_candidates, shared_users
+from stream_recs.read.signals import SIGNALS, near, together
+from stream_recs.read.stages.signals import blended
 from stream_recs.read.statistics import approval_of, for_everyone
 from stream_recs.read.strategies import for_anyone
 from stream_recs.read.totals import totals_of
 from stream_recs.store.views.view import View
 
 _LEAST_APPROVAL = math.log(0.25)  # an item that its users like so much less than usual is no candidate
+_HOT_PROSPECT = 10  # more than the two signals can add up to
 
 
 def _by_feature(signal: Signal) -> Mapping[str, float]:
@@ -67,12 +68,12 @@ def completed(learned: Weights) -> Floats:
 
 def scores_of(candidates: Candidates) -> Scores:
     """The blend of the signals that are not costly."""
-    values = np.array([signal.values(candidates) for signal in STRATEGY.signals if not signal.is_costly])
-    return weighted_sum(values, _weights(candidates.context)[: len(values)])
+    signals = STRATEGY.cheap_signals
+    return blended(signals, _weights(candidates.context)[: len(signals)], candidates)
 
 
 def _weights(context: Context) -> Floats:
-    weights: Floats = np.array(features_of(context)) @ context.view.derived(learned_weights)
+    weights: Floats = features_of(context) @ context.view.derived(learned_weights)
     return weights
 
 
@@ -81,25 +82,32 @@ def _candidates(context: Context) -> ItemNumbers:
     if context.query.candidates is None or not has_content(context):
         return items
     given = context.view.numbers_of(context.query.candidates)
-    new = np.unique(given[(given >= 0) & (totals_of(context.view).users.take(given) <= MAX_NEW_USERS)])
+    new = np.unique(given[(given >= 0) & (totals_of(context.view).users[given] <= MAX_NEW_USERS)])
     return np.union1d(items, new[content_scores(Candidates(context, new)) > 0])
 
 
 def _related_or_hot(context: Context) -> ItemNumbers:
     """None, if no other item shares a user with those that the user likes."""
     related = context.shared(Related)
-    is_chosen = related.cosines[: len(context.shared(History).liked)].sum(axis=0) > 0
-    if not is_chosen.any():
+    is_chosen = context.shared(shared_users) > 0
+    if not np.count_nonzero(is_chosen):
         return related.items[:0]
     is_chosen[related.hot] = True
-    items: ItemNumbers = related.items[is_chosen]
-    return items.compress(_is_eligible(Candidates(context, items)) > 0)
+    return related.items.compress(is_chosen & (_is_eligible(Candidates(context, related.items)) > 0))
+
+
+def _prospects(candidates: Candidates) -> Scores:
+    """How close each is to the user's items. The hot ones come before all."""
+    context = candidates.context
+    is_hot = np.zeros(len(context.shared(Related).items), np.float32)
+    is_hot[context.shared(Related).hot] = _HOT_PROSPECT
+    return of_candidates(candidates, is_hot) + together.SIGNAL.values(candidates) + near.SIGNAL.values(candidates)
 
 
 @for_everyone
 def _is_eligible(candidates: Candidates) -> Scores:
     is_approved = approval_of(candidates.view, candidates.items) > _LEAST_APPROVAL
-    has_fans = totals_of(candidates.view).fans.take(candidates.items) > 0
+    has_fans = totals_of(candidates.view).fans[candidates.items] > 0
     return (is_approved & has_fans).astype(np.float32)
 
 
@@ -108,6 +116,7 @@ STRATEGY = Strategy(
     _candidates,
     _weights,
     fallback=for_anyone.STRATEGY,
+    prospects=_prospects,
     needs_user=False,
     variety=0.05,
     promotes_new_items=True,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from hashlib import sha1
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -125,6 +126,19 @@ class Connection:
         found = self.call(lambda client: dict(client.hscan_iter(key, pattern, count=5000)))
         return {name.decode(): value.decode() for name, value in found.items()}
 
+    def hashes(self, keys: Sequence[str]) -> list[list[bytes]]:
+        """The names and values of each of some small hashes, in turn. It waits for each server once."""
+
+        def read(client: Any) -> list[Any]:
+            if not self._is_cluster:
+                return self._exchange([("HGETALL", key) for key in keys])
+            calls = client.pipeline()
+            for key in keys:
+                calls.hgetall(key)
+            return list(calls.execute())
+
+        return [list(chain.from_iterable(one.items())) if isinstance(one, dict) else one for one in self.call(read)]
+
     def script(
         self,
         name: str,
@@ -237,6 +251,9 @@ class Connection:
         """Sends a command on this thread's own connection, since borrowing from the pool costs as much as a call."""
         if self._is_cluster:
             return self._client.execute_command(*words)
+        return self._exchange([words])[0]
+
+    def _exchange(self, commands: Sequence[Sequence[str | bytes | int]]) -> list[Any]:
         own = getattr(self._of_thread, "connection", None)
         if not own:
             own = urls.new_line(self._client)
@@ -244,10 +261,10 @@ class Connection:
         try:
             if not own.is_connected:
                 own.connect()  # sending would connect too, but without asking the Sentinels where
-            own.send_command(*words)
-            return own.read_response()
+            own.send_packed_command(own.pack_commands(commands))
+            return [own.read_response() for _ in commands]
         except BaseException as error:
-            if not isinstance(error, redis.ResponseError):
+            if len(commands) > 1 or not isinstance(error, redis.ResponseError):
                 own.disconnect()  # or its reply could be taken for the next call's
             raise
 

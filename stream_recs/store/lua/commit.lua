@@ -19,6 +19,18 @@ local function call_in_parts(list, command, ...)
   return found
 end
 
+-- A long profile comes as a patch: its new bytes, and the spans of the stored one that go between them.
+local function patched(key, text, spans)
+  local parts, done = {}, 0
+  for _, span in ipairs(spans) do
+    parts[#parts + 1] = text:sub(done + 1, span[1])
+    parts[#parts + 1] = redis.call('GETRANGE', key, span[2], span[3] - 1)
+    done = span[1]
+  end
+  parts[#parts + 1] = text:sub(done + 1)
+  return table.concat(parts)
+end
+
 -- First the checks, which write nothing.
 if redis.call('ZSCORE', commits, commit.token) then return 'stored' end  -- only its reply was lost
 if (redis.call('GET', pause) or commit.writer) ~= commit.writer then return 'paused' end
@@ -46,6 +58,8 @@ for i = 1, #KEYS - 12 do
   elseif redis.call('GETRANGE', key, '0', '7') ~= version then
     return 'conflict'
   end
+  local spans = commit.kept[tostring(i)]
+  if spans then profile = patched(key, profile, spans) end
   if profile == '' then emptied[#emptied + 1] = key else written[#written + 1], written[#written + 2] = key, profile end
 end
 if call_in_parts(absent, 'EXISTS') > 0 then return 'conflict' end

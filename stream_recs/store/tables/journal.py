@@ -1,11 +1,13 @@
 """The journal: each commit's table deltas, kept in factored form until they are compacted into the rows."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from cramjam import zstd
 from msgspec import msgpack
 
+from stream_recs.arrays import Cells, Counts, Indexes
 from stream_recs.arrays.grouping import offsets
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import Delta, Rows
@@ -13,7 +15,7 @@ from stream_recs.store.connection.client import Connection
 from stream_recs.store.schema.keys import Keys
 from stream_recs.store.schema.state import StaleRead
 
-_PARTS = ("<i4", "<i4", "<u8")  # of each side of a delta: its rows' lengths, columns and cells
+_PARTS = tuple(map(np.dtype, ("<i4", "<i4", "<u8")))  # of each side of a delta: its rows' lengths, columns and cells
 Entry = dict[str, list[memoryview]]  # by table, the parts of its delta's left side and then of its right
 _decode = msgpack.Decoder(Entry).decode
 
@@ -37,18 +39,23 @@ def unpacked(stored: bytes) -> Entry:
     return _decode(zstd.decompress(stored))
 
 
+class Side(NamedTuple):
+    """The left or the right side of some terms, as it is stored."""
+
+    lengths: Counts
+    columns: Indexes
+    cells: Cells
+
+
 def total(entries: Sequence[Entry], table: Table) -> Delta:
     """The sum of the entries: all of their terms in order."""
-    deltas = [entry[table.value] for entry in entries if table.value in entry]
-    return Delta(left=_joined_side(deltas, 0), right=_joined_side(deltas, len(_PARTS)))
+    return Delta(*(Rows(offsets(side.lengths), side.columns, side.cells) for side in terms(entries, table)))
 
 
-def _joined_side(deltas: list[list[memoryview]], first_part: int) -> Rows:
-    lengths, columns, cells = (
-        np.frombuffer(b"".join([parts[index] for parts in deltas]), dtype)
-        for index, dtype in enumerate(_PARTS, first_part)
-    )
-    return Rows(offsets(lengths), columns, cells)
+def terms(entries: Sequence[Entry], table: Table) -> tuple[Side, Side]:
+    deltas = [entry[table] for entry in entries if table in entry]
+    parts = [np.frombuffer(b"".join([own[index] for own in deltas]), dtype) for index, dtype in enumerate(2 * _PARTS)]
+    return Side(*parts[: len(_PARTS)]), Side(*parts[len(_PARTS) :])
 
 
 def left_cells(entry: Entry, table: Table) -> int:

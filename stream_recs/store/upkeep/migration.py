@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from stream_recs.api import times
 from stream_recs.api.rule import Rule
-from stream_recs.model.ratings import Rated
+from stream_recs.model.ratings import Matched, Rated
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.daily import daily_change
 from stream_recs.store.schema.keys import FORMAT
@@ -33,7 +33,8 @@ def _fill(shard: Shard, build: Build) -> None:
     nobody = Rated.of(shard.load().profiles.facts, rule, ())
     recount = Recount()
     for profiles in shard.all_profiles(shard.profile_keys()):
-        recount.add({Table.DAILY: daily_change(nobody, Rated.of(profiles.facts, rule, shard.items.names))})
+        evidence, ratings = Rated.of(profiles.facts, rule, shard.items.names)
+        recount.add({Table.DAILY: daily_change(nobody.evidence, evidence, Matched.of(nobody.ratings, ratings))})
     table = shard.table(state, Table.DAILY)
     table.drop(build.advance)
     for share in recount.shares(Table.DAILY):

@@ -6,9 +6,11 @@ from itertools import compress, filterfalse
 
 import numpy as np
 
-from stream_recs.arrays import Cells, Indexes, Integers
+from stream_recs.arrays import Cells, Counts, Indexes, Integers, ItemNumbers
+from stream_recs.arrays.kernels import kernel
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import Rows
+from stream_recs.store.tables import journal
 
 Key = tuple[Table, bool, int]  # the table, whether the row may be its shortlist, and its number
 DENSE_ROWS_AT_ONCE = 64  # there is always room for this many
@@ -58,6 +60,7 @@ class DenseRows:
         self.slots: dict[int, int] = {}  # by row number, its index in `cells` and `marks`
         self.cells = np.empty((0, 0), np.uint64)
         self.marks = np.empty(0, np.int64)
+        self._slot_of_item: Indexes | None = None  # `slots` as an array, with -1 for a row that is not here
 
     def make_room(self, rows: Sequence[int], width: int) -> list[int]:
         """Makes room for these rows, and returns those of them that are not here."""
@@ -69,10 +72,14 @@ class DenseRows:
         self.slots.clear()
         return list(rows)
 
+    def slots_of(self, rows: Sequence[int]) -> Indexes:
+        return np.fromiter(map(self.slots.__getitem__, rows), np.int64, len(rows))
+
     def keep(self, numbers: Sequence[int], rows: Rows, marks: Integers) -> None:
         start = len(self.slots)
         end = start + len(numbers)
         self.slots.update(zip(numbers, range(start, end), strict=True))
+        self._slot_of_item = None
         self.cells[start:end] = 0
         self.marks[start:end] = marks
         self.add(np.arange(start, end), rows)
@@ -80,6 +87,21 @@ class DenseRows:
     def add(self, slots: Indexes, rows: Rows) -> None:
         indexes = np.repeat(slots * self.cells.shape[1], rows.lengths) + rows.columns
         np.add.at(self.cells.ravel(), indexes, rows.cells)
+
+    def follow(self, table: Table, entries: Sequence[journal.Entry], numbers: ItemNumbers, width: int) -> None:
+        """Adds some commits to all the rows that are here. `numbers` has our number for each of their shard's items."""
+        self.make_room([], width)
+        if not self.slots:
+            return
+        left, right = journal.terms(entries, table)
+        if not table.has_a_row_per_item:
+            slots: Indexes = np.array([self.slots.get(row, -1) for row in left.columns.tolist()], np.int32)
+        else:
+            if self._slot_of_item is None or len(self._slot_of_item) < width:
+                self._slot_of_item = np.full(width, -1, np.int32)
+                self._slot_of_item[list(self.slots)] = list(self.slots.values())
+            slots = self._slot_of_item.take(numbers.take(left.columns))
+        _add_terms(self.cells, left.lengths, slots, left.cells, right.lengths, numbers.take(right.columns), right.cells)
 
     def _enlarge(self, rows: int, width: int) -> None:
         old = self.cells
@@ -92,3 +114,24 @@ class DenseRows:
         self.cells = np.zeros((rows, width), np.uint64)
         self.marks = np.resize(self.marks, rows)
         self.cells[:used, : old.shape[1]] = old[:used]
+
+
+@kernel("&uint64[:,:] int32[:] int32[:] uint64[:] int32[:] int32[:] uint64[:]")
+def _add_terms(
+    cells: Cells,
+    left_lengths: Counts,
+    slots: Indexes,
+    left_cells: Cells,
+    right_lengths: Counts,
+    columns: Indexes,
+    right_cells: Cells,
+) -> None:
+    """Adds each term's outer product. Only compiled is it of use: other processes add to a row when they read it."""
+    left_start = right_start = 0
+    for term in range(len(left_lengths)):
+        for left in range(left_start, left_start + left_lengths[term]):
+            if slots[left] >= 0:
+                for right in range(right_start, right_start + right_lengths[term]):
+                    cells[slots[left], columns[right]] += left_cells[left] * right_cells[right]
+        left_start += left_lengths[term]
+        right_start += right_lengths[term]

@@ -120,7 +120,7 @@ class LiveCatalogue:
 
     def on_offer(self, items: ItemNumbers, now: int) -> Mask:
         if not self.follower.version:
-            return np.ones(len(items), bool)
+            return np.full(len(items), True)
         return self.is_current(items, now) & ~self._sold_out.array.take(items)
 
     def hindrance(self, item: int, now: int) -> tuple[str, str] | None:

@@ -11,6 +11,7 @@ import numpy as np
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Cells, Indexes, Integers, Records, UserNumbers
 from stream_recs.arrays.buffers import Growing
+from stream_recs.arrays.kernels import are_compiled
 from stream_recs.model.blend import Weights
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.first_times import combined, never
@@ -21,6 +22,8 @@ from stream_recs.model.tables.trends import WITNESSES
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.profiles import unpack_profiles
 from stream_recs.store.schema.state import COUNTERS, State
+from stream_recs.store.shard import states_of
+from stream_recs.store.views.caches import DenseRows
 from stream_recs.store.views.shard_view import CACHE_BYTES, ShardView
 from stream_recs.store.views.view import View
 
@@ -51,6 +54,8 @@ class _AllItems:
         """Numbers the items that the shards have added. If a shard has numbered its own anew, it starts again."""
         if any(view.items.names is not names for view, names in zip(self._views, self._shard_names, strict=True)):
             self._forget()
+        if all(len(names) == len(known.array) for names, known in zip(self._shard_names, self.of_shard, strict=True)):
+            return
         added = [names[len(known.array) :] for names, known in zip(self._shard_names, self.of_shard, strict=True)]
         for names in added:
             for name in names:
@@ -70,19 +75,48 @@ class CombinedView(View):
     def __init__(self, namespace: Namespace, first_rule: Rule) -> None:
         self._namespace = namespace
         self._shard_count = len(namespace.shards)
-        self._views = [ShardView(shard, first_rule, CACHE_BYTES // self._shard_count) for shard in namespace.shards]
+        own_bytes = CACHE_BYTES // (2 * self._shard_count)
+        self._views = [ShardView(shard, first_rule, own_bytes, is_part=True) for shard in namespace.shards]
         self._items = _AllItems(self._views)
+        self._sums = {table: DenseRows(CACHE_BYTES // 4) for table in Table}
+        self._first_times = never(0)
+        self._first_times_version: object = None
         super().__init__(namespace.home, self._items, first_rule)
 
-    def refresh_with(self, keys: Sequence[str]) -> Profiles:
-        user_shard = self._namespace.shard_index_of(keys[0]) if keys else 0
-        by_shard = [view.refresh_with(keys if shard == user_shard else []) for shard, view in enumerate(self._views)]
+    def refresh_with(self, keys: Sequence[str]) -> list[Profiles]:
+        keys_by_shard: dict[int, list[str]] = {} if keys else {0: []}
+        for key in keys:
+            keys_by_shard.setdefault(self._namespace.shard_index_of(key), []).append(key)
+        shards = self._namespace.shards
+        loaded = {index: shards[index].load(own) for index, own in keys_by_shard.items()}
+        others = iter(states_of([shard for shard in shards if shard.index not in loaded]))
+        self._move_to([loaded[shard.index].state if shard.index in loaded else next(others) for shard in shards])
+        return [self._translated(one.profiles, index) for index, one in loaded.items()]
+
+    def _move_to(self, states: list[State]) -> None:
+        """Keeps the summed rows up to date if it can do so quickly, and else drops them."""
+        known = self.state
+        moves = list(zip(self._views, states, strict=True))
+        if known.commit and all(view.state is state for view, state in moves):
+            return
+        sums = self._sums
+        self.state = State()  # until all the shards have moved
+        commits = [view.move_to(state) for view, state in moves]
+        names = self._items.names
         self._items.catch_up()
-        state = _summed([view.state for view in self._views])
-        if state.version != self.state.version:
+        is_unbroken = known.commit and None not in commits and names is self._items.names
+        self.state = _summed(states)
+        if self.state.version != known.version:
             self._derived = {}
-        self.state = state
-        return self._translated(by_shard[user_shard], user_shard)
+        for table, cache in sums.items():
+            if not is_unbroken or (any(commits) and not are_compiled()):
+                cache.slots.clear()
+            if table.has_a_row_per_item and not self.is_narrow and cache.cells.size:
+                sums[table] = DenseRows(0)
+            elif cache.slots:
+                for own, numbers in zip(commits, self._items.of_shard, strict=True):
+                    if own:
+                        cache.follow(table, own, numbers.array, len(names))
 
     def other_profiles(self, user_numbers: UserNumbers) -> Profiles:
         nobody = unpack_profiles([], [])
@@ -117,14 +151,17 @@ class CombinedView(View):
             return replace(found, columns=found.columns * self._shard_count + shard)
         return replace(found, columns=self._items.of_shard[shard].array[found.columns])
 
-    def dense(self, table: Table, rows: Sequence[int]) -> list[Cells]:
-        kept = self._derived.setdefault(table, {})
-        missing = [row for row in rows if row not in kept]
+    def dense_rows(self, table: Table, rows: Integers) -> tuple[Cells, Indexes]:
+        cache = self._sums[table]
+        numbers = rows.tolist()
+        missing = cache.make_room(numbers, len(self.items))
         if missing:
-            kept.update(zip(missing, self.matrix(table, np.array(missing)), strict=True))
-        return [kept[row] for row in rows]
+            summed = self._summed_rows(table, np.array(missing))
+            cache.keep(missing, Rows.empty(len(missing)), np.zeros(len(missing), np.int64))
+            cache.cells[cache.slots_of(missing), : len(self.items)] = summed
+        return cache.cells, cache.slots_of(numbers)
 
-    def matrix(self, table: Table, rows: Integers) -> Cells:
+    def _summed_rows(self, table: Table, rows: Integers) -> Cells:
         cells = np.zeros((len(rows), len(self.items)), np.uint64)
         for shard, view in enumerate(self._views):
             shard_rows = self._in_shard(shard, table, rows)
@@ -152,10 +189,14 @@ class CombinedView(View):
         return [learned for view in self._views for learned in view.learned_weights()]
 
     def first_times(self) -> Records:
-        times = never(len(self.items))
-        for view, numbers in zip(self._views, self._items.of_shard, strict=True):
-            times[numbers.array] = combined(times[numbers.array], view.first_times())
-        return times
+        version = [(view.state.first_events, view.state.numbering, len(view.items)) for view in self._views]
+        if version != self._first_times_version or len(self._first_times) != len(self.items):
+            times = never(len(self.items))
+            for view, numbers in zip(self._views, self._items.of_shard, strict=True):
+                times[numbers.array] = combined(times[numbers.array], view.first_times())
+            self._first_times = times
+            self._first_times_version = version
+        return self._first_times
 
     def _translated(self, profiles: Profiles, shard: int) -> Profiles:
         """A shard's profiles, with the combined numbers of users and items."""

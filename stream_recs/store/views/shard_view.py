@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Cells, Indexes, Integers, Records, UserNumbers
+from stream_recs.arrays.kernels import are_compiled
 from stream_recs.model.blend import Weights
 from stream_recs.model.first_times import never
 from stream_recs.model.profiles import Profiles
@@ -31,7 +33,10 @@ class ShardView(View):
     _pending: dict[Table, Pending]
     _sparse: SparseRows
 
-    def __init__(self, shard: Shard, first_rule: Rule, cache_bytes: int = CACHE_BYTES) -> None:
+    def __init__(
+        self, shard: Shard, first_rule: Rule, cache_bytes: int = CACHE_BYTES, *, is_part: bool = False
+    ) -> None:
+        """One that `is_part` of a combined view leaves it to that to follow the journal."""
         super().__init__(shard, shard.items, first_rule)
         self.shard = shard
         self._cache_bytes = cache_bytes
@@ -39,12 +44,14 @@ class ShardView(View):
         self._first_times_version: object = None
         self._dense = {table: self._no_dense_rows() for table in Table}
         self._width = 0
+        self._is_part = is_part
+        self._follows = False  # whether the dense rows take each commit at once, and not when they are read
         self._reset(State())
 
-    def refresh_with(self, keys: Sequence[str]) -> Profiles:
+    def refresh_with(self, keys: Sequence[str]) -> list[Profiles]:
         loaded = self.shard.load(keys)
         self.move_to(loaded.state)
-        return loaded.profiles
+        return [loaded.profiles]
 
     def other_profiles(self, user_numbers: UserNumbers) -> Profiles:
         profiles = self.shard.peek(self.shard.keys_of_numbers(user_numbers))
@@ -64,29 +71,48 @@ class ShardView(View):
     def learned_weights(self) -> list[Weights]:
         return [unpack_weights(self.state.weights)] if self.state.weights else []
 
-    def move_to(self, state: State) -> None:
-        """Brings the view up to `state`, which must be the one that the shard last loaded."""
+    def move_to(self, state: State) -> list[journal.Entry] | None:
+        """Brings the view up to `state`, which must be the one that the shard last loaded.
+
+        It gives the commits between the two, or None if the view had to start afresh.
+        """
         known = self.state
-        turned_back = state.position <= known.position and state.commit != known.commit
-        if state.epoch != known.epoch or turned_back:
-            self._reset(state)
-            known = self.state
-        if state.position > known.position:
-            self._read_journal(state.position)
+        follows = are_compiled() and not self._is_part
+        if state is known and len(self.items) == self._width and follows == self._follows:
+            return []
+        try:
+            commits = self._read_journal(state, is_afresh=follows != self._follows or not _leads_to(known, state))
+        except StaleRead:
+            self._reset(State())
+            raise
+        self._follows = follows
+        if commits and follows:
+            numbers = np.arange(len(self.items), dtype=np.int32)
+            for table, cache in self._dense.items():
+                if cache.slots:
+                    cache.follow(table, commits, numbers, len(numbers))
         if state.version != known.version or len(self.items) != self._width:  # a writer numbers items as it goes
             self._derived = {}
             self._width = len(self.items)
         self.state = state
+        return commits
 
-    def _read_journal(self, until: int) -> None:
-        """Hands each table the commits after the view's own, up to the position `until`."""
+    def _read_journal(self, state: State, *, is_afresh: bool) -> list[journal.Entry] | None:
+        """Hands each table the commits up to `state`, and gives those that follow the view's own."""
         known = self.state
-        parent = known.commit if known.position > known.compacted else None
-        try:
-            entries = journal.read(self.shard.connection, self.shard.keys, known.position, until, parent)
-        except StaleRead:
-            self._reset(State())
-            raise
+        read = partial(journal.read, self.shard.connection, self.shard.keys)
+        if is_afresh:
+            self._reset(state)
+            self._hand_out(read(state.compacted, state.position))
+            return None
+        commits = read(known.position, state.position, known.commit or None)
+        if state.epoch != known.epoch:
+            self._reset(state, keeps_dense_rows=self._follows)
+            self._hand_out(read(state.compacted, known.position))
+        self._hand_out(commits)
+        return commits
+
+    def _hand_out(self, entries: list[journal.Entry]) -> None:
         for pending in self._pending.values():
             pending.unread += entries
 
@@ -124,32 +150,21 @@ class ShardView(View):
         self._trim()
         return found
 
-    def dense(self, table: Table, rows: Sequence[int]) -> list[Cells]:
-        slots = self._slots(table, rows)
-        return [self._dense[table].cells[slot, : len(self.items)] for slot in slots]
-
-    def matrix(self, table: Table, rows: Integers) -> Cells:
-        slots = self._slots(table, rows.tolist())
-        cells: Cells = self._dense[table].cells[slots, : len(self.items)]
-        return cells
-
-    def _slots(self, table: Table, rows: Sequence[int]) -> Indexes:
-        """Brings the rows up to date in the table's dense cache, and returns their indexes in it."""
+    def dense_rows(self, table: Table, rows: Integers) -> tuple[Cells, Indexes]:
         cache = self._dense[table]
-        pending = self._pending[table].caught_up()
-        width = len(self.items)
-        missing = cache.make_room(rows, width)
+        numbers = rows.tolist()
+        missing = cache.make_room(numbers, len(self.items))
         if missing:
-            stored, marks = self._stored(table, np.array(missing))
-            cache.keep(missing, stored, marks)
+            cache.keep(missing, *self._stored(table, np.array(missing)))
             self._trim()
-        slots = np.fromiter(map(cache.slots.__getitem__, rows), np.intp, len(rows))
-        if len(pending):
-            change = pending.change(np.array(rows), cache.marks[slots], width)
+        behind = missing if self._follows else numbers
+        if behind and len(pending := self._pending[table].caught_up()):
+            slots = cache.slots_of(behind)
+            change = pending.change(np.array(behind), cache.marks[slots], len(self.items))
             if change:
                 cache.add(slots, change)
             cache.marks[slots] = len(pending)
-        return slots
+        return cache.cells, cache.slots_of(numbers)
 
     def _stored(
         self, table: Table, rows: Integers, *, short: bool = False, added_up: bool = False
@@ -169,14 +184,21 @@ class ShardView(View):
                 self._dense[table] = self._no_dense_rows()
         self._sparse.trim(self._cache_bytes - sum(self._dense[table].cells.nbytes for table in SHORTLISTED))
 
-    def _reset(self, state: State) -> None:
+    def _reset(self, state: State, *, keeps_dense_rows: bool = False) -> None:
         """Empties the caches, and goes back to the last compaction before `state`."""
         self.state = State(epoch=state.epoch, compacted=state.compacted, position=state.compacted)
         self._pending = {table: Pending(table) for table in Table}
         self._derived = {}
         self._sparse = SparseRows()
-        for cache in self._dense.values():
+        for cache in () if keeps_dense_rows else self._dense.values():
             cache.slots.clear()
+
+
+def _leads_to(known: State, state: State) -> bool:
+    """Whether the journal may hold all that has changed between the two."""
+    has_turned_back = state.position <= known.position and state.commit != known.commit
+    is_remade = (state.generation, state.numbering, state.restore) != (known.generation, known.numbering, known.restore)
+    return known.position >= state.compacted and not has_turned_back and not is_remade
 
 
 def _add(rows: list[tuple[Indexes, Cells]], change: Rows) -> None:

@@ -3,7 +3,8 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -67,6 +68,7 @@ class View(ABC):
         self.most_facts = math.inf  # of a profile that a query may be about
         self.serves_many = False  # if so, no query may take long over the catalogue
         self.clock: Callable[[], float] = time.monotonic  # by which caches age
+        self._read_ahead: dict[str | None, tuple[State, Profiles]] = {}
         self._reused: dict[object, _Cached] = {}
         self._derived: dict[object, Any] = {}
         self._kept: dict[object, Any] = {}
@@ -74,11 +76,27 @@ class View(ABC):
 
     def refresh(self, user: str | None = None) -> Profiles:
         """Moves to the last commit, and returns the user's profile as of it."""
-        return self.refresh_with([] if user is None else [key_of_user(user)])
+        if user in self._read_ahead:
+            state, profile = self._read_ahead.pop(user)
+            if state.version == self.state.version:
+                return profile
+        return self.refresh_with([] if user is None else [key_of_user(user)])[0]
+
+    @contextmanager
+    def reading_ahead(self, users: Collection[str]) -> Iterator[None]:
+        """For queries that are all waiting already: one read serves as the next `refresh` for each of these users."""
+        by_key = {key_of_user(user): user for user in users}
+        try:
+            for profiles in self.refresh_with(list(by_key)):
+                for one in profiles.each(self.rule, self.items.names):
+                    self._read_ahead[by_key[one.keys[0]]] = (self.state, one)
+            yield
+        finally:
+            self._read_ahead = {}
 
     @abstractmethod
-    def refresh_with(self, keys: Sequence[str]) -> Profiles:
-        """The same for the profiles with these keys, which are all in one shard."""
+    def refresh_with(self, keys: Sequence[str]) -> list[Profiles]:
+        """Moves to the last commit, and returns the profiles with these keys, shard by shard."""
 
     @abstractmethod
     def other_profiles(self, user_numbers: UserNumbers) -> Profiles:
@@ -92,12 +110,22 @@ class View(ABC):
         """
 
     @abstractmethod
-    def dense(self, table: Table, rows: Sequence[int]) -> list[Cells]:
-        """Rows of totals or trends, with a cell for every item. They must not be changed."""
+    def dense_rows(self, table: Table, rows: Integers) -> tuple[Cells, Indexes]:
+        """A cache's own cells, and the indexes in them of up to `DENSE_ROWS_AT_ONCE` rows, until the next such call.
 
-    @abstractmethod
+        It is for totals and trends, and for items' own rows where the view `is_narrow`.
+        """
+
+    def dense(self, table: Table, rows: Sequence[int]) -> list[Cells]:
+        """Such rows, with a cell for every item. They must not be changed."""
+        cells, slots = self.dense_rows(table, np.array(rows))
+        return [cells[slot, : len(self.items)] for slot in slots]
+
     def matrix(self, table: Table, rows: Integers) -> Cells:
-        """A copy of up to `DENSE_ROWS_AT_ONCE` such rows, or of items' own rows where the view `is_narrow`."""
+        """A copy of such rows."""
+        cells, slots = self.dense_rows(table, rows)
+        copy: Cells = cells[slots, : len(self.items)]
+        return copy
 
     @abstractmethod
     def first_times(self) -> Records:
@@ -122,7 +150,7 @@ class View(ABC):
     @property
     def is_narrow(self) -> bool:
         """Whether the items are so few that any row is quicker dense."""
-        return len(self.items) <= LONG
+        return len(self.items.names) <= LONG
 
     @property
     def rule(self) -> Rule:
@@ -137,7 +165,7 @@ class View(ABC):
 
     def nearly_fresh(self, derive: Callable[["View"], T]) -> T:
         """The same as `derived`, but in a large catalogue the result is reused for a second."""
-        if len(self.items) <= _LARGE_CATALOGUE:
+        if len(self.items.names) <= _LARGE_CATALOGUE:
             return self.derived(derive)
         cached = self._reused.get(derive)
         if not cached or not self._is_young(cached, 1) or cached.state.described != self.state.described:

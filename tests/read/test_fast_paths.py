@@ -1,0 +1,163 @@
+"""Each faster way of answering gives the plain one's answers."""
+
+import random
+from contextlib import contextmanager
+
+import numpy as np
+import psutil
+import pytest
+
+from stream_recs.api.queries import ListQuery
+from stream_recs.api.rule import Rule
+from stream_recs.arrays import kernels
+from stream_recs.model.tables import Table
+from stream_recs.read.reader import Reader
+from stream_recs.server.sizing import default_processes
+from stream_recs.store.upkeep.compaction import compact
+from tests.support.logs import START, rate, simulated, titled
+from tests.support.processes import Server
+
+USERS = [f"u{at}" for at in range(30)]
+
+
+@pytest.fixture
+def compiled():
+    """A context within which the kernels are compiled. Outside it they are plain again."""
+    kernels.compile_all()
+    fast = {kernel: kernel.run for kernel in kernels._kernels}
+
+    def make_plain():
+        for kernel in fast:
+            kernel.run = kernel.plain
+
+    @contextmanager
+    def context():
+        for kernel, run in fast.items():
+            kernel.run = run
+        try:
+            yield
+        finally:
+            make_plain()
+
+    make_plain()
+    return context
+
+
+def new_reader(recs):
+    return Reader(recs.namespace(), Rule())
+
+
+def lists_of(reader, **options):
+    found = [reader.recommend(ListQuery(user, n=20, **options)) for user in [*USERS, "new"]]
+    return [{entry.item: entry.score for entry in one} for one in found]
+
+
+def assert_alike(lists, expected):
+    """Sums in another order differ in their last digits, which may swap two items that all but tie."""
+    for own, plain in zip(lists, expected, strict=True):
+        assert sorted(own.values()) == pytest.approx(sorted(plain.values()), abs=1e-3)
+        assert len(own.keys() - plain.keys()) <= 1
+        assert all(score == pytest.approx(plain.get(item, score), abs=1e-3) for item, score in own.items())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("widest_dense", [4096, 50])
+def test_a_compiled_reader_that_follows_the_journal(shards, open_new, compiled, monkeypatch, widest_dense):
+    monkeypatch.setattr("stream_recs.store.views.view.LONG", widest_dense)
+    log = simulated(2400, users=30, items=300)
+    with open_new(shards=shards) as recs:
+        recs.put_items(titled(40))
+        follower = new_reader(recs)
+        upkeep = [None, None, "compact", None, "compact first", "forget", "rebuild", None]
+        for step, job in enumerate(upkeep):
+            for shard in recs.namespace().shards if job == "compact first" else ():
+                compact(shard)
+            recs.ingest(log[300 * step : 300 * step + 300])
+            for shard in recs.namespace().shards if job == "compact" else ():
+                compact(shard)
+            if job == "forget":
+                recs.forget("u1")
+            if job == "rebuild":
+                recs.rebuild()
+            for options in ({}, {"include_seen": True, "explain": step == 0}, {"strategy": "slope-one"}):
+                expected = lists_of(new_reader(recs), **options)
+                with compiled():
+                    assert_alike(lists_of(follower, **options), expected)
+            assert all(expected[2:-1])
+
+
+@pytest.mark.slow
+def test_rows_outlast_a_compaction_but_not_a_store_that_turns_back(recs, compiled, monkeypatch, tmp_path):
+    def counts():
+        view.refresh()
+        rows = view.numbers_of(["a", "b"])
+        return (view.matrix(Table.PAIRS, rows)[0, rows[1]] & 0xFFFF).item()
+
+    recs.ingest(rate("amy", item, 3) for item in "ab")
+    recs.backup(tmp_path / "backup.zip")
+    view = new_reader(recs).view
+    with compiled():
+        assert counts() == 1
+        compact(recs.namespace().home)
+        recs.ingest(rate("ben", item, 3) for item in "ab")
+        with monkeypatch.context() as patch:
+            patch.setattr(view, "_stored", None)
+            assert counts() == 2
+        recs.restore(tmp_path / "backup.zip", overwrite=True)
+        recs.ingest(rate(user, "a", 3) for user in ("cy", "di"))
+        assert counts() == 1
+
+
+def test_queries_that_share_one_read(shards, open_new):
+    with open_new(shards=shards) as recs:
+        recs.ingest(simulated(600, users=28, items=60))
+        recs.ingest({"user": "u2", "item": "i1", "type": "impression", "time": START + 4000 * at} for at in range(5))
+        recs.merge("u3", "u4")
+        reader = new_reader(recs)
+        expected = lists_of(reader)
+        with reader.together(USERS):
+            assert lists_of(reader) == expected
+        with reader.together(USERS):
+            recs.ingest([rate("u0", "i59", 5)])
+            reader.stats()  # which moves the view on, so that what was read ahead is out of date
+            assert lists_of(reader) == lists_of(new_reader(recs)) != expected
+
+
+def test_scoring_the_best_prospects_first_keeps_the_list(recs, monkeypatch):
+    recs.ingest(simulated(3000, users=30, items=900))
+    expected = lists_of(new_reader(recs))
+    monkeypatch.setattr("stream_recs.read.stages.candidates.FIRST_TIER", 400)
+    shared = [len(own.keys() & plain.keys()) for own, plain in zip(lists_of(new_reader(recs)), expected, strict=True)]
+    assert np.mean(shared) > 18
+    everything = recs.recommend("u0", n=1000, include_seen=True)
+    assert len({entry.item for entry in everything}) == len(everything) == recs.stats().items
+
+
+def test_a_long_profile_is_patched(recs, redis_server):
+    def sent():
+        return redis_server.client.info("stats")["total_net_input_bytes"]
+
+    chance = random.Random(0)
+    log = [rate("amy", f"i{at}", 3, time=START + at, id=at) for at in range(8000)]
+    recs.ingest(log)
+    for at in range(8000, 8020):
+        some = [
+            rate("amy", f"i{chance.randrange(8100)}", 5, time=START + at, id=f"{at}-{one}") for one in range(at % 3 + 1)
+        ]
+        log += some
+        before = sent()
+        assert recs.ingest(some).accepted == len(some)
+        assert len(some) > 1 or sent() - before < 100_000  # the profile has 300,000 bytes
+    assert {entry.item: entry.rating for entry in recs.user("amy").items} == {one["item"]: one["value"] for one in log}
+    assert recs.ingest(log).duplicates == len(log) and recs.verify().ok
+
+
+@pytest.mark.slow
+def test_by_default_a_server_of_a_large_store_is_compiled_and_uses_the_cores(store, recs):
+    recs.ingest(simulated(25_000, users=2000, items=300))
+    with Server(**store, processes=0) as server:
+        served = [server.get("/v1/recommend", user=user, n=20)[1]["items"] for user in USERS]
+        maps = [str(psutil.Process(pid).memory_maps()) for pid in (server.process.pid, *server.children())]
+        assert sum("llvmlite" in one for one in maps) == default_processes()
+    assert_alike([{one["item"]: one["score"] for one in own} for own in served], lists_of(new_reader(recs))[:-1])
+    assert server.log == ""
