@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks import report
 from benchmarks.common import MOVIELENS, MOVIELENS_1M, Caller, dataset, durable_redis, p99
+from benchmarks.contrasts import million_users
 from benchmarks.report import figure
 from benchmarks.simulator import simulate, simulate_ratings, write_log
 from stream_recs import Recommender
@@ -122,8 +123,11 @@ def main() -> None:
         for name, (*size, spread) in simulated.items():
             log = (simulate_ratings if "books" in name else simulate)(*size, spread=spread)
             path = write_log(Path(folder, "log.csv"), log)
+            some_users = log["user"].to_numpy()[::1000].tolist()
             del log
             measure(name, path, size[1])
+            if size[1] == 1_000_000:
+                contrast = million_users(redis, some_users, "default")
         measure("MovieLens 1M", dataset(MOVIELENS_1M), 6041)
         ours, theirs = memory(redis), baseline_memory(redis)
     header = ("Log", "Replay", "Its process", "Longest Redis call", "Redis memory", "`auto`, median", "99th percentile")
@@ -131,7 +135,13 @@ def main() -> None:
     baseline = f"With a hash field per pair, MovieLens 1M's pairs alone take {theirs // MIB:,} MiB, "
     baseline += f"{theirs / ours:.1f} times our whole store."
     upkeep_table = report.table(("Log", "Command", "Time", "Its process", "Longest Redis call"), upkeep)
-    tables = [report.table(header, rows), baseline, report.table(sizing, parts), upkeep_table]
+    tables = [
+        report.table(header, rows),
+        report.compared([contrast]),
+        baseline,
+        report.table(sizing, parts),
+        upkeep_table,
+    ]
     report.publish("scale", "\n\n".join(tables))
 
 

@@ -25,7 +25,7 @@ from stream_recs.store.tables.cells import compressed, pack_rows, unpack_rows
 _PAST_EVERY_ROW = 1 << 62
 _STEPS_AHEAD = 2
 _ROWS_PER_CALL = (MOST_ARGUMENTS - 20) // 4  # a written row takes a key, a chunk, and two for its shortlist
-_CELLS_PER_CALL = 400_000
+_CELLS_PER_CALL = 150_000
 _ROW_OVERHEAD = 200  # in cells
 _CHUNK_OVERHEAD = 8  # in cells, so that many tiny chunks are folded too
 
@@ -126,7 +126,7 @@ class StoredTable:
 
     def _calls_to_read(self, rows: Indexes, most_cells: int) -> list[tuple[int, int]]:
         """Ranges of the rows, each for one short call. Their sizes are looked up only if they could be large."""
-        if len(rows) * most_cells <= 4 * _CELLS_PER_CALL:
+        if len(rows) * most_cells <= 10 * _CELLS_PER_CALL:
             return [(at, at + _ROWS_PER_CALL) for at in range(0, max(len(rows), 1), _ROWS_PER_CALL)]
         base, tail = self._sizes(rows)
         return list(blocks(np.minimum(base + tail, most_cells) // 2))

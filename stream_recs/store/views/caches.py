@@ -129,9 +129,13 @@ def _add_terms(
     """Adds each term's outer product. Only compiled is it of use: other processes add to a row when they read it."""
     left_start = right_start = 0
     for term in range(len(left_lengths)):
+        own_columns = columns[right_start : right_start + right_lengths[term]]
+        own_cells = right_cells[right_start : right_start + right_lengths[term]]
         for left in range(left_start, left_start + left_lengths[term]):
             if slots[left] >= 0:
-                for right in range(right_start, right_start + right_lengths[term]):
-                    cells[slots[left], columns[right]] += left_cells[left] * right_cells[right]
+                row = cells[slots[left]]
+                factor = left_cells[left]
+                for at in range(len(own_columns)):
+                    row[np.uint32(own_columns[at])] += factor * own_cells[at]
         left_start += left_lengths[term]
         right_start += right_lengths[term]
