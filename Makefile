@@ -13,7 +13,7 @@ demo: .venv/product redis
 test: .venv/with-dev redis
 	.venv/bin/pytest -n 4 --dist worksteal -m "not slow"
 
-test-slow: .venv/with-dev redis
+test-slow: .venv/with-dev redis .tools/axe
 	.venv/bin/pytest -n 3 --dist worksteal -m slow
 
 lint: .venv/with-dev
@@ -45,3 +45,7 @@ redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || test -z "$(CONDA)" || \
 		"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.redis" --override-channels --channel conda-forge \
 		redis-server >&2 || echo "conda could not install Redis, so the bundled Valkey will be used" >&2
+
+# The browser tests check each view with axe, and skip that without it.
+.tools/axe:
+	@! command -v npm >/dev/null || npm install --silent --no-save --no-package-lock --prefix $@ axe-core@4.14

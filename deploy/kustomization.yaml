@@ -8,7 +8,7 @@ resources:
 images:
   - name: stream-recs
     newName: registry.example.com/stream-recs
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: stream-recs
     literals:

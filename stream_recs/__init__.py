@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from stream_recs.client.recommender import Recommender
     from stream_recs.evaluation.calling import evaluate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AccessError",
     "AsyncClient",

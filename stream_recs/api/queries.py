@@ -269,6 +269,7 @@ class ItemsQuery(Query, frozen=True):
 class SearchQuery(ItemsQuery, frozen=True):
     search: Annotated[str, Meta(max_length=256, description="Or else, words of a title or an id.")] = ""
     n: Size = 10
+    offset: Annotated[int, _option("How many of those found to pass over.", ge=0, le=10**9)] = 0
 
 
 class ReportQuery(Query, frozen=True):

@@ -83,7 +83,8 @@ def evaluate(arguments: Namespace) -> Status:
     if arguments.html:
         arguments.html.write_text(report.html(result), "utf-8")
     tables = [f"{title}\n{table(header, rows)}" for title, header, rows in report.tables(result)]
-    text = "\n\n".join([report.summary(result), *tables, "\n".join(result.notes)]).rstrip()
+    closing = ("\n".join(lines) for lines in (report.meanings(result), result.notes, report.verdicts(result)))
+    text = "\n\n".join(filter(None, [report.summary(result), *tables, *closing]))
     show(result, text, as_json=arguments.json)
     return Status.SOME_REJECTED if result.rejected or rejected_items else Status.DONE
 

@@ -1,13 +1,22 @@
 """An evaluation as tables, and as one HTML page that needs no other file."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
+from typing import NamedTuple
 
 from msgspec.structs import astuple
 
 from stream_recs.evaluation.evaluate import Evaluation, Point
-from stream_recs.evaluation.scores import ListScores, RatingScores
+from stream_recs.evaluation.scores import Estimate, ListScores, RatingScores
 
+_MEANINGS = {
+    "hit rate at 10": "the share of lists of ten with an item that the user went on to choose. Higher is better.",
+    "NDCG": "1 if all that the user chose stood at the top of the list, and 0 if none of it was listed.",
+    "coverage": "the share of all items that were listed for anyone. Low means that everyone gets the same.",
+    "MAE": "by how many stars a predicted rating was wrong, on average. Lower is better.",
+    "RMSE": "the same, with large errors counting more.",
+}
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#777777"]
 _WIDTH = 760
 _HEIGHT = 300
@@ -30,25 +39,61 @@ def summary(result: Evaluation) -> str:
     )
 
 
+class _Task(NamedTuple):
+    title: str
+    key: str  # in `questions`
+    occasion: str
+    measure: str  # that it is judged by
+    scores: Mapping[str, ListScores | RatingScores]
+
+
+def _tasks(result: Evaluation) -> list[_Task]:
+    """Those that were measured."""
+    tasks = [
+        _Task("The next item", "new", "In the middle of a visit", "hit_rate", result.new),
+        _Task("The next visit", "next_visit", "For a user who comes back", "ndcg", result.next_visit),
+        _Task("Hidden taste", "taste", "For long-term taste", "ndcg", result.taste),
+        _Task("New items, from the catalogue alone", "new_items", "For new items", "ndcg", result.new_items),
+        _Task("Repeats", "repeat", "For buying or playing again", "hit_rate", result.repeats),
+        _Task("Predicted ratings", "rating", "For predicting ratings", "mae", result.ratings),
+    ]
+    return [task for task in tasks if task.scores]
+
+
+def verdicts(result: Evaluation) -> Iterator[str]:
+    """The best strategy for each occasion. Its lead is clear if it is more than the two intervals allow together."""
+    for task in _tasks(result):
+        estimates: dict[str, Estimate] = {name: getattr(own, task.measure) for name, own in task.scores.items()}
+        best, second, *_ = sorted(estimates, key=lambda name: estimates[name].value, reverse=task.measure != "mae")
+        lead = abs(estimates[best].value - estimates[second].value)
+        errors = (estimates[best].error, estimates[second].error)
+        if lead > math.hypot(*(math.inf if error is None else error for error in errors)):
+            yield f"{task.occasion}, {best} is best, clearly ahead of {second}."
+        elif lead:
+            yield f"{task.occasion}, {best} is best, but its lead over {second} could be chance."
+        else:
+            yield f"{task.occasion}, {best} and {second} are level."
+
+
+def meanings(result: Evaluation) -> list[str]:
+    """What the tables' columns mean."""
+    columns = {column for _, header, _ in tables(result) for column in header}
+    return [f"{column[0].upper()}{column[1:]}: {meaning}" for column, meaning in _MEANINGS.items() if column in columns]
+
+
 def tables(result: Evaluation) -> Iterator[tuple[str, Sequence[str], list[list[str]]]]:
     """For each task that was measured: a title, a header and rows."""
-    lists = ("strategy", "hit rate at 10", "NDCG", "coverage")
-    parts: list[tuple[str, str, Sequence[str], Mapping[str, ListScores | RatingScores]]] = [
-        ("The next item", "new", lists, result.new),
-        ("The next visit", "next_visit", lists, result.next_visit),
-        ("Hidden taste", "taste", lists, result.taste),
-        ("New items, from the catalogue alone", "new_items", lists, result.new_items),
-        ("Repeats", "repeat", lists, result.repeats),
-        ("Predicted ratings", "rating", ("strategy", "MAE", "RMSE"), result.ratings),
-    ]
-    for title, task, header, scores in parts:
-        if scores:
-            rows = [[name, *map(str, astuple(one))] for name, one in scores.items()]
-            yield f"{title}, {result.questions[task]:,} questions", header, rows
+    for task in _tasks(result):
+        columns = ("MAE", "RMSE") if task.measure == "mae" else ("hit rate at 10", "NDCG", "coverage")
+        rows = [[name, *map(str, astuple(one))] for name, one in task.scores.items()]
+        yield f"{task.title}, {result.questions[task.key]:,} questions", ("strategy", *columns), rows
 
 
 def html(result: Evaluation) -> str:
     parts = [f"<h1>Recommendations on {escape(result.log)}</h1><p>{summary(result)}</p>"]
+    for title, lines in (("Which is best", list(verdicts(result))), ("What the numbers mean", meanings(result))):
+        if lines:
+            parts.append(f"<h2>{title}</h2><ul><li>{'<li>'.join(lines)}</ul>")
     for title, header, rows in tables(result):
         body = "".join("<tr><td>" + "<td>".join(row) for row in rows)
         parts.append(f"<h2>{title}</h2><table><tr><th>{'<th>'.join(header)}{body}</table>")

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest, multiprocess
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -119,12 +120,10 @@ def of_calls() -> Iterator[Metric]:
         yield from _OWN.collect()
 
 
-def latency_buckets(call: str) -> list[tuple[float | None, int]]:
-    """How many such calls took at most each number of seconds. The last has no limit."""
-    samples = (sample for metric in of_calls() for sample in metric.samples)
-    found = sorted(
-        (float(one.labels["le"]), int(one.value))
-        for one in samples
-        if one.name == "stream_recs_request_seconds_bucket" and one.labels["call"] == call
-    )
-    return [(limit if limit in _BUCKETS else None, count) for limit, count in found]
+def latency_buckets(paths: Collection[str]) -> list[tuple[float | None, int]]:
+    """How many calls to these paths took at most each number of seconds. The last has no limit."""
+    counts: defaultdict[float, int] = defaultdict(int)
+    for one in (sample for metric in of_calls() for sample in metric.samples):
+        if one.name == "stream_recs_request_seconds_bucket" and one.labels["call"].partition(" ")[2] in paths:
+            counts[float(one.labels["le"])] += int(one.value)
+    return [(limit if limit in _BUCKETS else None, count) for limit, count in sorted(counts.items())]

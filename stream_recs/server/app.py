@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, HTMLResponse, Response
+from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -22,15 +22,16 @@ from stream_recs.monitoring.metrics import CONTENT_TYPE, REFUSALS, REQUEST_SECON
 from stream_recs.server.access import Access
 from stream_recs.server.calls import calls
 from stream_recs.server.costly import CostlyProcess
-from stream_recs.server.docs_page import docs_page
 from stream_recs.server.openapi import Error, openapi
 from stream_recs.server.writer import WriterProcess
 
 log = logging.getLogger("stream_recs.server")
 _DASHBOARD = Path(__file__).with_name("dashboard")
 _SCRIPTS = Path(__file__).with_name("scripts")
+# Pictures of items may come from any host, once the operator has chosen to show them.
+_POLICY = "default-src 'self'; img-src data: http: https:; frame-ancestors 'none'; form-action 'none'"
 _PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'none'",
+    "Content-Security-Policy": _POLICY,
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
@@ -40,6 +41,7 @@ def create_app(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) 
     access = Access(recs.settings)
     table = calls(recs, writer, costly)
     document = openapi(table)
+    of_dashboard = REQUEST_SECONDS.labels("dashboard")
     last_trouble = ""
 
     def route(path: str) -> Route:
@@ -64,7 +66,8 @@ def create_app(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) 
             except asyncio.CancelledError:  # Uvicorn would answer 500
                 status = 503
                 reply = Error("the server stopped before the call ended; a write may have been stored")
-            timers[call.method].observe(time.perf_counter() - start)
+            timer = of_dashboard if "x-dashboard" in request.headers else timers[call.method]
+            timer.observe(time.perf_counter() - start)
             if status >= 400:
                 REFUSALS.labels(f"{call.method} {path}", status).inc()
             if status == 503:
@@ -78,12 +81,12 @@ def create_app(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) 
 
         return Route(path, endpoint, methods=list(by_method))
 
-    files = {f"/dashboard/{file.name}": file for file in _DASHBOARD.iterdir()} | {"/": _DASHBOARD / "index.html"}
+    files = {f"/{file.relative_to(_DASHBOARD.parent)}": file for file in _DASHBOARD.rglob("*.*")}
+    files |= {"/": _DASHBOARD / "index.html", "/docs": _DASHBOARD / "docs.html"}
     paths = dict.fromkeys(call.path for call in table)
     routes = [
         *(route(path) for path in paths),
         Route("/openapi.json", _always(lambda: _json(200, document))),
-        Route("/docs", _always(lambda: HTMLResponse(docs_page(document)))),
         *(Route(path, _always(partial(FileResponse, file, headers=_PAGE_HEADERS))) for path, file in files.items()),
         *(Route(f"/{file.name}", _always(partial(_script, file))) for file in _SCRIPTS.iterdir()),
     ]

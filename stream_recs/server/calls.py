@@ -26,15 +26,17 @@ from stream_recs.server.batcher import Batcher
 from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.dispatch import Answerer, Question
 from stream_recs.server.items import check_body, check_large_body, put_slice
-from stream_recs.server.overview import Overview, overview, search
+from stream_recs.server.overview import Overview, overview
 from stream_recs.server.posts import Post, Unreadable
 from stream_recs.server.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, query_in_url, records_in
+from stream_recs.server.search import search
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
 from stream_recs.server.writer import WriterProcess
 from stream_recs.write import catalogue, merging, placements
 
 _EDIT_WAIT_SECONDS = 60
 _PLACEMENTS_BYTES = 1 << 20
+_LIST_PATHS = ("/v1/recommend", "/v1/similar", "/v1/lists")
 T = TypeVar("T")
 
 
@@ -358,7 +360,7 @@ class Handlers:
     async def overview(self, _: Request) -> Reply:
         found = await self._dashboard_thread.run(overview, self._dashboard_reader)
         stats = await asyncio.to_thread(self._recs.with_lag, found.stats)
-        return Reply(200, msgspec.structs.replace(found, stats=stats, latency=latency_buckets("GET /v1/recommend")))
+        return Reply(200, msgspec.structs.replace(found, stats=stats, latency=latency_buckets(_LIST_PATHS)))
 
     async def metrics(self, _: Request) -> Reply:
         return Reply(200, await asyncio.to_thread(self._metrics.text))

@@ -1,20 +1,14 @@
-"""What the dashboard shows of the model, and its search for items."""
-
-import heapq
-from collections.abc import Iterator
+"""What the dashboard shows of the model."""
 
 import numpy as np
 from msgspec import Struct
 
 from stream_recs.api import replies
-from stream_recs.api.queries import SearchQuery
 from stream_recs.model.tables import Table
 from stream_recs.read.history import UserFeatures
 from stream_recs.read.reader import Reader, consistent
 from stream_recs.read.strategies.auto import STARTING_WEIGHTS, learned_weights
 from stream_recs.read.totals import totals_of
-from stream_recs.store import catalogue
-from stream_recs.store.views.catalogue import details
 from stream_recs.store.views.view import View
 
 _SAMPLED_ROWS = 200
@@ -53,38 +47,3 @@ def _density(view: View) -> float:
     sample = by_raters[step // 2 :: step]
     other_items = np.maximum(view.rows(Table.PAIRS, sample).lengths - 1, 0)
     return float(other_items.mean()) / (len(items) - 1)
-
-
-class _Titles:
-    """Each item's case-folded title, as of one version of the catalogue."""
-
-    version: str | None = None
-    folded: dict[str, str] = {}  # noqa: RUF012
-
-
-@consistent
-def search(reader: Reader, query: SearchQuery) -> replies.CatalogueItems:
-    """The items whose id or title holds every word of the query, those with the most users first."""
-    view = reader.view
-    view.refresh()
-    titles = view.kept(_Titles)
-    if titles.version != view.state.described:
-        titles.folded = {item: title.casefold() for item, title in catalogue.titles(view.home).items()}
-        titles.version = view.state.described
-    words = query.search.casefold().split()
-    users = totals_of(view).users.tolist()
-    matches = _matching(view.items.names, titles.folded, words)
-    numbers = heapq.nlargest(query.n, matches, key=users.__getitem__)
-    names = [view.items.names[number] for number in numbers]
-    found = []
-    for number, name, fields in zip(numbers, names, details(view, names), strict=True):
-        found.append(replies.CatalogueItem(name, users[number], fields.get("title")))
-    return replies.CatalogueItems(found)
-
-
-def _matching(names: list[str], folded_titles: dict[str, str], words: list[str]) -> Iterator[int]:
-    """The numbers of the items that have all of the case-folded words."""
-    for number, name in enumerate(names):
-        text = f"{name.casefold()} {folded_titles.get(name, '')}"
-        if all(word in text for word in words):
-            yield number

@@ -6,8 +6,10 @@ import pytest
 from stream_recs.api.errors import LogError
 from stream_recs.api.events import TYPES, check_records
 from stream_recs.api.rule import Rule
-from stream_recs.evaluation.evaluate import Plan, evaluate
+from stream_recs.evaluation import report
+from stream_recs.evaluation.evaluate import Evaluation, Plan, evaluate
 from stream_recs.evaluation.questions import Task, in_time_order
+from stream_recs.evaluation.scores import Estimate, ListScores, RatingScores
 from stream_recs.files.logs.reader import Reading
 from stream_recs.files.logs.watcher import Watcher
 from tests.read.test_auto import shop_events
@@ -93,3 +95,20 @@ def test_all_four_measures_with_popular_beside_each(tmp_path):
     for measure in ("new", "next_visit", "taste", "new_items"):
         auto, popular = (result[measure][name]["ndcg"]["value"] for name in ("auto", "popular"))
         assert auto > 1.5 * popular > 0, measure
+
+
+def test_the_verdict_names_the_best_for_each_occasion_and_doubts_a_small_lead():
+    def lists(**values):
+        return {name: ListScores(*[Estimate(value, 0.02)] * 3) for name, value in values.items()}
+
+    ratings = {
+        name: RatingScores(*[Estimate(value, 0.01)] * 2) for name, value in (("item-mean", 0.9), ("slope-one", 0.7))
+    }
+    scores = [lists(popular=0.1, auto=0.3), lists(auto=0.2, trending=0.21), {}, {}, {}, ratings]
+    result = Evaluation("log", 9, 9, 9, 0, dict.fromkeys(("new", "next_visit", "rating"), 99), *scores, [], [], [])
+    assert list(report.verdicts(result)) == [
+        "In the middle of a visit, auto is best, clearly ahead of popular.",
+        "For a user who comes back, trending is best, but its lead over auto could be chance.",
+        "For predicting ratings, slope-one is best, clearly ahead of item-mean.",
+    ]
+    assert all(text in report.html(result) for text in ("auto is best", "NDCG: 1 if", "MAE: by how many stars"))

@@ -127,7 +127,6 @@ def test_without_redis_it_says_what_to_send_again_and_recovers(tmp_path):
 
 
 def test_every_call_is_documented(server):
-    document, page = server.get("/openapi.json")[1], server.request("GET", "/docs")[1].decode()
+    document = server.get("/openapi.json")[1]
     assert {"/v1/events", "/v1/recommend", "/v1/predict", "/v1/pair", "/v1/user", "/v1/stats"} <= set(document["paths"])
-    assert all(path in page for path in document["paths"])
     assert "seen_within" in [one["name"] for one in document["paths"]["/v1/recommend"]["get"]["parameters"]]

@@ -1,35 +1,76 @@
-import { ask, showingTrouble } from "./api.js";
-import { byId } from "./elements.js";
-import { showItem, showUser } from "./explore.js";
-import { restart, showGuest, showSearch } from "./guest.js";
-import { showLive } from "./live.js";
+// Shows the view that the address names, and says when the server is locked or away.
+import { Locked, saveKey } from "./api.js";
+import { note, panel } from "./elements.js";
+import { pulse, takePulse } from "./pulse.js";
+import { catalogue } from "./views/catalogue.js";
+import { guest } from "./views/guest.js";
+import { live } from "./views/live.js";
+import { placements } from "./views/placements.js";
+import { results } from "./views/results.js";
+import { users } from "./views/users.js";
 
-const PAGES = {
-  live: showLive,
-  explore: () => ask("stats"),
-  try: () => Promise.all([showSearch(), showGuest()]),
-};
-const current = () => (Object.hasOwn(PAGES, location.hash.slice(1)) ? location.hash.slice(1) : "live");
+const VIEWS = { results, placements, catalogue, users, try: guest, live };
+const [away, unlock, key, refusal, namespace] = ["away", "unlock", "key", "refusal", "namespace"].map((id) =>
+  document.getElementById(id),
+);
+const view = panel({ id: "view" });
+document.getElementById("view").replaceWith(view);
+let lastAnswer = new Date();
+let isShown = false;
 
-const showPage = showingTrouble(() => {
-  for (const page of Object.keys(PAGES)) byId(`${page}-page`).hidden = page !== current();
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${current()}` ? "page" : null;
-  return PAGES[current()]();
-});
-
-async function keepLive() {
-  if (current() === "live" && !document.hidden && byId("unlock").hidden) await showingTrouble(showLive)();
-  setTimeout(keepLive, 1000);
+async function showView() {
+  const [, given, query] = location.hash.match(/^#?([^?]*)\??(.*)/);
+  const name = Object.hasOwn(VIEWS, given) ? given : "results";
+  for (const link of document.querySelectorAll("header a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  pulse.listener = null;
+  isShown = true;
+  view.replaceChildren(note("Loading…"));
+  await view.show(() => VIEWS[name](Object.fromEntries(new URLSearchParams(query))));
+  document.title = `${view.querySelector("h1")?.textContent ?? "Dashboard"} · stream-recs`;
 }
 
-addEventListener("hashchange", showPage);
-byId("unlock").onsubmit = (event) => {
-  sessionStorage.setItem("key", byId("key").value.trim());
-  showPage(event);
+async function check(newKey) {
+  try {
+    await takePulse(newKey);
+    if (newKey) saveKey(newKey);
+    const hasFailed = !away.hidden && view.querySelector(":scope > .error");
+    lastAnswer = new Date();
+    namespace.textContent = pulse.overview.namespace;
+    away.hidden = unlock.hidden = true;
+    view.hidden = false;
+    if (!isShown || hasFailed) showView();
+  } catch (error) {
+    away.hidden = error instanceof Locked;
+    if (error instanceof Locked) askForKey(error.message);
+    else sayAway(error.message);
+  }
+  document.body.classList.toggle("stale", !away.hidden);
+}
+
+function askForKey(cause) {
+  unlock.hidden = isShown = false;
+  view.hidden = true;
+  refusal.textContent = cause;
+  key.select();
+}
+
+function sayAway(cause) {
+  const text = `The server has been away since ${lastAnswer.toLocaleTimeString()}. ${cause}`;
+  if (away.textContent !== text) away.textContent = text;
+}
+
+async function keepChecking() {
+  if (!document.hidden && unlock.hidden) await check();
+  setTimeout(keepChecking, 1000);
+}
+
+addEventListener("hashchange", async () => {
+  if (!isShown) return;
+  await showView();
+  view.querySelector("h1")?.focus({ preventScroll: true });
+});
+unlock.onsubmit = (event) => {
+  event.preventDefault();
+  check(key.value.trim());
 };
-byId("user-form").onsubmit = showingTrouble(showUser);
-byId("item-form").onsubmit = showingTrouble(showItem);
-byId("search").oninput = showingTrouble(showSearch);
-byId("restart").onclick = showingTrouble(restart);
-await showPage();
-setTimeout(keepLive, 1000);
+keepChecking();

@@ -1,55 +1,75 @@
-import { number } from "./elements.js";
+import { number, tags } from "./elements.js";
 
-export const SECONDS_SHOWN = 60;
-const [LEFT, RIGHT, TOP, BOTTOM] = [38, 356, 20, 118];
+const { div, figcaption, figure, i, span } = tags;
+const HEIGHT = 150;
+const DAY = 86400;
 
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
+// A canvas cannot read the style sheet's variables itself.
+function colour(name) {
+  const probe = document.body.appendChild(span());
+  probe.style.color = `var(--${name})`;
+  const { color } = getComputedStyle(probe);
+  probe.remove();
+  return color;
 }
 
-// Each series is a name and its values, one a second, with null where there is none.
-export function linePlot(series) {
-  const highest = Math.max(1, ...Object.values(series).flat());
-  const unit = 10 ** Math.floor(Math.log10(highest));
-  const top = unit * [1, 2, 4, 6, 8, 10].find((step) => step * unit >= highest);
-  const y = (value) => BOTTOM - ((BOTTOM - TOP) * value) / top;
-  const parts = [0, top / 2, top].flatMap((value) => [
-    shape("line", { x1: LEFT, x2: RIGHT, y1: y(value), y2: y(value) }),
-    shape("text", { x: LEFT - 5, y: y(value) + 3, "text-anchor": "end" }, value.toLocaleString("en", { notation: "compact" })),
-  ]);
-  Object.entries(series).forEach(([name, values], place) => {
-    const x = (at) => RIGHT - ((RIGHT - LEFT) * (values.length - 1 - at)) / (SECONDS_SHOWN - 1);
-    const steps = values.map((value, at) =>
-      value === null ? "" : `${(values[at - 1] ?? null) === null ? "M" : "L"}${x(at)} ${y(value)}h0`,
-    );
-    const last = values.findLast((value) => value !== null);
-    const label = `${name} ${last === undefined ? "-" : number(last, last < 10 ? 1 : 0)}`;
-    parts.push(
-      shape("path", { d: steps.join(""), class: `series-${place}` }),
-      shape("text", { x: LEFT + 100 * place, y: 10, class: `series-${place}` }, label),
-    );
+// `show(times, ...series)` draws it. Times are in seconds, and a null leaves a gap.
+export function linePlot(title, names, { unit = "", isDaily = false, span: seconds } = {}) {
+  const axis = { stroke: colour("quiet"), grid: { stroke: colour("line"), width: 1 }, ticks: { show: false } };
+  const short = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }) + unit;
+  const strokes = [colour("accent"), colour("second")];
+  const days = { incrs: [1, 2, 7, 14, 28, 91, 364, 3640].map((count) => count * DAY), values: "{MMM} {D}" };
+  const canvas = div({ role: "img", ariaLabel: title });
+  const caption = figcaption(title);
+  const plot = new uPlot({
+    width: 300,
+    height: HEIGHT,
+    padding: [8, 24, 0, 0],
+    tzDate: (time) => (isDaily ? uPlot.tzDate(new Date(1000 * time), "Etc/UTC") : new Date(1000 * time)),
+    cursor: { drag: { x: false }, y: false },
+    scales: {
+      x: { range: (_, first, last) => (seconds ? [last - seconds, last] : first === last ? [first - DAY, last + DAY] : [first, last]) },
+      y: { range: (_, low, high) => [Math.min(low, 0), 1.1 * high || 1] },
+    },
+    axes: [
+      { ...axis, size: 28, space: 70, ...(isDaily ? days : { values: "{HH}:{mm}:{ss}" }) },
+      { ...axis, size: 48, values: (_, ticks) => ticks.map(short) },
+    ],
+    series: [
+      { label: isDaily ? "day" : "time", value: isDaily ? "{YYYY}-{MM}-{DD}" : "{HH}:{mm}:{ss}" },
+      ...names.map((label, at) => ({
+        label,
+        stroke: strokes[at],
+        width: 2,
+        points: { fill: strokes[at], size: 5 },
+        value: (_, value, series, index) => {
+          const shown = index === null ? plot?.data[series]?.at(-1) : value;
+          return shown == null ? "-" : short(shown);
+        },
+      })),
+    ],
+  }, [[]], canvas);
+  new ResizeObserver(([{ contentRect: { width } }]) => {
+    if (width) plot.setSize({ width, height: HEIGHT });
+    else if (!canvas.isConnected) plot.destroy();
+  }).observe(canvas);
+  return Object.assign(figure(caption, canvas), { show: (...data) => plot.setData(data) });
+}
+
+export function bars(entries, digits) {
+  const longest = Math.max(...entries.map(([, value]) => Math.abs(value)), 1e-9);
+  const cells = entries.flatMap(([label, value]) => {
+    const bar = i({ className: value < 0 ? "negative" : "" });
+    bar.style.width = `${(100 * Math.abs(value)) / longest}%`;
+    return [span(label), bar, span({ className: "quiet" }, number(value, digits))];
   });
-  parts.push(
-    shape("text", { x: LEFT, y: 132 }, "a minute ago"),
-    shape("text", { x: RIGHT, y: 132, "text-anchor": "end" }, "now"),
-  );
-  return shape("svg", { viewBox: "0 0 360 136", role: "img", "aria-label": Object.keys(series).join(", ") }, ...parts);
+  return div({ className: "bars" }, cells);
 }
 
-export function sharePlot(share) {
-  const side = 20;
-  const squares = Array.from({ length: side * side }, (_, at) =>
-    shape("rect", {
-      x: 10 * (at % side),
-      y: 10 * Math.floor(at / side),
-      width: 8,
-      height: 8,
-      rx: 1.5,
-      class: at < Math.ceil(share * side * side) ? "filled" : "",
-    }),
-  );
-  return shape("svg", { viewBox: "0 0 198 198", role: "img", "aria-label": "The share of pairs" }, ...squares);
+// An interval as a bar, around a line at zero. `reach` is the value at either end.
+export function intervalBar([low, high], reach) {
+  const bar = i({ className: high < 0 ? "negative" : low > 0 ? "" : "unsure" });
+  bar.style.left = `${50 + (50 * low) / reach}%`;
+  bar.style.width = `${(50 * (high - low)) / reach}%`;
+  return div({ className: "interval", ariaHidden: "true" }, bar);
 }
