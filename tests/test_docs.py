@@ -43,6 +43,7 @@ def test_getting_started(capsys):
     )
     assert done.returncode == 0, done.stderr
     assert "because you bought tent" in done.stdout and '"text":"because you viewed Gas stove"' in done.stdout
+    assert re.search(r"1 +1 +1 +100.00% +1 +39.50 EUR", done.stdout)
     exec(*blocks("docs/getting-started.md", "python"), {})
     assert re.fullmatch(r"Gas stove \S+ because you saved Two-person tent\n", capsys.readouterr().out)
 
