@@ -11,12 +11,18 @@ from stream_recs.arrays import Array, Cells, Counts, Floats, Indexes, Integers, 
 from stream_recs.arrays.kernels import kernel
 
 Numbers = TypeVar("Numbers", Floats, Cells)
+_WORTH_FINDING_RUNS = 300  # values
 
 
 def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Indexes]:
     """The distinct values in order of appearance, and each value's index among them."""
     if isinstance(values, np.ndarray) and len(values) and not values.strides[0]:  # one value, broadcast
         return [values[0]], np.zeros(len(values), np.int64)
+    if isinstance(values, np.ndarray) and len(values) > _WORTH_FINDING_RUNS and values.dtype == object:
+        heads = run_heads(np.frombuffer(values.tobytes(), np.intp))  # by the objects' addresses
+        if 2 * np.count_nonzero(heads) < len(values):
+            distinct, codes = numbered(values[heads].tolist())
+            return distinct, codes.take(heads.cumsum() - 1)
     indexes: defaultdict[object, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(indexes.__getitem__, values), np.int64, len(values))
     return list(indexes), codes

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_recs.api.rule import Rule
-from stream_recs.arrays.grouping import sorted_order
+from stream_recs.arrays.grouping import numbered, sorted_order
 from stream_recs.model.tables import Table, sparse
 from stream_recs.model.tables.sparse import Rows, unpack
 from stream_recs.store.upkeep.compaction import compact
@@ -87,3 +87,10 @@ def test_rows_add_up_with_any_repeats(monkeypatch, first, second, worth_scipy):
 @given(st.lists(st.integers(0, 3) | st.integers(0, 2**63 - 1) | st.sampled_from([2**59, 2**60, 2**61, 2**62])))
 def test_the_quick_order_is_the_stable_one(keys):
     assert sorted_order(np.array(keys, np.int64)).tolist() == sorted(range(len(keys)), key=keys.__getitem__)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["a", "b", "ab", None]), st.integers(0, 300)), max_size=8))
+def test_runs_of_one_object_are_numbered_as_any_values_are(runs):
+    values = [one for value, length in runs for one in [value and "".join(list(value))] * length][::-1]
+    distinct, codes = numbered(np.array(values[::-1], object)[::-1])
+    assert distinct == list(dict.fromkeys(values)) and [distinct[code] for code in codes] == values
