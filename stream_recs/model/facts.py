@@ -178,7 +178,7 @@ def _facts_of(events: Events, owner: Owners, item: ItemNumbers, turn: Integers, 
     abandoned = play & are_abandoned(events)
     fraction = np.where(play & ~abandoned, np.fmin(events.seconds, length) / length, 1)
     least = np.where(visit, 1, 1 / UNIT)
-    units = _whole(np.maximum(events.quantity * fraction, least))
+    units = millionths(np.maximum(events.quantity * fraction, least))
     word_or_rating = np.where(word != 0, word, np.rint(events.value * 100))
     amount = np.where(kind == Kind.WORD, word_or_rating, units)
 
@@ -189,12 +189,12 @@ def _facts_of(events: Events, owner: Owners, item: ItemNumbers, turn: Integers, 
 
     stayed = visit & ~np.isnan(events.seconds)
     stay_keys = key_of(owner[stayed], item[stayed], np.array(Kind.STAY))
-    stays = replace(facts[stayed], key=stay_keys, amount=_whole(events.seconds[stayed]))
+    stays = replace(facts[stayed], key=stay_keys, amount=millionths(events.seconds[stayed]))
     return Facts.join([facts, stays])
 
 
-def _whole(amounts: Floats) -> Floats:
-    """In whole millionths."""
+def millionths(amounts: Floats) -> Floats:
+    """Whole ones, up to where sums stop."""
     whole: Floats = np.rint(np.minimum(amounts, MAX_AMOUNT / UNIT) * UNIT)
     return whole
 

@@ -8,7 +8,7 @@ from stream_recs.api.list_ids import Arm, ListId, read_list_id
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import Integers, ItemNumbers, Mask, Owners, Records
 from stream_recs.arrays.grouping import numbered
-from stream_recs.model.facts import MAX_AMOUNT, OCCASION, UNIT, are_abandoned
+from stream_recs.model.facts import OCCASION, UNIT, are_abandoned, millionths
 from stream_recs.model.trails import (
     ACTION,
     DAY_SHOWN,
@@ -71,7 +71,7 @@ def _actions(events: Events, owner: Owners, item: ItemNumbers, arm: Integers, se
         act[chosen],
         np.where(is_listed, arm, NO_LIST)[chosen],
         (serial * is_listed)[chosen],
-        np.rint(np.minimum(events.quantity[chosen] * UNIT, MAX_AMOUNT)).clip(1),
+        millionths(events.quantity[chosen]).clip(1),
         np.rint(np.fmax(events.price[chosen], 0) * UNIT),
         np.array(list(map(currency_number, currencies))).take(codes),
     )

@@ -61,6 +61,15 @@ def test_no_content_ends_a_worker(open_new, contents, headers, mapping):
         assert len(rejections) == recs.stats().rejected
 
 
+@pytest.mark.parametrize("headers", HEADERS[:2], ids=["mapped", "native"])
+def test_no_odd_value_in_any_field_of_any_type_ends_a_worker(recs, headers):
+    usual = {"user": "amy", "item": "x", "value": 3, "seconds": 40, "price": 2}
+    odd = [usual | {"type": kind, field: value} for kind in TYPES for field in FIELDS for value in ODD]
+    rejections = consume(recs, [json.dumps(event).encode() for event in odd], headers)
+    assert 0 < len(rejections) == recs.stats().rejected < len(odd)
+    assert recs.recommend("ben", explain=True).items
+
+
 def test_json_at_any_depth(recs):
     depths = [63, 64, *range(850, 1050), 100_000]
     nested = [GOOD[:-1] + b', "extra": %s}' % (b"[" * depth + b"]" * depth) for depth in depths]
