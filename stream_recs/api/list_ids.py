@@ -32,6 +32,10 @@ class Arm(int):
     def placement(self) -> int:
         return self >> self.PLACEMENT_SHIFT
 
+    @property
+    def experiment(self) -> int:
+        return (self % (1 << self.PLACEMENT_SHIFT)) >> self.EXPERIMENT_SHIFT
+
 
 class ListId(NamedTuple):
     arm: int

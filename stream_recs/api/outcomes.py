@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from stream_recs.api.errors import IngestInterrupted, SettingsError, StreamRecsError
-from stream_recs.api.replies import PartialReceipt, Receipt, Rejection
+from stream_recs.api.replies import RETRY_ADVICE, PartialReceipt, Receipt, Rejection
 from stream_recs.arrays import Integers
 
 
@@ -50,7 +50,7 @@ class Outcomes:
         retry = [at for at, one in enumerate(outcome) if one in (Outcome.UNSENT, Outcome.IN_DOUBT)]
         if not retry:
             return Receipt(accepted, duplicates, ignored, rejected)
-        error = f"{self.failure}; send the events in `retry` again"
+        error = f"{self.failure}{RETRY_ADVICE}"
         if Outcome.IN_DOUBT in outcome:
             error += "; some may have been stored, and those without an id would then count twice"
         return PartialReceipt(accepted, duplicates, ignored, rejected, error, retry)

@@ -38,9 +38,19 @@ class Placement(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     goal: Goal | None = None
 
     def options_of(self, variant: str | None) -> dict[str, Any]:
-        """One that says `by` asks for similar items."""
+        """One that says `by` asks for similar items, and one with `candidates` lists them all."""
         options = _laid_over(self.options, self.variants[variant].options) if variant else self.options
-        return {"strategy": "similar"} | options if "by" in options else options
+        if "by" in options:
+            options = {"strategy": "similar"} | options
+        if "candidates" in options:
+            options = {"n": queries.MAX_LIST} | options
+        return options
+
+    @property
+    def may_ask_for_similar(self) -> bool:
+        """Whether it does for any variant, or leaves the strategy open."""
+        strategies = {self.options_of(variant).get("strategy", "similar") for variant in (None, *self.variants)}
+        return "similar" in strategies
 
 
 class SavedPlacement(Placement, frozen=True):

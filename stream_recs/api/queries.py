@@ -67,6 +67,7 @@ class Origin(Struct, frozen=True):
 
     given: frozenset[str] = frozenset()  # by the request, and not by a placement or the settings
     is_public: bool = False  # whether the request came with a key that is fit for a browser
+    is_of_similar: bool = False  # whether the call was `similar`, and not `recommend`
     placement_where: str | None = None  # which holds beside the request's own
     arm: int = int(Arm.of(None))  # where the list is counted
     variant: str | None = None

@@ -32,7 +32,7 @@ class DayRow(Struct, frozen=True):
     other_currencies: dict[str, float]
 
 
-class Outcome(Struct, frozen=True):
+class VariantOutcome(Struct, frozen=True):
     """The goal `per_user` of those who met this variant first, and its `difference` from that of the first variant."""
 
     variant: str
@@ -46,7 +46,7 @@ class Outcome(Struct, frozen=True):
 class Experiment(Struct, frozen=True):
     goal: str
     started: str
-    variants: list[Outcome]
+    variants: list[VariantOutcome]
     split_is_off: bool
     winner: str | None
     verdict: str

@@ -7,7 +7,7 @@ import aiohttp
 from yarl import URL
 
 from stream_recs.client.blocking import Client
-from stream_recs.client.calls import Awaiting, Call, Calls, Records, is_table
+from stream_recs.client.calls import Awaiting, Call, Calls, Dicts, Frame, is_table
 from stream_recs.client.exchanges import Endpoint, Request, Response
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ class AsyncClient(Calls, Awaiting):
         self._background = Client(url, key, timeout=timeout, retries=retries, buffer=buffer)
         self._session: aiohttp.ClientSession | None = None
 
-    def track(self, events: Records) -> None:
+    def track(self, events: Dicts | Frame) -> None:
         """Sends events in the background, in batches. Raises `StoreError` if the buffer is full."""
         self._background.track(events)
 

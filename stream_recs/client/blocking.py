@@ -8,7 +8,7 @@ import urllib3
 from stream_recs.api.replies import Receipt
 from stream_recs.client.bodies import Lines
 from stream_recs.client.buffer import EventBuffer
-from stream_recs.client.calls import Call, Calls, Records
+from stream_recs.client.calls import Call, Calls, Dicts, Frame
 from stream_recs.client.exchanges import Endpoint, Exchange, Request, Response
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Client(Calls):
         self._timeout = urllib3.Timeout(total=timeout)
         self._buffer = EventBuffer(self._send_events, buffer)
 
-    def track(self, events: Records) -> None:
+    def track(self, events: Dicts | Frame) -> None:
         """Sends events in the background, in batches. Raises `StoreError` if the buffer is full."""
         self._buffer.add(events)
 

@@ -5,12 +5,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
+from typing import Any, cast
 
 from stream_recs.api import readers
 from stream_recs.api.errors import InputError, StoreError, StreamRecsError
 from stream_recs.api.replies import Receipt
 from stream_recs.client.bodies import Lines, event_lines
-from stream_recs.client.calls import Records, as_records
+from stream_recs.client.calls import Dicts, Frame, as_records, is_table
 
 log = logging.getLogger("stream_recs.client")
 _PAUSE_SECONDS = 0.2  # between batches
@@ -29,10 +30,8 @@ class EventBuffer:
         self._closed = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def add(self, events: Records) -> None:
-        """An event with no time gets that of this call."""
-        now = time.time()
-        lines = event_lines([{**one, "time": now} if _lacks_time(one) else one for one in as_records(events)])
+    def add(self, events: Dicts | Frame) -> None:
+        lines = event_lines(events if is_table(events) else _timed(cast(Dicts, events)))
         for rejection in lines.rejected:
             raise InputError(f"events[{rejection.index}]: {rejection.error}")
         with self._changing:
@@ -76,6 +75,12 @@ class EventBuffer:
             self.close()
         except StreamRecsError as error:
             log.error("%d events were not sent: %s", len(self._texts), error)
+
+
+def _timed(events: Dicts) -> list[Mapping[str, Any]]:
+    """An event with no time gets the present one."""
+    now = time.time()
+    return [{**one, "time": now} if _lacks_time(one) else one for one in as_records(events)]
 
 
 def _lacks_time(event: object) -> bool:

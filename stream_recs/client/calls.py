@@ -14,13 +14,13 @@ Options = ParamSpec("Options")
 Result = TypeVar("Result")
 
 
-class Table(Protocol):
+class Frame(Protocol):
     """A table of pandas, Polars or Arrow."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-Records = Iterable[Mapping[str, Any]] | Mapping[str, Any]
+Dicts = Iterable[Mapping[str, Any]] | Mapping[str, Any]
 
 
 class Awaiting:
@@ -58,6 +58,8 @@ class Call(Generic[Options, Result]):
             given = dict(zip(positional, arguments, strict=False))
             if len(arguments) > len(positional) or not given.keys().isdisjoint(keywords):
                 raise TypeError(f"{name}() takes only {', '.join(positional)} by position, and each option once")
+            if keywords.get("fallback") is not None and name not in ("recommend", "similar"):
+                raise InputError(f"fallback: has no meaning for {name}")
             return caller._call(self, given | keywords)
 
         own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
@@ -76,9 +78,9 @@ class Call(Generic[Options, Result]):
 
 
 # The signatures of the calls that are no query.
-def _events(events: Records | Table, *, mapping: Mapping[str, Any] | None = None) -> None: ...
-def _entries(entries: Records | Table, *, mapping: Mapping[str, Any] | None = None) -> None: ...
-def _placements(placements: Records) -> None: ...
+def _events(events: Dicts | Frame, *, mapping: Mapping[str, Any] | None = None) -> None: ...
+def _entries(entries: Dicts | Frame, *, mapping: Mapping[str, Any] | None = None) -> None: ...
+def _placements(placements: Dicts) -> None: ...
 def _items(item: Id | Sequence[Id]) -> None: ...
 def _nothing() -> None: ...
 
@@ -177,7 +179,7 @@ def is_table(value: object) -> bool:
     return hasattr(value, "__arrow_c_stream__")
 
 
-def as_records(given: Records, mapping: object = None) -> list[Mapping[str, Any]]:
+def as_records(given: Dicts, mapping: object = None) -> list[Mapping[str, Any]]:
     if mapping:
         raise InputError("mapping: is for a data frame, and these are not one")
     return [given] if isinstance(given, Mapping) else list(given)
@@ -185,8 +187,10 @@ def as_records(given: Records, mapping: object = None) -> list[Mapping[str, Any]
 
 def fallback_reply(call: Call[Any, Any], given: Mapping[str, Any]) -> replies.Recommendations | replies.SimilarItems:
     """The query's `fallback` as a list, which has no id."""
-    left_out = {*map(str, given.get("exclude") or ()), str(given.get("item"))}
-    ids = [item for item in map(str, given["fallback"]) if item not in left_out][: given.get("n")]
+    query = queries.read_query(queries.SimilarQuery, {name: given.get(name) for name in ("item", "exclude", "n")})
+    items = queries.read_query(queries.ItemsQuery, {"item": given["fallback"]}).item
+    left_out = {query.item, *query.exclude}
+    ids = [item for item in items if item not in left_out][: query.n]
     if call.reply is replies.SimilarItems:
         return replies.SimilarItems([replies.SimilarItem(item, 0) for item in ids], "", None, None)
     return replies.Recommendations("fallback", [replies.Recommendation(item, 0) for item in ids], "", None, None)

@@ -2,6 +2,7 @@
 
 import logging
 import random
+from collections import deque
 from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode, urlsplit
@@ -19,6 +20,7 @@ _LINES_PER_REQUEST = 5000  # the limit of the events key
 _BYTES_PER_REQUEST = 4 << 20
 _FIRST_WAIT_SECONDS = 0.2
 _LONGEST_WAIT_SECONDS = 5
+_REFUSALS = (400, 413)  # of a body
 _PASSING_TROUBLES = (408, 429, 500, 502, 503, 504)
 
 
@@ -91,10 +93,20 @@ class Endpoint:
         """Every event has an id, so sending a batch again cannot count one twice."""
         accepted = duplicates = ignored = 0
         rejected = list(lines.rejected)
-        for start, end in _batches(lines.texts):
+        batches = deque(_batches(lines.texts))
+        while batches:
+            start, end = batches.popleft()
             response = yield from self._sent(self._batch("POST", "/v1/events", lines.texts[start:end]), self._retries)
+            if response.status in _REFUSALS and end - start > 1:  # one event, such as a huge one, may be the cause
+                middle = (start + end) // 2
+                batches.extendleft([(middle, end), (start, middle)])
+                continue
             try:
                 receipt = self._decoded(response, replies.Receipt)
+            except InputError as error:
+                if response.status not in _REFUSALS:
+                    raise
+                receipt = replies.Receipt(0, 0, 0, [replies.Rejection(0, str(error))])
             except StoreError as error:
                 cause = f"{error}. Send the error's `events` again: they have ids, so none will count twice"
                 partial = replies.PartialReceipt(accepted, duplicates, ignored, rejected, cause, lines.indexes[start:])
@@ -138,7 +150,7 @@ class Endpoint:
         except msgspec.MsgspecError:
             raise StoreError(f"{self.origin} answered {response.status}, and not as stream-recs does") from None
         if response.status in _PASSING_TROUBLES:
-            raise StoreError(cause.partition("; send the")[0])
+            raise StoreError(cause.removesuffix(replies.RETRY_ADVICE))
         raise AccessError(cause) if response.status in (401, 403) else InputError(cause)
 
 

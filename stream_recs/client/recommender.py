@@ -21,7 +21,7 @@ from stream_recs.api.queries import Id
 from stream_recs.api.reports import Report
 from stream_recs.api.rule import Rule
 from stream_recs.api.settings import Settings, load_settings
-from stream_recs.client.calls import Call, Calls, Table, as_records, fallback_reply, is_table
+from stream_recs.client.calls import Call, Calls, Frame, as_records, fallback_reply, is_table
 from stream_recs.files.logs.watcher import Watcher
 from stream_recs.read.options import checked_query
 from stream_recs.read.reader import Reader
@@ -130,7 +130,7 @@ class Recommender(Calls):
             checked = events_in(events, options, self._writer.rule().event_types, self.settings.placeholder_users)
             return self._writer.ingest_checked(checked).receipt_or_raise()
 
-    def replay(self, *logs: str | Path | Table, as_new: bool = False, **options: Unpack[ReadingKeywords]) -> Tally:
+    def replay(self, *logs: str | Path | Frame, as_new: bool = False, **options: Unpack[ReadingKeywords]) -> Tally:
         """Applies whatever the log files or data frames hold that has not been applied yet."""
         from stream_recs.files.formats.files import sources_of
         from stream_recs.files.logs.reader import Reading

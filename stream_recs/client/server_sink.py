@@ -11,7 +11,7 @@ from stream_recs.api.errors import BrokerError
 from stream_recs.api.events import Events
 from stream_recs.api.events.encoding import encode_lines
 from stream_recs.api.outcomes import Outcome, Outcomes
-from stream_recs.api.replies import Rejection
+from stream_recs.api.replies import RETRY_ADVICE, Rejection
 from stream_recs.client.exchanges import Endpoint
 
 _ANSWER_SECONDS = 60
@@ -71,7 +71,7 @@ class ServerSink:
             reply = msgspec.json.decode(response.data, type=_Reply)
         except msgspec.MsgspecError:
             reply = _Reply(error="it is not stream-recs")
-        cause = reply.error.partition("; send the")[0]  # the rest is advice for callers of the HTTP API
+        cause = reply.error.removesuffix(RETRY_ADVICE)
         failure = BrokerError(f"{self._name} answered {response.status}: {cause}")
         if reply.accepted is None:
             return _failed(size, Outcome.IN_DOUBT if response.status >= 500 else Outcome.UNSENT, failure)

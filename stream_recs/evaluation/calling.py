@@ -7,7 +7,7 @@ from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.errors import InputError
 from stream_recs.api.mapping import ReadingKeywords, read_options
 from stream_recs.api.settings import load_settings
-from stream_recs.client.calls import Table
+from stream_recs.client.calls import Frame
 from stream_recs.evaluation import evaluate as evaluating
 from stream_recs.files.catalogue.reader import read_catalogue
 from stream_recs.files.formats.files import sources_of
@@ -16,8 +16,8 @@ from stream_recs.files.logs.watcher import Watcher
 
 
 def evaluate(
-    *logs: str | Path | Table,
-    items: str | Path | Table | None = None,
+    *logs: str | Path | Frame,
+    items: str | Path | Frame | None = None,
     questions: int = 300,
     all_strategies: bool = False,
     **options: Unpack[ReadingKeywords],

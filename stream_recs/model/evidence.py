@@ -15,7 +15,7 @@ class Evidence:
     """Columns with one entry per (owner, item), in that order."""
 
     def __init__(self, facts: Facts) -> None:
-        heads = run_heads(facts.key >> 8)
+        heads = run_heads(facts.pair)
         self.facts = facts
         self._kind = facts.kind
         self._heads = heads.nonzero()[0]

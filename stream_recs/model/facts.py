@@ -95,6 +95,11 @@ class Facts:
         return (self.key >> 8) & 0xFFFF_FFFF
 
     @property
+    def pair(self) -> Integers:
+        """The `Ratings.key` of each fact's owner and item."""
+        return self.key >> 8
+
+    @property
     def kind(self) -> Integers:
         """Each fact's `Kind`, without the `UNDATED` bit."""
         return self.key & (Kind.UNDATED - 1)

@@ -10,6 +10,7 @@ from stream_recs.arrays import Counts, Floats, ItemNumbers, UserNumbers
 from stream_recs.model.similarity import cosines
 from stream_recs.model.tables import Table
 from stream_recs.read.other_users import group_of, raters_of, sampled
+from stream_recs.store.views.lagging import lagging
 from stream_recs.store.views.view import View
 
 _CACHE_BYTES = 128 << 20
@@ -30,7 +31,7 @@ class Similarities(NamedTuple):
 
 
 def similarities(view: View, items: Sequence[int]) -> list[Similarities]:
-    cache = view.lagging(_new_cache)
+    cache = lagging(view, _new_cache)
     found = {item: cache[item] for item in items if item in cache}
     missing = [item for item in items if item not in found]
     for start in range(0, len(missing), _ROWS_PER_READ):

@@ -41,7 +41,9 @@ class Scope:
                 raise InputError(f"params: has no value for :{parameter.name}")
         if self._source is None and any(name.of_source for name in condition.names):
             raise InputError(f"item: is missing; {option} compares with an item, or with the last of a cart")
-        for name in condition.names if is_strict else ():
+        if not is_strict:
+            return
+        for name in condition.names:
             cause = unknown_name(self._view, name.name, is_quoted=text[name.position] == '"')
             if cause:
                 raise InputError(f"{option}: {ConditionError(cause, name.position).located_in(text)}")

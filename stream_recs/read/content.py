@@ -15,6 +15,7 @@ from stream_recs.read.related import Related, shared_users
 from stream_recs.read.totals import totals_of
 from stream_recs.store.views.catalogue import catalogue_of, details
 from stream_recs.store.views.content import content_of
+from stream_recs.store.views.lagging import nearly_fresh
 from stream_recs.store.views.view import View
 
 _TASTE_WEIGHT = 0.4
@@ -58,7 +59,7 @@ def content_parts(candidates: Candidates, indexes: Indexes) -> Parts:
 
 def newest_items(context: Context) -> ItemNumbers:
     """Those with few users, newest first; or none, if content says nothing of this user."""
-    return context.view.nearly_fresh(_new_items) if has_content(context) else np.empty(0, np.intp)
+    return nearly_fresh(context.view, _new_items) if has_content(context) else np.empty(0, np.intp)
 
 
 def suitable(context: Context, items: ItemNumbers) -> ItemNumbers:

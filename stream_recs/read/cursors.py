@@ -31,8 +31,9 @@ _DAMAGED = "cursor: is damaged, or is from another store or from before a restor
 
 class _Cursor(Struct, array_like=True):
     options: dict[str, Any]
-    omitted: list[str]  # the names of the options that were too large
+    omitted: list[str]  # the names of the options that it cannot hold
     is_public: bool
+    is_of_similar: bool
     depth: int
     listed: bytes
 
@@ -57,15 +58,20 @@ def cursor_after(view: View, query: ListQuery, items: Sequence[str]) -> str | No
     if len(listed) >= MAX_ITEMS * _DIGEST_BYTES or not keys:
         return None
     options = {name: getattr(query, name) for name in origin.given if name != "cursor"}
-    if query.strategy == "similar":
-        options["strategy"] = query.strategy
-    omitted = [
-        name for name, value in options.items() if len(msgpack.encode(value)) > _LARGEST_OPTION and name != "user"
-    ]
+    omitted = [name for name, value in options.items() if name != "user" and not _fits(value)]
     kept = {name: value for name, value in options.items() if name not in omitted}
-    plain = msgpack.encode(_Cursor(kept, omitted, origin.is_public, origin.depth + query.n, listed))
+    plain = msgpack.encode(
+        _Cursor(kept, omitted, origin.is_public, origin.is_of_similar, origin.depth + query.n, listed)
+    )
     nonce = secrets.token_bytes(_NONCE_BYTES)
     return "C" + urlsafe_b64encode(nonce + _cipher(keys[0]).encrypt(nonce, plain, None)).decode().rstrip("=")
+
+
+def _fits(option: object) -> bool:
+    try:
+        return len(msgpack.encode(option)) <= _LARGEST_OPTION
+    except (TypeError, ValueError, OverflowError):  # a visit may hold any value
+        return False
 
 
 def continued(view: View, query: L) -> L:
@@ -77,15 +83,19 @@ def continued(view: View, query: L) -> L:
     given = query.origin.given
     if query.origin.is_public and not cursor.is_public:
         raise InputError("cursor: was made for another key")
+    if query.origin.is_of_similar != cursor.is_of_similar:
+        raise InputError(
+            f"cursor: was made by `{'similar' if cursor.is_of_similar else 'recommend'}`, so give it to that"
+        )
     if (query.user or query.origin.is_public) and query.user != cursor.options.get("user"):
         raise InputError("cursor: was made for another user")
     if "offset" in given and query.offset != cursor.options.get("offset", 0):
         raise InputError("offset: cannot change under a cursor")
     for name in cursor.omitted:
         if name not in given:
-            raise InputError(f"{name}: is too large for a cursor to hold, so give it again")
+            raise InputError(f"{name}: is more than a cursor can hold, so give it again")
     options = {name: value for name, value in cursor.options.items() if name not in given}
-    names = given | options.keys() - ({"strategy"} if options.get("strategy") == "similar" else set())
+    names = given | options.keys()
     origin = replace(query.origin, given=names, depth=cursor.depth, listed=cursor.listed + query.origin.listed)
     return replace(query, origin=origin, **options)
 

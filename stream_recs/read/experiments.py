@@ -1,9 +1,13 @@
 """Judges a placement's experiment, in figures and in words."""
 
+import math
 from collections.abc import Mapping
+from itertools import product
+
+import numpy as np
 
 from stream_recs.api.placements import SavedPlacement
-from stream_recs.api.reports import Experiment, Outcome
+from stream_recs.api.reports import Experiment, VariantOutcome
 from stream_recs.model.results import inference
 from stream_recs.model.results.inference import Sample
 from stream_recs.model.results.terms import MONEY_SCALE, Count, Measure, Results
@@ -22,7 +26,7 @@ def experiment_of(placement: SavedPlacement, results: Results, currency: int | N
     for name, sample in samples.items():
         interval = None if sample is first else inference.interval(sample, first, len(samples))
         difference = None if sample is first else sample.mean - first.mean
-        outcomes.append(Outcome(name, shares[name], sample.users, sample.mean, difference, interval))
+        outcomes.append(VariantOutcome(name, shares[name], sample.users, sample.mean, difference, interval))
 
     winner = None
     if goal == "revenue" and currency is None:
@@ -40,14 +44,20 @@ def _sample(results: Results, arm: int, goal: str, currency: int | None) -> Samp
     details = {0, currency or 0} if goal == "revenue" else {0}
     scale = MONEY_SCALE if goal == "revenue" else 1
     total = sum(results.get(Count(arm, measure, 0, detail), 0) for detail in details)
-    squares = sum(results.get(Count(arm, measure + 1, 0, detail), 0) for detail in details)
+    parts = [results.get(Count(arm, measure.squared, 0, detail), 0) for detail in details]
+    # A user may have paid both with and without naming the currency. This is the most that the squares then come to.
+    squares = sum(math.isqrt(one * other) for one, other in product(parts, parts))
     return Sample(results.get(Count(arm, Measure.ENROLLED), 0), total / scale, squares / scale**2)
 
 
 def _verdict(goal: str, samples: Mapping[str, Sample], winner: str | None) -> str:
     if winner:
         best_other = max(sample.mean for name, sample in samples.items() if name != winner)
-        return f"{winner} wins, with {samples[winner].mean:,.3g} in {goal} per user against {best_other:,.3g}."
+        return f"{winner} wins, with {_figure(samples[winner].mean)} in {goal} per user against {_figure(best_other)}."
     if min(sample.users for sample in samples.values()) < inference.FEWEST_USERS:
         return f"Too early to tell: each variant needs {inference.FEWEST_USERS} users who were shown it."
     return f"No winner yet: the difference in {goal} per user could be chance."
+
+
+def _figure(mean: float) -> str:
+    return np.format_float_positional(mean, precision=3, fractional=False, trim="-")

@@ -19,6 +19,7 @@ from stream_recs.model.ratings import UNRATED, Deed, rate
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.read.context import Context
+from stream_recs.store.views.lagging import lagging
 from stream_recs.store.views.view import View
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Group:
 
 
 def group_of(view: View, users: UserNumbers) -> Group:
-    cache = view.lagging(ProfileCache)
+    cache = lagging(view, ProfileCache)
     return Group(cache, cache.indexes(users))
 
 
@@ -129,7 +130,7 @@ def remembered(
 ) -> Arrays:
     """The result of some work for this user, kept until their ratings change or it lags the other users too far."""
     ratings = context.ratings
-    results = context.view.lagging(_new_results)
+    results = lagging(context.view, _new_results)
     profile = blake2b(b"".join(column.tobytes() for column in (ratings.item, ratings.rating, ratings.in_window)))
     choices = tuple(getattr(options, option) for option in NeighbourOptions.__struct_fields__)
     key = (work, context.user_number, profile.digest(), choices, len(context.view.items))

@@ -121,6 +121,7 @@ class Reader:
 
     @consistent
     def similar(self, query: SimilarQuery) -> replies.SimilarItems:
+        query = replace(query, origin=replace(query.origin, is_of_similar=True))
         context = self.open_list(ListQuery(strategy="similar", **asdict(query)))
         entries, list_id, cursor, variant = listing_of(context)
         if context.strategy.support and not context.hides_counts:

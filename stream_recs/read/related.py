@@ -15,6 +15,7 @@ from stream_recs.read.definitions import Parts, Signal, leads
 from stream_recs.read.history import History
 from stream_recs.read.statistics import all_items, best_indexes, trends_of
 from stream_recs.read.totals import totals_of
+from stream_recs.store.views.lagging import nearly_fresh
 from stream_recs.store.views.view import View
 
 _HOT_ITEMS = 300
@@ -32,7 +33,7 @@ class Related:
     def __init__(self, context: Context) -> None:
         view = context.view
         own = context.ratings.item.take(context.shared(History).entries)
-        hot = view.nearly_fresh(hot_items)
+        hot = nearly_fresh(view, hot_items)
         self._sum: Callable[..., Scores]
         self._rows: list[tuple[Array, ...]]  # those of the pair table, and those of the sequences
         if view.is_narrow:

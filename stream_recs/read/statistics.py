@@ -13,6 +13,7 @@ from stream_recs.model.tables import Table, trends
 from stream_recs.model.tables.trends import HALF_LIVES, Trend
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.totals import births_of, totals_of
+from stream_recs.store.views.lagging import nearly_fresh
 from stream_recs.store.views.view import View
 
 _IN_HEAT = [Trend.HOURS, Trend.DAY, Trend.WEEKS]
@@ -20,7 +21,7 @@ _IN_HEAT = [Trend.HOURS, Trend.DAY, Trend.WEEKS]
 
 def recent_births(candidates: Candidates) -> Times:
     """The candidates' `births_of`, which in a large catalogue may be a second old. A newer item is born now."""
-    known = candidates.view.nearly_fresh(births_of)
+    known = nearly_fresh(candidates.view, births_of)
     items = candidates.items
     if len(known) == len(candidates.view.items):
         return known.take(items)
@@ -70,7 +71,7 @@ def recent_users(candidates: Candidates) -> Floats:
 def approval_of(view: View, items: ItemNumbers) -> Floats:
     """The logarithm of each item's fans, over those that an ordinary item with as many users has. 0 if untried."""
     totals = totals_of(view)
-    expected = totals.users[items] * view.nearly_fresh(_share_of_fans)
+    expected = totals.users[items] * nearly_fresh(view, _share_of_fans)
     approval: Floats = np.log((totals.fans[items] + 1) / (expected + 1), dtype=np.float32)
     return approval
 

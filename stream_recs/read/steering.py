@@ -33,7 +33,7 @@ def placed(view: View, query: L, account: str | None) -> L:
     variant = placement.variant_of(account)
     options = placement.options_of(variant)
     given = query.origin.given
-    if query.strategy == "similar" != options.get("strategy", "similar") and "strategy" not in given:
+    if query.origin.is_of_similar and not placement.may_ask_for_similar:
         raise InputError(readers.complaint("placement", query.placement, "does not ask for similar items"))
 
     taken = {name: value for name, value in options.items() if name not in given}

@@ -22,7 +22,8 @@ from stream_recs.model.tables.sparse import unpack
 from stream_recs.read.statistics import lots_of
 from stream_recs.read.totals import totals_of
 from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
-from stream_recs.store.views.view import Lag, View
+from stream_recs.store.views.lagging import Lag, lagging, nearly_fresh, renewing
+from stream_recs.store.views.view import View
 
 NEIGHBOURS = 100
 MOST_ITEMS = 4096  # only this many of the most rated have weights, or are neighbours
@@ -65,7 +66,7 @@ def predicted(view: View, items: ItemNumbers, strengths: Floats) -> Floats:
 
 
 def _cache_of(view: View) -> "_Cache":
-    return view.lagging(_Cache, _SERVER_LAG if view.serves_many else LAG)
+    return lagging(view, _Cache, _SERVER_LAG if view.serves_many else LAG)
 
 
 def _plain_weighted_sums(rows: Indexes, neighbours: ItemNumbers, weights: Floats, strengths: Floats) -> Floats:
@@ -89,7 +90,7 @@ def _weighted_sums(rows: Indexes, neighbours: ItemNumbers, weights: Floats, stre
 
 def renewal(view: View) -> Iterator[None]:
     """Short steps that work out every item's weights, if those in use will soon be too old."""
-    return view.renewal(_Cache, LAG, _Cache.fill)
+    return renewing(view, _Cache, LAG, _Cache.fill)
 
 
 class _Cache:
@@ -106,7 +107,7 @@ class _Cache:
         raters = totals_of(self._view).raters[items]
         growth = _SERVER_GROWTH if self._view.serves_many else _GROWTH
         due = items[
-            raters > np.maximum(growth * self._raters.array.take(items), self._view.nearly_fresh(least_raters) - 1)
+            raters > np.maximum(growth * self._raters.array.take(items), nearly_fresh(self._view, least_raters) - 1)
         ]
         for start in range(0, len(due), _SOLVES_AT_ONCE):
             self._solve(due[start : start + _SOLVES_AT_ONCE])
@@ -154,7 +155,7 @@ class _Cache:
 def _weighted_items(view: View) -> tuple[ItemNumbers, Counts]:
     """The items that have weights, and their raters. Their order makes ties fall alike on every server."""
     raters = totals_of(view).raters
-    items = np.flatnonzero(raters >= view.nearly_fresh(least_raters))
+    items = np.flatnonzero(raters >= nearly_fresh(view, least_raters))
     items = items[np.argsort(lots_of(view)[items])]
     return items, raters[items]
 

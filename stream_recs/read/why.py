@@ -6,7 +6,9 @@ import numpy as np
 
 from stream_recs.api import times
 from stream_recs.api.replies import Why
+from stream_recs.arrays.digests import digests_of
 from stream_recs.read.context import Context
+from stream_recs.read.cursors import were_listed
 from stream_recs.read.pipeline import rankings
 from stream_recs.read.ranking import Ranking
 from stream_recs.read.stages.filters import FILTERS, allowed_unknown, is_supported, is_unseen
@@ -19,13 +21,15 @@ from stream_recs.store.views.catalogue import catalogue_of
 def why(context: Context, about: str) -> Why:
     item = context.view.items.numbers.get(about)
     removal = _unknown(context, about) if item is None else _filtered_out(context, item)
+    if were_listed(context.query, digests_of([about]))[0]:
+        removal = "cursor", "It was on an earlier page."
     if not removal:
         *_, scored = rankings(context)
         ranking = rerank(context, scored)
         placed = _placed(context, ranking, about)
         if placed:
             return placed
-        removal = _unlisted(context, scored, ranking, context.view.items.numbers[about])
+        removal = _unlisted(context, scored, ranking, item)
     rule, text = removal
     return Why(about, None, rule, text)
 
@@ -69,6 +73,7 @@ def _placed(context: Context, ranking: Ranking, about: str) -> Why | None:
             if entry.item == about:
                 rank += index + 1
                 where = "in" if query.offset < rank <= query.offset + query.n else "outside"
+                rank += query.origin.depth
                 text = f"It is number {rank:,}, which is {where} the page that was asked for."
                 return Why(about, rank, None, " ".join([text, *_steering(context, ranking, about)]), entry.score)
         rank += query.n
@@ -93,8 +98,8 @@ def _steering(context: Context, ranking: Ranking, about: str) -> list[str]:
     return texts
 
 
-def _unlisted(context: Context, scored: Ranking, ranking: Ranking, item: int) -> tuple[str, str]:
-    if item in ranking.items:
+def _unlisted(context: Context, scored: Ranking, ranking: Ranking, item: int | None) -> tuple[str, str]:
+    if item is None or item in ranking.items:
         return "limit_per", f"It is not in the first {MOST_CAPPED_PAGES} pages."
     if item in scored.items:
         return "family", "Another item of its family stands for it."

@@ -9,6 +9,7 @@ from stream_recs.read.history import UserFeatures
 from stream_recs.read.reader import Reader, consistent
 from stream_recs.read.strategies.auto import STARTING_WEIGHTS, learned_weights
 from stream_recs.read.totals import totals_of
+from stream_recs.store.views.lagging import lagging
 from stream_recs.store.views.view import View
 
 _SAMPLED_ROWS = 200
@@ -32,7 +33,7 @@ def overview(reader: Reader) -> Overview:
     typical = np.array(_TYPICAL_USER) @ learned_weights(view)
     weights = dict(zip(STARTING_WEIGHTS.signals, typical.tolist(), strict=True))
     namespace = reader.namespace
-    density = view.lagging(_density)
+    density = lagging(view, _density)
     return Overview(namespace.name, stats, view.state.hits, weights, density, namespace.connection.used_memory)
 
 

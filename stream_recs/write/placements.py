@@ -53,12 +53,15 @@ def _replaced(namespace: Namespace, old: SavedPlacement, given: Placement, curre
     if new.variants == old.variants:
         return new
     now = times.write_time(times.now())
+    results = results_of(namespace, old.arm_of(None).placement)
     past = old.past
     if old.variants:
-        results = results_of(namespace, old.arm_of(None).placement)
         ended = replace(experiment_of(old, results, main_currency(results, currency)), ended=now)
         past = [ended, *past][:_PAST_EXPERIMENTS]
     digest = xxh3_64_intdigest(msgspec.json.encode(given.variants, order="sorted"), seed=old.experiment)
+    taken = {Arm(count.arm).experiment for count in results}  # also by a deleted placement of this name
+    while 1 + digest % _EXPERIMENT_DIGESTS in taken:
+        digest += 1
     return replace(new, experiment=1 + digest % _EXPERIMENT_DIGESTS, started=now, past=past)
 
 

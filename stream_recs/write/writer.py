@@ -209,7 +209,7 @@ class Writer:
         if loaded.state.users < limit:
             return np.zeros(len(events), bool)
         item = np.array([shard_writer.shard.items.numbers.get(name, -1) for name in events.item], np.int64)
-        is_own = among((owner << 32) | item, loaded.profiles.facts.key >> 8)
+        is_own = among((owner << 32) | item, loaded.profiles.facts.pair)
         is_full: Mask = np.isin(item, np.flatnonzero(shard_writer.users_by_item() >= limit)) & ~is_own
         return is_full
 

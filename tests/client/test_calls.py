@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -169,6 +170,10 @@ def test_errors_and_a_fallback_while_the_service_is_away(kind, server):
             == names(recs.similar("c", fallback=["c", "a", 7]))
             == ["a", "7"]
         )
+        assert names(recs.recommend(exclude="ab", fallback=["a", "ab"])) == ["a"]
+        assert names(recs.recommend(exclude=np.arange(2), fallback=range(50))) == list(map(str, range(2, 12)))
+        with pytest.raises(InputError, match="fallback: has no meaning for lists"):
+            recs.lists(lists=[{}], fallback=["a"])
         with pytest.raises(StoreError, match="is unreachable"):
             recs.stats()
         with pytest.raises(IngestInterrupted) as caught:
@@ -185,6 +190,16 @@ def test_the_buffer_sends_by_itself_is_bounded_and_flushes_on_closing(kind, serv
             recs.track(RATINGS)
         recs.track(RATINGS[3:])
     assert len(own.user("ben").items) == 2
+
+
+@CLIENTS
+def test_an_event_that_the_server_refuses_holds_up_no_other(kind, server, own, caplog):
+    too_deep = RATINGS[1] | {"page": json.loads("[" * 70 + "]" * 70)}
+    with kind(server.url, "all") as recs:
+        assert [one.index for one in recs.ingest([RATINGS[0], too_deep, RATINGS[2]]).rejected] == [1]
+        recs.track(too_deep)
+        recs.track(pd.DataFrame(RATINGS[3:]))
+    assert own.stats().ratings == 4 and "nested too deeply" in caplog.text
 
 
 def test_the_client_loads_nothing_heavy_and_flushes_on_exit(server, own):

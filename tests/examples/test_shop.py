@@ -78,10 +78,11 @@ def test_the_module_works_under_node(store, recs):
 import {{ Client }} from "./client.mjs";
 const recs = new Client({{ url: "{server.url}", key: async () => "{mint_token(KEYS["token_secret"], "amy")}" }});
 recs.track({{ type: "view", item: "a" }});
+recs.track({{ type: "view", item: "b", page: JSON.parse("[".repeat(70) + "]".repeat(70)) }});
 await recs.flush();
 const lists = await recs.lists([{{ n: 1 }}, {{}}]);
 const away = new Client({{ url: "http://127.0.0.1:{free_port()}", onError() {{}} }});
-lists.push(await away.similar("a", {{ fallback: ["z"] }}));
+lists.push(await away.similar("a", {{ fallback: ["a", "y", "z"], exclude: "y" }}));
 console.log(lists.map((list) => list.items.map((entry) => entry.item)).join(" "));
 recs.track({{ type: "like", item: "c" }});
 """

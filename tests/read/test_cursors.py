@@ -1,5 +1,7 @@
 import base64
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from stream_recs import InputError, Recommender
@@ -77,7 +79,7 @@ def test_it_hides_its_user_and_refuses_damage(shop, open_new):
     with open_new() as other, pytest.raises(InputError, match="another store"):
         other.recommend(cursor=page.next)
     long = shop.recommend(exclude=list(range(1000)))
-    with pytest.raises(InputError, match="exclude: is too large for a cursor to hold"):
+    with pytest.raises(InputError, match="exclude: is more than a cursor can hold"):
         shop.recommend(cursor=long.next)
 
 
@@ -87,3 +89,35 @@ def test_a_browser_continues_only_its_own(shop, store):
         second = server.get("/v1/similar", PAGE, cursor=first["next"])[1]
         assert [entry["item"] for entry in first["items"] + second["items"]] == names(shop.similar("i1", n=6))
         assert server.get("/v1/recommend", PAGE, cursor=shop.recommend("u1").next)[0] == 400
+
+
+@pytest.mark.parametrize(
+    "odd", [{"item": np.int64(3)}, {"item": 10**20}, {"time": pd.Timestamp("2024-01-01")}], ids=str
+)
+def test_a_visit_that_a_cursor_cannot_hold_is_asked_for_again(shop, odd):
+    events = [{"item": "i3", "type": "click"} | odd]
+    first = shop.recommend(events=events)
+    with pytest.raises(InputError, match="events: is more than a cursor can hold"):
+        shop.recommend(cursor=first.next)
+    assert names(first) + names(shop.recommend(events=events, cursor=first.next)) == names(
+        shop.recommend(events=events, n=20)
+    )
+
+
+def test_a_cursor_goes_on_in_the_call_that_made_it(shop):
+    shop.put_placements({"name": "best", "options": {"strategy": "popular"}})
+    recommended = shop.recommend(placement="best", strategy="similar", item="i3")
+    similar = shop.similar("i3")
+    assert names(shop.recommend(cursor=recommended.next)) == names(shop.similar(cursor=similar.next))
+    with pytest.raises(InputError, match="cursor: was made by `recommend`"):
+        shop.similar(cursor=recommended.next)
+    with pytest.raises(InputError, match="cursor: was made by `similar`"):
+        shop.recommend(cursor=similar.next)
+
+
+def test_why_counts_the_earlier_pages(shop):
+    first = shop.recommend(strategy="popular", n=3)
+    second = shop.recommend(cursor=first.next)
+    assert shop.why(cursor=first.next, about=names(first)[0]).rule == "cursor"
+    assert shop.why(cursor=first.next, about=names(second)[0]).rank == 4
+    assert shop.why(about="new", pin=[{"item": "new", "position": 5000}], limit_per={"brand": 1}).rule == "limit_per"

@@ -12,7 +12,7 @@ from stream_recs.api.replies import Prediction
 from stream_recs.read import other_users
 from stream_recs.read.strategies import user_user
 from stream_recs.store.upkeep.compaction import compact
-from stream_recs.store.views import view
+from stream_recs.store.views import lagging
 from tests.support.folds import fold_errors
 from tests.support.logs import rate, simulated, without_ids
 from tests.support.neighbourhoods import Plain
@@ -132,7 +132,7 @@ def test_in_a_large_store_others_lag_by_a_bound_and_the_user_not_at_all(recs, mo
     assert similarity() == 1
     rate_all(recs, {"amy": {"x": 1, "y": 5}})
     assert similarity() == -1
-    monkeypatch.setattr(view, "LAG_SECONDS", 0)
+    monkeypatch.setattr(lagging, "LAG_SECONDS", 0)
     assert similarity() == 1
 
 

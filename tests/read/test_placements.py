@@ -154,3 +154,18 @@ def test_a_file_under_version_control_and_backups(shop, store, open_new):
         restored.restore("copy.zip")
         assert restored.placements() == saved and restored.items(list(PRICES)) == shop.items(list(PRICES))
         assert names(restored.recommend(placement="home")) == ["b"]
+
+
+def test_a_variant_of_similar_items_may_have_another_strategy(shop):
+    variants = {"alike": {}, "best": {"options": {"strategy": "popular"}}}
+    shop.put_placements({"name": "page", "options": {"by": "auto"}, "variants": variants})
+    lists = {
+        listed.variant: names(listed)
+        for listed in (shop.similar("b", user=f"u{at}", placement="page") for at in range(20))
+    }
+    assert lists["best"] == ["a", "c", "d"] == sorted(lists["alike"])
+
+
+def test_a_placements_candidates_are_all_listed(shop):
+    shop.put_placements({"name": "picks", "options": {"candidates": list(range(30))}})
+    assert (len(shop.recommend(placement="picks").items), len(shop.recommend(placement="picks", n=3).items)) == (30, 3)

@@ -220,6 +220,33 @@ def test_a_clear_winner_is_named_and_kept_when_a_variant_changes(store, recs):
     assert rows_of(recs.report("home"))[None][:2] == (300, 300)
 
 
+def test_a_placement_made_again_does_not_take_over_the_deleted_ones_experiment(recs):
+    recs.put_placements({"name": "home", "variants": AB})
+    run_experiment(recs, 10, {"a": 1, "b": 1})
+    recs.delete_placement("home")
+    recs.put_placements({"name": "home", "variants": AB})
+    assert [variant.users for variant in recs.report("home").experiment.variants] == [0, 0]
+
+
+def test_naming_the_currency_only_at_times_does_not_narrow_an_interval(open_new):
+    def judged(currencies):
+        with open_new() as recs:
+            recs.put_placements({"name": "home", "variants": AB, "goal": "revenue"})
+            shown = run_experiment(recs, 80, {"a": 0, "b": 0})
+            price = {"a": 500, "b": 5000}
+            recs.ingest(
+                {"user": user, "item": item, "type": "purchase", "currency": currency}
+                | {"price": price[recs.recommend(user, placement="home").variant]}
+                for user in (event["user"] for event in shown)
+                for item, currency in enumerate(currencies)
+            )
+            return recs.report("home").experiment
+
+    mixed, named = judged(["EUR", None]), judged(["EUR", "EUR"])
+    assert mixed.variants == named.variants
+    assert named.verdict == "b wins, with 10000 in revenue per user against 1000."
+
+
 def test_taking_sales_from_elsewhere_does_not_win(recs):
     recs.put_placements({"name": "home", "variants": AB, "goal": "purchases"})
     events = run_experiment(recs, 300, {"a": 0, "b": 1})

@@ -76,8 +76,9 @@ def user_terms(days: Records, clicks: Records) -> Iterator[Terms]:
     gap reaches back beyond its start.
     """
     owner, arm, time = (np.append(days[name], clicks[name]) for name in ("owner", "arm", "time"))
-    is_of_experiment = arm % (1 << Arm.PLACEMENT_SHIFT) > 0
-    whole = arm >> Arm.PLACEMENT_SHIFT << Arm.PLACEMENT_SHIFT | Arm.WHOLE
+    within_placement = arm % (1 << Arm.PLACEMENT_SHIFT)
+    is_of_experiment = within_placement > 0
+    whole = arm - within_placement + Arm.WHOLE
     yield _days_and_gaps(owner, whole, _days(time))
     if is_of_experiment.any():
         yield _days_and_gaps(owner[is_of_experiment], arm[is_of_experiment], _days(time[is_of_experiment]))

@@ -28,9 +28,9 @@ class _Enrolments(NamedTuple):
         order = keys.argsort()
         keys = keys.take(order)
         so_far = np.concatenate([np.zeros(1, amounts.dtype), amounts.take(order).cumsum()])
-        sums: Array = so_far.take(keys.searchsorted(self.owner + 0.5)) - so_far.take(
-            keys.searchsorted(self.owner + 1j * self.time)
-        )
+        starts = keys.searchsorted(self.owner + 1j * self.time)
+        ends = keys.searchsorted(self.owner + 0.5)  # which lies between this owner's keys and the next one's
+        sums: Array = so_far.take(ends) - so_far.take(starts)
         return sums
 
 
@@ -65,15 +65,15 @@ def _enrolments(days: Records, clicks: Records) -> _Enrolments:
 def _clicks(enrolled: _Enrolments, clicks: Records, facts: Facts, rule: Rule) -> Array:
     """The clicks from any list, and one for each other item that the user has taken to."""
     facts = facts[are_positive(facts, rule)]
-    heads = np.flatnonzero(run_heads(facts.key >> 8))
-    pairs = facts.key.take(heads) >> 8
+    heads = np.flatnonzero(run_heads(facts.pair))
+    pairs = facts.pair.take(heads)
     latest = np.maximum.reduceat(facts.time, heads)
     # An item counts at its latest time, unless one of the clicks on it counts too.
     click_pairs = pair_keys(clicks)
     last_clicks = np.flatnonzero(run_heads(click_pairs[::-1])[::-1] & among(click_pairs, pairs))
     cancelled = np.minimum(clicks["time"][last_clicks], latest.take(pairs.searchsorted(click_pairs[last_clicks])))
     return enrolled.totals(
-        np.concatenate([clicks["owner"], pairs >> 32, clicks["owner"][last_clicks]]),
+        np.concatenate([clicks["owner"], facts.owner.take(heads), clicks["owner"][last_clicks]]),
         np.concatenate([clicks["time"], latest, cancelled]),
         np.repeat([1, 1, -1], [len(clicks), len(pairs), len(last_clicks)]),
     )
@@ -81,4 +81,4 @@ def _clicks(enrolled: _Enrolments, clicks: Records, facts: Facts, rule: Rule) ->
 
 def _with_squares(measure: Measure, enrolled: _Enrolments, totals: Array, detail: int = 0) -> Iterator[Terms]:
     yield Terms(measure, enrolled.arm, totals, detail=detail)
-    yield Terms(Measure(measure + 1), enrolled.arm, totals * totals, detail=detail)
+    yield Terms(measure.squared, enrolled.arm, totals * totals, detail=detail)

@@ -61,7 +61,9 @@ def winner(samples: Mapping[str, Sample]) -> str | None:
 def is_split_off(users: Mapping[str, int], shares: Mapping[str, float]) -> bool:
     """Whether the variants' users are further from their shares than chance explains."""
     total = sum(users.values())
-    for name, count in users.items() if total else ():
+    if not total:
+        return False
+    for name, count in users.items():
         expected = total * shares[name] / sum(shares.values())
         deviation = math.sqrt(expected * (1 - expected / total))
         if abs(count - expected) > 1 + deviation * _boundary(total, _SPLIT_ALPHA / len(users)):

@@ -31,6 +31,10 @@ class Measure(IntEnum):
     ALL_REVENUE = 10
     ALL_REVENUE_SQUARED = 11
 
+    @property
+    def squared(self) -> "Measure":
+        return Measure[f"{self.name}_SQUARED"]
+
 
 class Count(NamedTuple):
     """Names one sum."""
@@ -75,5 +79,5 @@ def difference(added: Sequence[Terms], subtracted: Sequence[Terms]) -> Results:
 
 def _keys(terms: Terms) -> Integers:
     measure = np.full(len(terms.arm), terms.measure.value << _DAY_BITS)
-    keys: Integers = (measure + terms.day << _DETAIL_BITS) + terms.detail
+    keys: Integers = ((measure + terms.day) << _DETAIL_BITS) + terms.detail
     return keys

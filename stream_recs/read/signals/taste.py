@@ -12,6 +12,7 @@ from stream_recs.read.related import shared_out
 from stream_recs.read.signals import fans, together
 from stream_recs.read.taste import FEWEST_RATERS, least_raters, neighbourhoods, predicted
 from stream_recs.read.totals import totals_of
+from stream_recs.store.views.lagging import nearly_fresh
 
 _FLOOR = 0.03
 
@@ -42,7 +43,7 @@ def _values(candidates: Candidates) -> Scores:
     view = candidates.view
     guessed = 0.6 * together.SIGNAL.values(candidates) + 0.2 * fans.SIGNAL.values(candidates)
     values = _tastes(candidates) - guessed
-    least = view.nearly_fresh(least_raters)
+    least = nearly_fresh(view, least_raters)
     if least == FEWEST_RATERS:
         return values
     raters = totals_of(view).raters[candidates.items]

@@ -15,6 +15,7 @@ from stream_recs.model.trails import FULL_ATTENTION
 from stream_recs.read.context import Context
 from stream_recs.read.ranking import Note, Ranking
 from stream_recs.read.statistics import clock_of
+from stream_recs.store.views.lagging import nearly_fresh
 from stream_recs.store.views.view import View
 
 _HALF_LIFE = 7 * DAY
@@ -55,7 +56,7 @@ def _row(view: View) -> Cells:
 def _appeal(view: View, items: ItemNumbers) -> Floats:
     """The logarithm of each item's takers, over those that an ordinary item in the same places has."""
     attention, takers = attention_of(view, items)
-    expected = attention * view.nearly_fresh(_usual_rate)
+    expected = attention * nearly_fresh(view, _usual_rate)
     ratio = np.log((takers + _PRIOR_TAKERS) / (expected + _PRIOR_TAKERS))
     appeal: Floats = _APPEAL_WEIGHT * (ratio - ratio.clip(-_NOISE, _NOISE))
     return appeal

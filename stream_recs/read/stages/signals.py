@@ -20,11 +20,13 @@ def values_of(signals: Sequence[Signal], candidates: Candidates) -> Floats:
 
 def blended(signals: Sequence[Signal], weights: Floats, candidates: Candidates) -> Scores:
     """The sum of the signals, each times its weight. One that has none is not worked out."""
+    if not len(candidates.items):
+        return np.zeros(0)
     own: list[Scores] = []
     common: list[for_everyone] = []
     own_weights, common_weights = [], []
     is_narrow = candidates.view.is_narrow
-    for signal, weight in zip(signals, weights.tolist(), strict=True) if len(candidates.items) else ():
+    for signal, weight in zip(signals, weights.tolist(), strict=True):
         if is_narrow and isinstance(signal.values, for_everyone):
             common.append(signal.values)
             common_weights.append(weight)

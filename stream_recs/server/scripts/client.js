@@ -5,6 +5,7 @@ const MOST_WAITING = 1000;
 const PAUSE_MS = 1000;
 const LONGEST_PAUSE_MS = 30_000;
 const PASSING_TROUBLES = [0, 408, 429, 500, 502, 503, 504];
+const REFUSALS = [400, 413];
 const hasPage = typeof document !== "undefined";
 
 export class ClientError extends Error {
@@ -136,7 +137,9 @@ export class Client {
     } catch (error) {
       if (!fallback || !PASSING_TROUBLES.includes(error.status)) throw error;
       this.#onError(error);
-      const items = fallback.slice(0, options.n).map((item) => ({ item: String(item), score: 0 }));
+      const leftOut = [options.item, options.exclude].flat().map(String);
+      const ids = fallback.map(String).filter((item) => !leftOut.includes(item));
+      const items = ids.slice(0, options.n ?? 10).map((item) => ({ item, score: 0 }));
       return { strategy: "fallback", items, list: "", next: null, variant: null };
     }
   }
@@ -167,9 +170,9 @@ export class Client {
   }
 
   async #send(batch) {
-    let receipt;
+    let rejected;
     try {
-      receipt = await this.#post("/v1/events", batch, { keepalive: true });
+      rejected = await this.#deliver(batch);
       this.#pause = PAUSE_MS;
     } catch (error) {
       batch.forEach((event) => this.#unsent.add(event));
@@ -178,7 +181,19 @@ export class Client {
       throw error;
     }
     this.#waiting = this.#waiting.filter((event) => !batch.includes(event));
-    for (const { error } of receipt.rejected) this.#onError(new ClientError(error, 422));
+    for (const { error } of rejected) this.#onError(new ClientError(error, 422));
+  }
+
+  // Gives the rejections. One event, such as a huge one, can have its whole batch refused.
+  async #deliver(batch) {
+    try {
+      return (await this.#post("/v1/events", batch, { keepalive: true })).rejected;
+    } catch (error) {
+      if (!REFUSALS.includes(error.status)) throw error;
+      const half = Math.floor(batch.length / 2);
+      if (!half) return [{ error: error.message }];
+      return [...(await this.#deliver(batch.slice(0, half))), ...(await this.#deliver(batch.slice(half)))];
+    }
   }
 
   async #post(path, body, more = {}) {

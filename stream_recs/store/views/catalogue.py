@@ -79,8 +79,9 @@ class LiveCatalogue:
             self._published.extend(np.full(more, _LONG_AGO))
             self._expires.extend(np.full(more, NEVER))
             self._arrivals.extend(np.full(more, 0))
-            for item in range(len(view.items) - more, len(view.items)) if self.families else ():
-                self._join_own_family(view, view.items.names[item])
+            if self.families:
+                for name in view.items.names[-more:]:
+                    self._join_own_family(view, name)
         for item, fields in self.follower.changes(view.state.catalogue, _RULES):
             self._take(item, fields)
             self._join_own_family(view, fields["family"])

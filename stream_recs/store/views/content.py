@@ -20,7 +20,6 @@ from stream_recs.store.views.view import View
 
 _FIELDS = ("title", "description", "categories", "data", "vector", "attributes")
 _CONFIDENTIAL = re.compile(r"cost|margin|profit")
-_LARGE_CATALOGUE = 10_000
 _MANY_CHANGES = 2000
 
 
@@ -72,7 +71,7 @@ def content_of(view: View) -> ContentModel:
         kept.copy = _Copy(view)
 
     copy = kept.copy
-    must_be_quick = view.serves_many and len(view.items) > _LARGE_CATALOGUE
+    must_be_quick = view.serves_many and view.is_large
     is_far_behind = must_be_quick and copy.follower.backlog(view.state.catalogue) > _MANY_CHANGES
     if not is_far_behind:
         copy.catch_up(view.state, may_refit=not must_be_quick)

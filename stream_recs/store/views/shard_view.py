@@ -190,8 +190,9 @@ class ShardView(View):
         self._pending = {table: Pending(table) for table in Table}
         self._derived = {}
         self._sparse = SparseRows()
-        for cache in () if keeps_dense_rows else self._dense.values():
-            cache.slots.clear()
+        if not keeps_dense_rows:
+            for cache in self._dense.values():
+                cache.slots.clear()
 
 
 def _leads_to(known: State, state: State) -> bool:

@@ -5,8 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from operator import attrgetter
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -20,11 +19,7 @@ from stream_recs.model.tables.sparse import Rows
 from stream_recs.store.schema.state import State
 from stream_recs.store.shard import Shard
 
-LAG_SECONDS = 30
-_RENEWAL_POINT = 0.7  # of a cache's lag
 _LARGE_CATALOGUE = 10_000
-_ALWAYS_FRESH_EVENTS = 10_000  # in a store with fewer, no cache lags
-_basis = attrgetter("generation", "rule", "removals")  # no cache may lag behind these
 T = TypeVar("T")
 
 
@@ -41,21 +36,6 @@ class TooCostly(Exception):
     """The query would hold up others, as one about a profile of more than `most_facts` does."""
 
 
-class Lag(NamedTuple):
-    """How far a cache may be behind. It never is behind an erasure."""
-
-    share: float  # of all events
-    seconds: float
-
-
-class _Cached(NamedTuple):
-    value: Any
-    state: State
-    made: float  # or last known to be up to date
-    names: list[str]
-    is_whole: bool = False  # and not filled as queries need it
-
-
 class View(ABC):
     """For one thread at a time. Any read may raise `StaleRead`: refresh, and start the query again."""
 
@@ -69,10 +49,8 @@ class View(ABC):
         self.serves_many = False  # if so, no query may take long over the catalogue
         self.clock: Callable[[], float] = time.monotonic  # by which caches age
         self._read_ahead: dict[str | None, tuple[State, Profiles]] = {}
-        self._reused: dict[object, _Cached] = {}
         self._derived: dict[object, Any] = {}
         self._kept: dict[object, Any] = {}
-        self._lagging: dict[object, _Cached] = {}
 
     def refresh(self, user: str | None = None) -> Profiles:
         """Moves to the last commit, and returns the user's profile as of it."""
@@ -153,6 +131,11 @@ class View(ABC):
         return len(self.items.names) <= LONG
 
     @property
+    def is_large(self) -> bool:
+        """Whether the items are so many that a query should not work through them all."""
+        return len(self.items.names) > _LARGE_CATALOGUE
+
+    @property
     def rule(self) -> Rule:
         return self.state.stored_rule or self._first_rule
 
@@ -163,54 +146,8 @@ class View(ABC):
         found: T = self._derived[derive]
         return found
 
-    def nearly_fresh(self, derive: Callable[["View"], T]) -> T:
-        """The same as `derived`, but in a large catalogue the result is reused for a second."""
-        if len(self.items.names) <= _LARGE_CATALOGUE:
-            return self.derived(derive)
-        cached = self._reused.get(derive)
-        if not cached or not self._is_young(cached, 1) or cached.state.described != self.state.described:
-            cached = _Cached(self.derived(derive), self.state, self.clock(), self.items.names)
-            self._reused[derive] = cached
-        return cast(T, cached.value)
-
     def kept(self, make: Callable[[], T]) -> T:
         """Something that keeps itself up to date, made once for this view."""
         if make not in self._kept:
             self._kept[make] = make()
         return cast(T, self._kept[make])
-
-    def lagging(self, make: Callable[["View"], T], lag: Lag | None = None) -> T:
-        """A cache for what is too dear to work out for each commit. It is made anew once it is too far behind."""
-        if not self._is_kept_within(make, lag or Lag(0.01, LAG_SECONDS)):
-            self._lagging[make] = _Cached(make(self), self.state, self.clock(), self.items.names)
-        return cast(T, self._lagging[make].value)
-
-    def renewal(self, make: Callable[["View"], T], lag: Lag, fill: Callable[[T], Iterator[None]]) -> Iterator[None]:
-        """Short steps that fill the successor of a `lagging` cache before that runs out. Queries may come between."""
-        early = Lag(lag.share * _RENEWAL_POINT, lag.seconds * _RENEWAL_POINT)
-        is_good = self._is_kept_within(make, early) and self._lagging[make].is_whole
-        if is_good or self.state.events <= _ALWAYS_FRESH_EVENTS:
-            return
-        successor = _Cached(make(self), self.state, self.clock(), self.items.names, is_whole=True)
-        for _ in fill(successor.value):
-            yield
-            if not self._is_within(successor, lag):
-                return
-        self._lagging[make] = successor
-
-    def _is_kept_within(self, make: object, lag: Lag) -> bool:
-        cached = self._lagging.get(make)
-        if cached and cached.state.commit == self.state.commit:
-            self._lagging[make] = cached._replace(made=self.clock())
-        return cached is not None and self._is_within(cached, lag)
-
-    def _is_within(self, cached: _Cached, lag: Lag) -> bool:
-        if self.state.commit == cached.state.commit:
-            return self._is_young(cached, math.inf)
-        missed = self.state.events - cached.state.events
-        allowed = lag.share * (cached.state.events - _ALWAYS_FRESH_EVENTS)
-        return 0 < missed <= allowed and self._is_young(cached, lag.seconds)
-
-    def _is_young(self, cached: _Cached, seconds: float) -> bool:
-        is_of_same_store = cached.names is self.items.names and _basis(self.state) == _basis(cached.state)
-        return is_of_same_store and self.clock() - cached.made < seconds

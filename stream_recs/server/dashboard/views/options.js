@@ -37,8 +37,11 @@ export function optionsForm(options, unset = "The default") {
   const more = asJson(others);
   const all = [...Object.values(controls), more];
 
+  // A variant's empty list of rules stays, since it sets aside those of its placement.
+  const ifEmpty = (value) => (value instanceof Object && !Object.keys(value).length ? value : undefined);
+
   function read() {
-    const given = Object.entries(controls).map(([name, control]) => [name, control.read()]);
+    const given = Object.entries(controls).map(([name, control]) => [name, control.read() ?? ifEmpty(options[name])]);
     return { ...more.read(), ...Object.fromEntries(given.filter(([, value]) => value !== undefined)) };
   }
 
