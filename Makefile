@@ -4,12 +4,16 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 CONDA := $(shell command -v micromamba || command -v conda)
 export PATH := $(PATH):$(CURDIR)/.redis/bin
 
+# The tests start hundreds of processes, which must not each compile the source.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow lint docs bench redis
 
 demo: .venv/product redis
 	@.venv/bin/stream-recs demo
 
 # Many tests wait for other processes, so it takes more workers than cores to keep two cores busy.
+test test-slow: export OPENBLAS_NUM_THREADS = 1
 test: .venv/with-dev redis
 	.venv/bin/pytest -n 4 --dist worksteal -m "not slow"
 

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from stream_recs import Recommender
 from stream_recs.api.settings import Settings
 from stream_recs.store.connection.client import Connection
+from tests.support.browser import browser, page  # noqa: F401
 from tests.support.kafka import Broker
 from tests.support.processes import RedisServer
 

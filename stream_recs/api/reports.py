@@ -58,6 +58,7 @@ class Report(Tabular, Struct, frozen=True):
 
     placement: str | None
     variants: list[VariantRow]
+    total: VariantRow  # of all the placement's lists, also those from before the experiment
     winner: str | None
     currency: str | None
     days: list[DayRow]

@@ -7,19 +7,24 @@ from stream_recs.api import queries
 from stream_recs.api.reports import DayRow, Experiment, Report, VariantRow
 from stream_recs.cli.commands import opened
 from stream_recs.cli.flags import query_of
-from stream_recs.cli.output import Status, printable, show, table
+from stream_recs.cli.output import Status, note, printable, show, table
 
 
 def report(arguments: Namespace) -> Status:
     """Show what a placement's lists earned, and which variant wins."""
     with opened(arguments) as recs:
         reply = recs.report(**query_of(arguments, queries.ReportQuery))
+        names = [] if reply.placement else [placement.name for placement in recs.placements().placements]
+    if names:
+        note(f"These are the lists that had no placement. For the others, name one: {', '.join(names[:30])}")
     return show(reply, "\n\n".join(_sections(reply, by_day=arguments.by_day)), as_json=arguments.json)
 
 
 def _sections(reply: Report, *, by_day: bool) -> Iterator[str]:
     measures = ("impressions", "clicks", "click rate", "purchases", "revenue")
-    rows = [(row.variant, row.users, *_measures(row, reply.currency)) for row in reply.variants]
+    named = [(row.variant or "(no user)", row) for row in reply.variants if reply.experiment]
+    named.append(("(all lists, also earlier ones)" if named else "(all lists)", reply.total))
+    rows = [(name, row.users, *_measures(row, reply.currency)) for name, row in named]
     yield table(("variant", "users", *measures), rows)
     if by_day and reply.days:
         yield table(("day", *measures), [(row.day, *_measures(row, reply.currency)) for row in reply.days])

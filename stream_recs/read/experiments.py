@@ -15,7 +15,9 @@ from stream_recs.model.results.terms import MONEY_SCALE, Count, Measure, Results
 _MEASURES = {"clicks": Measure.ALL_CLICKS, "purchases": Measure.ALL_PURCHASES, "revenue": Measure.ALL_REVENUE}
 
 
-def experiment_of(placement: SavedPlacement, results: Results, currency: int | None) -> Experiment:
+def experiment_of(
+    placement: SavedPlacement, results: Results, currency: int | None, ended: str | None = None
+) -> Experiment:
     """Each variant is compared with the first. `currency` is the number of the main one, if that is known."""
     goal = placement.goal or "clicks"
     samples = {name: _sample(results, placement.arm_of(name), goal, currency) for name in placement.variants}
@@ -35,8 +37,8 @@ def experiment_of(placement: SavedPlacement, results: Results, currency: int | N
         verdict = "The users are not split as the shares say, so the result cannot be trusted: check that every variant reports its impressions."  # noqa: E501
     else:
         winner = inference.winner(samples)
-        verdict = _verdict(goal, samples, winner)
-    return Experiment(goal, placement.started, outcomes, is_split_off, winner, verdict)
+        verdict = _verdict(goal, samples, winner, has_ended=ended is not None)
+    return Experiment(goal, placement.started, outcomes, is_split_off, winner, verdict, ended)
 
 
 def _sample(results: Results, arm: int, goal: str, currency: int | None) -> Sample:
@@ -50,13 +52,13 @@ def _sample(results: Results, arm: int, goal: str, currency: int | None) -> Samp
     return Sample(results.get(Count(arm, Measure.ENROLLED), 0), total / scale, squares / scale**2)
 
 
-def _verdict(goal: str, samples: Mapping[str, Sample], winner: str | None) -> str:
+def _verdict(goal: str, samples: Mapping[str, Sample], winner: str | None, *, has_ended: bool) -> str:
     if winner:
         best_other = max(sample.mean for name, sample in samples.items() if name != winner)
         return f"{winner} wins, with {_figure(samples[winner].mean)} in {goal} per user against {_figure(best_other)}."
     if min(sample.users for sample in samples.values()) < inference.FEWEST_USERS:
         return f"Too early to tell: each variant needs {inference.FEWEST_USERS} users who were shown it."
-    return f"No winner yet: the difference in {goal} per user could be chance."
+    return f"No winner{'' if has_ended else ' yet'}: the difference in {goal} per user could be chance."
 
 
 def _figure(mean: float) -> str:

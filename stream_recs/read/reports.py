@@ -47,9 +47,11 @@ def report(namespace: Namespace, query: ReportQuery, currency: str | None) -> re
     main = main_currency(results, currency)
     chosen = {count: amount for count, amount in results.items() if span.counts(count)}
     experiment = experiment_of(placement, results, main) if placement and placement.variants else None
+    total = _total_row(query.placement, chosen, main)
     return reports.Report(
         placement=query.placement,
-        variants=list(_variant_rows(query.placement, placement, chosen, main)),
+        variants=list(_variant_rows(placement, chosen, main)) if placement and placement.variants else [total],
+        total=total,
         winner=experiment.winner if experiment else None,
         currency=currency_code(main or 0),
         days=_day_rows(chosen, main),
@@ -79,17 +81,14 @@ class _Span(NamedTuple):
         return count.measure != Measure.USERS or not count.detail or count.day - count.detail < self.first
 
 
-def _variant_rows(
-    name: str | None, placement: SavedPlacement | None, results: Results, main: int | None
-) -> Iterable[reports.VariantRow]:
-    """In an experiment, the lists that named no user have a row with no name."""
-    if not placement or not placement.variants:
-        whole = Arm.of(name, variant=Arm.WHOLE)
-        own = {
-            count: amount for count, amount in results.items() if count.measure != Measure.USERS or count.arm == whole
-        }
-        yield reports.VariantRow(None, _total(own, Measure.USERS), *_earnings(own, main))
-        return
+def _total_row(name: str | None, results: Results, main: int | None) -> reports.VariantRow:
+    whole = Arm.of(name, variant=Arm.WHOLE)
+    of_whole = {count: amount for count, amount in results.items() if count.arm == whole}
+    return reports.VariantRow(None, _total(of_whole, Measure.USERS), *_earnings(results, main))
+
+
+def _variant_rows(placement: SavedPlacement, results: Results, main: int | None) -> Iterable[reports.VariantRow]:
+    """The lists that named no user have a row with no name."""
     for variant in (*placement.variants, None):
         own = {count: amount for count, amount in results.items() if count.arm == placement.arm_of(variant)}
         if variant or own:

@@ -17,6 +17,9 @@ from stream_recs.store.views.lagging import nearly_fresh
 from stream_recs.store.views.view import View
 
 _IN_HEAT = [Trend.HOURS, Trend.DAY, Trend.WEEKS]
+_OF_WEEKS = HALF_LIVES / HALF_LIVES[Trend.WEEKS]  # each trend's share of the last weeks' users, at a steady rate
+_ENOUGH_USERS = 10_000  # in the last weeks, summed over items,
+_ENOUGH_SHARE = 0.05  # or else this share of all fans
 
 
 def recent_births(candidates: Candidates) -> Times:
@@ -61,11 +64,29 @@ def latest_times(view: View) -> list[int]:
 
 
 def recent_users(candidates: Candidates) -> Floats:
-    """A row for each `Trend`, and a column for each candidate."""
+    """A row for each `Trend`, and a column for each candidate.
+
+    Where all items together have too few, as after an old export or a holiday, those of a longer past stand in.
+    """
     view = candidates.view
-    if view.is_narrow:
-        return view.derived(trends_of).take(candidates.items, axis=1).astype(np.float32)
-    return trends_of(view, candidates.items).astype(np.float32)
+    items = candidates.items
+    users = view.derived(trends_of).take(items, axis=1) if view.is_narrow else trends_of(view, items)
+    of_fans, of_weeks = nearly_fresh(view, _stand_ins)
+    if of_fans:
+        users += np.outer(of_fans * _OF_WEEKS, totals_of(view).fans[items])
+    if of_weeks:
+        users[Trend.DAY] += of_weeks * users[Trend.WEEKS]
+    return users.astype(np.float32)
+
+
+def _stand_ins(view: View) -> tuple[float, float]:
+    """The share of fans that the last weeks lack, and the share of those weeks' users that the last day then lacks."""
+    fans = int(totals_of(view).fans.sum())
+    users = view.derived(trends_of).sum(axis=1)
+    lacking = max(min(_ENOUGH_SHARE * fans, _ENOUGH_USERS) - users[Trend.WEEKS], 0)
+    users += lacking * _OF_WEEKS
+    of_weeks = max(_OF_WEEKS[Trend.DAY] / 2 - users[Trend.DAY] / max(users[Trend.WEEKS], 1), 0)
+    return lacking / max(fans, 1), of_weeks
 
 
 def approval_of(view: View, items: ItemNumbers) -> Floats:

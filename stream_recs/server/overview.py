@@ -7,6 +7,7 @@ from stream_recs.api import replies
 from stream_recs.model.tables import Table
 from stream_recs.read.history import UserFeatures
 from stream_recs.read.reader import Reader, consistent
+from stream_recs.read.signals import MEANINGS
 from stream_recs.read.strategies.auto import STARTING_WEIGHTS, learned_weights
 from stream_recs.read.totals import totals_of
 from stream_recs.store.views.lagging import lagging
@@ -21,6 +22,7 @@ class Overview(Struct, frozen=True):
     stats: replies.Stats
     hits: int  # among the `lessons` of the stats
     weights: dict[str, float]  # of each signal in `auto`, for a typical user
+    meanings: dict[str, str]  # of the same signals
     pair_density: float  # the share of item pairs that have a count, estimated from a sample of rows
     redis_bytes: int
     latency: list[tuple[float | None, int]] = []  # how many lists took at most each number of seconds
@@ -34,7 +36,9 @@ def overview(reader: Reader) -> Overview:
     weights = dict(zip(STARTING_WEIGHTS.signals, typical.tolist(), strict=True))
     namespace = reader.namespace
     density = lagging(view, _density)
-    return Overview(namespace.name, stats, view.state.hits, weights, density, namespace.connection.used_memory)
+    return Overview(
+        namespace.name, stats, view.state.hits, weights, MEANINGS, density, namespace.connection.used_memory
+    )
 
 
 def _density(view: View) -> float:

@@ -56,7 +56,7 @@ def _replaced(namespace: Namespace, old: SavedPlacement, given: Placement, curre
     results = results_of(namespace, old.arm_of(None).placement)
     past = old.past
     if old.variants:
-        ended = replace(experiment_of(old, results, main_currency(results, currency)), ended=now)
+        ended = experiment_of(old, results, main_currency(results, currency), ended=now)
         past = [ended, *past][:_PAST_EXPERIMENTS]
     digest = xxh3_64_intdigest(msgspec.json.encode(given.variants, order="sorted"), seed=old.experiment)
     taken = {Arm(count.arm).experiment for count in results}  # also by a deleted placement of this name

@@ -11,11 +11,9 @@ import pytest
 from playwright.sync_api import expect
 
 from stream_recs import mint_token
-from tests.server import test_dashboard
 from tests.support.logs import rate
 from tests.support.processes import Server, environment, free_port, wait_until
 
-page = test_dashboard.page
 SHOP = Path(__file__).parents[2] / "examples/shop/shop.py"
 KEYS = {"api_key": "all", "token_secret": "a secret of at least thirty-two characters"}
 

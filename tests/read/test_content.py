@@ -117,7 +117,7 @@ def test_from_a_file_and_through_a_backup(store, recs, open_new, tmp_path):
 
 
 def test_a_server_builds_a_large_catalogues_model_beside_its_queries(recs, monkeypatch):
-    monkeypatch.setattr(content, "_LARGE_CATALOGUE", 10)
+    monkeypatch.setattr("stream_recs.store.views.view._LARGE_CATALOGUE", 10)
     monkeypatch.setattr(content, "_MANY_CHANGES", 10)
     recs._reader.most_facts = 1000
     recs.put_items(CATALOGUE)

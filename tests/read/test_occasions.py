@@ -215,3 +215,15 @@ def test_a_long_history_is_explained_by_the_users_items_and_not_by_what_all_cand
     history = [event("guest", f"d0-{item}", "purchase", END - 50 * DAY) for item in range(25)]
     listed = shop.recommend(events=history, explain=True)
     assert all(entry.explanation[0].item for entry in listed)
+
+
+def test_lists_outlast_the_gap_between_an_old_export_and_the_first_live_users(recs):
+    stream(recs, orders(), 2000)
+    before = share_in_own_departments(recs)
+    recs.ingest(event(f"live-{at}", f"d{at % DEPARTMENTS}-{SHELF - 1 - at % 3}", "click") for at in range(16))
+    assert share_in_own_departments(recs) > before - 0.05 > 0.85
+
+
+def share_in_own_departments(recs):
+    own = {at: (f"d{at % DEPARTMENTS}", f"d{at // DEPARTMENTS}") for at in range(30)}
+    return np.mean([item.startswith(own[at]) for at in own for item in names(recs.recommend(f"c{at}"))])

@@ -2,17 +2,17 @@
 
 import random
 import re
-import shutil
 import signal
 import uuid
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from stream_recs import Recommender
 from stream_recs.cli.simulation import EXPERIMENT, catalogue, look_at, user_of
 from tests.read.test_auto import shop_events
+from tests.support.browser import PICTURE
 from tests.support.kafka import Broker
 from tests.support.logs import rate
 from tests.support.processes import Server, wait_until
@@ -23,7 +23,6 @@ expect.set_options(timeout=15_000)
 AXE = Path(__file__).parents[2] / ".tools/axe/node_modules/axe-core/axe.min.js"
 MARKUP = "<img src=x onerror=alert(1)>"
 KEYS = {"api_key": "open-sesame", "events_key": "send", "browser_key": "page"}
-PICTURE = "http://pictures.invalid/tent.png"
 VIEWS = {  # and what each shows of the shop, and of an empty store
     "results": ("Click rate", "No events yet"),
     "placements": ("Experiment running", "None yet"),
@@ -35,27 +34,6 @@ VIEWS = {  # and what each shows of the shop, and of an empty store
     "try": ("popular", "nothing to recommend"),
     "live": ("training examples", "No events yet"),
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser):
-    page = browser.new_page()
-    faults, page.urls = [], []
-    page.on("pageerror", faults.append)
-    page.on("request", lambda request: page.urls.append(request.url))
-    page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog))
-    page.route(PICTURE, lambda route: route.fulfill(status=404))
-    yield page
-    page.close()
-    assert faults == []
 
 
 @pytest.fixture(scope="module")

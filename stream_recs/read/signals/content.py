@@ -1,4 +1,4 @@
-"""For the new items among a query's own `candidates`: how well their content suits the user."""
+"""How well a new item's content suits the user. It is only for those among a query's own `candidates`."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Long-term taste, from the whole profile and its ratings' strength, less what cheaper signals guessed of it."""
+"""Long-term taste. It goes by the whole profile and its ratings' strength, less what cheaper signals guessed of it."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Users shared with the items that the user has liked lately, from Slope One's counts."""
+"""Users shared with the items that the user has liked lately. They are Slope One's counts."""
 
 from operator import attrgetter
 

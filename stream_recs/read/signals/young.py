@@ -1,4 +1,4 @@
-"""How new it is by the stream's clock: 1 at first, and a half after six hours."""
+"""How new it is. By the stream's clock, it is 1 at first, and a half after six hours."""
 
 import numpy as np
 

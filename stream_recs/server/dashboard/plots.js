@@ -19,6 +19,7 @@ export function linePlot(title, names, { unit = "", isDaily = false, span: secon
   const short = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }) + unit;
   const strokes = [colour("accent"), colour("second")];
   const days = { incrs: [1, 2, 7, 14, 28, 91, 364, 3640].map((count) => count * DAY), values: "{MMM} {D}" };
+  const spanOf = (first, last) => (seconds ? [last - seconds, last] : first === last ? [first - DAY, last + DAY] : [first, last]);
   const canvas = div({ role: "img", ariaLabel: title });
   const caption = figcaption(title);
   const plot = new uPlot({
@@ -28,7 +29,7 @@ export function linePlot(title, names, { unit = "", isDaily = false, span: secon
     tzDate: (time) => (isDaily ? uPlot.tzDate(new Date(1000 * time), "Etc/UTC") : new Date(1000 * time)),
     cursor: { drag: { x: false }, y: false },
     scales: {
-      x: { range: (_, first, last) => (seconds ? [last - seconds, last] : first === last ? [first - DAY, last + DAY] : [first, last]) },
+      x: { range: ({ data: [times] }) => spanOf(times[0] ?? 0, times.at(-1) ?? 0) },
       y: { range: (_, low, high) => [Math.min(low, 0), 1.1 * high || 1] },
     },
     axes: [

@@ -31,7 +31,7 @@ export async function live() {
     empty.hidden = stats.events > 0;
     totals.replaceChildren(...Object.entries(totalsOf(overview)).map(([name, value]) => div(dt(name), dd(value))));
     weights.replaceChildren(
-      bars(Object.entries(overview.weights).map(([name, weight]) => [name.replaceAll("_", " "), weight]), 2),
+      bars(Object.entries(overview.weights).map(([name, weight]) => [small(overview.meanings[name] || name), weight]), 2),
       small(`Each signal's weight for a typical user, after ${number(stats.lessons)} training examples.`),
     );
     const isAnswering = points.at(-1)?.accepted !== undefined || !trending.children.length;

@@ -25,7 +25,8 @@ export function previewOf(parameters, arms, showInPlace) {
   }
 
   async function listed(query) {
-    if (query.strategy === "similar" && !query.item) return note("Name the item that this list stands beside.");
+    const needsItem = query.strategy === "similar" || /\bsource\./i.test(JSON.stringify([query.where, query.boost]));
+    if (needsItem && !query.item) return note("Name the item that this list stands beside.");
     const { items } = await post("recommend", { ...query, explain: true });
     return list(items.map(recommended), "No item passes these rules.");
   }

@@ -43,26 +43,15 @@ function firstSteps() {
 function earnings(report) {
   const { placement, variants, days, currency } = report;
   const rowsOf = (rows, name) => rows.map((row) => [row[name] ?? "Lists with no user", ...measuresOf(row, currency)]);
-  const totals = measuresOf(sumOf(days), currency).map((value, at) => div(dt(MEASURES[at]), dd(value)));
+  const totals = measuresOf(report.total, currency).map((value, at) => div(dt(MEASURES[at]), dd(value)));
   return card(
     placement ? link(placement, "placements", { name: placement }) : "Lists with no placement",
     report.experiment && experiment(report.experiment),
     days.length ? [dl({ className: "totals" }, totals), plotsOf(days, currency)] : note("No impressions or clicks in this time. They count once events carry a list's id."),
-    days.length > 0 && variants.length > 1 && figures("By variant", ["Variant", ...MEASURES], rowsOf(variants, "variant")),
+    days.length > 0 && variants.length > 1 && figures("By variant", ["Variant, in this experiment", ...MEASURES], rowsOf(variants, "variant")),
     days.length > 0 && details(summary("By day"), figures("By day", ["Day, in UTC", ...MEASURES], rowsOf(days.toReversed(), "day"))),
     report.past_experiments.length > 0 && details(summary("Past experiments"), report.past_experiments.map(experiment)),
   );
-}
-
-function sumOf(days) {
-  const total = { impressions: 0, clicks: 0, purchases: 0, revenue: 0, other_currencies: {} };
-  for (const day of days) {
-    for (const name of ["impressions", "clicks", "purchases", "revenue"]) total[name] += day[name];
-    for (const [code, amount] of Object.entries(day.other_currencies)) {
-      total.other_currencies[code] = (total.other_currencies[code] ?? 0) + amount;
-    }
-  }
-  return days[0]?.revenue === null ? { ...total, revenue: null } : total;
 }
 
 function measuresOf({ impressions, clicks, purchases, revenue, other_currencies: others }, currency) {
