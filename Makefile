@@ -41,7 +41,7 @@ bench: .venv/with-dev .venv/with-bench redis
 	@touch $@
 
 .venv/with-%: pyproject.toml | .venv/bin/pip
-	.venv/bin/pip install --quiet --editable '.[$*]'
+	.venv/bin/pip install --quiet --no-compile --editable '.[$*]'
 	@touch $@ .venv/product
 
 # With no server and no conda, the embedded store falls back on the Valkey that pip installed.

@@ -5,6 +5,7 @@ import random
 import sys
 import tempfile
 import threading
+import time
 import webbrowser
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +22,7 @@ from stream_recs.client.recommender import Recommender
 
 _PEOPLE = 3000
 _VISITS = 4000
+_PAST_DAYS = 13
 _STORY = [
     ("amy", "play", "jazz/blue-hour"),
     ("amy", "skip", "jazz/late-tram"),
@@ -86,10 +88,9 @@ def _serve(recs: Recommender, traffic: Iterator[list[Event]]) -> None:
         chance = random.Random(0)
         while not stopped.wait(chance.expovariate(20)):
             with suppress(StoreError):
-                person = chance.randrange(_PEOPLE)
-                listed = recs.recommend(user_of(person), placement="home")
-                recs.ingest([*look_at(listed, person, chance), *next(traffic)])
+                recs.ingest([*_look_at_home(recs, chance), *next(traffic)])
 
+    _simulate_past_days(recs)
     recs.put_placements(EXPERIMENT)
     stopped = threading.Event()
     visiting = threading.Thread(target=keep_visiting)
@@ -100,6 +101,20 @@ def _serve(recs: Recommender, traffic: Iterator[list[Event]]) -> None:
     finally:
         stopped.set()
         visiting.join()
+
+
+def _simulate_past_days(recs: Recommender) -> None:
+    """So that the dashboard has some results from before the experiment."""
+    chance = random.Random(1)
+    recs.put_placements({"name": "home", "options": EXPERIMENT["options"]})
+    for days_ago in range(_PAST_DAYS, 0, -1):
+        events = [event for _ in range(100 - 4 * days_ago) for event in _look_at_home(recs, chance)]
+        recs.ingest([event | {"time": time.time() - days_ago * 86_400} for event in events])
+
+
+def _look_at_home(recs: Recommender, chance: random.Random) -> list[Event]:
+    person = chance.randrange(_PEOPLE)
+    return look_at(recs.recommend(user_of(person), placement="home"), person, chance)
 
 
 def _open_dashboard(url: str) -> None:

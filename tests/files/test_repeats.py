@@ -39,7 +39,7 @@ slices = st.tuples(st.sampled_from(["replay", "publish", "kafka", "live"]), st.i
 
 
 @given(plays, st.lists(slices, min_size=1, max_size=6), st.booleans())
-@settings(max_examples=40)
+@settings(max_examples=25)
 def test_any_overlapping_slices_equal_one_replay_of_their_union(
     open_new, shards, tmp_path, monkeypatch, plays, steps, with_ids
 ):

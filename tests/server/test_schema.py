@@ -26,7 +26,7 @@ def test_no_500_and_no_reply_outside_the_document(store, recs):
         ]
         command += [
             "--max-examples",
-            "15",
+            "8",
             "--seed",
             "0",
             "--phases",

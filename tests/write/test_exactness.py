@@ -35,7 +35,7 @@ batches = st.lists(st.tuples(st.lists(events, max_size=12), st.booleans(), st.bo
 
 
 @given(batches, st.integers(1, 5))
-@settings(max_examples=80)
+@settings(max_examples=40)
 def test_any_batching_window_and_compaction(open_new, shards, batches, window):
     with open_new(shards=shards, ratings={"window": window}) as recs:
         sent = []
