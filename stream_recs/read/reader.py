@@ -59,7 +59,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _ATTEMPTS = 20
 _EVENTS_WORTH_COMPILING = 25_000
-_WARM_ROWS = 2000  # which fit in the cache
 
 
 def consistent(answer: Callable[Concatenate["Reader", P], T]) -> Callable[Concatenate["Reader", P], T]:
@@ -242,7 +241,7 @@ class Reader:
 
     @consistent
     def warm_up(self) -> None:
-        """Prepares what nearly every list needs: taste, content, and in a small catalogue the most used rows."""
+        """Prepares what nearly every list needs: taste, content, and in a small catalogue the items' rows."""
         view = self.view
         view.refresh()
         if self.is_worth_compiling:
@@ -250,7 +249,7 @@ class Reader:
             view.refresh()
         self.has_small_catalogue = view.is_narrow
         if view.is_narrow:
-            items = np.argsort(-totals_of(view).raters)[:_WARM_ROWS]
+            items = np.flatnonzero(totals_of(view).users)
             for start in range(0, len(items), DENSE_ROWS_AT_ONCE):
                 for table in (Table.PAIRS, Table.SEQUENCES):
                     view.matrix(table, items[start : start + DENSE_ROWS_AT_ONCE])

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from stream_recs.api.rule import Rule
 from stream_recs.arrays.grouping import numbered, sorted_order
 from stream_recs.model.tables import Table, sparse
+from stream_recs.model.tables.shortlists import LONG
 from stream_recs.model.tables.sparse import Rows, unpack
 from stream_recs.store.upkeep.compaction import compact
 from stream_recs.store.views import caches
-from stream_recs.store.views.shard_view import ShardView
+from stream_recs.store.views.shard_view import CACHE_BYTES, ShardView, no_dense_rows
 from tests.support.logs import rate, simulated
 from tests.support.reference import Reference
 
@@ -60,10 +61,10 @@ def test_all_rows_together_keep_to_the_limit_as_the_catalogue_grows(recs, monkey
 
     monkeypatch.setattr("stream_recs.store.views.view.LONG", 600)
     view, limit = ShardView(recs.namespace().home, Rule(), 2 << 20), 2 << 20
-    for items in (500, 700):
+    for items, most in ((500, 1.5), (700, 1.2)):  # dense rows may take more
         recs.ingest(rate("amy", item, 3) for item in range(items))
         compact(recs.namespace().home)
-        assert 0.8 * limit < held_after_reading_all() < 1.2 * limit
+        assert 0.8 * limit < held_after_reading_all() < most * limit
 
 
 cells = st.tuples(st.sampled_from([0, 1, 5, 2**17]), st.sampled_from([1, 2, 2**63, 2**64 - 1]))
@@ -94,3 +95,9 @@ def test_runs_of_one_object_are_numbered_as_any_values_are(runs):
     values = [one for value, length in runs for one in [value and "".join(list(value))] * length][::-1]
     distinct, codes = numbered(np.array(values[::-1], object)[::-1])
     assert distinct == list(dict.fromkeys(values)) and [distinct[code] for code in codes] == values
+
+
+def test_every_row_of_the_widest_narrow_catalogue_fits_in_the_cache():
+    cache = no_dense_rows(Table.PAIRS, CACHE_BYTES)
+    cache.make_room([0], LONG)
+    assert len(cache.cells) >= LONG

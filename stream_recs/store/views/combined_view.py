@@ -24,7 +24,7 @@ from stream_recs.store.schema.profiles import unpack_profiles
 from stream_recs.store.schema.state import COUNTERS, State
 from stream_recs.store.shard import states_of
 from stream_recs.store.views.caches import DenseRows
-from stream_recs.store.views.shard_view import CACHE_BYTES, ShardView
+from stream_recs.store.views.shard_view import CACHE_BYTES, ShardView, no_dense_rows
 from stream_recs.store.views.view import View
 
 
@@ -78,7 +78,7 @@ class CombinedView(View):
         own_bytes = CACHE_BYTES // (2 * self._shard_count)
         self._views = [ShardView(shard, first_rule, own_bytes, is_part=True) for shard in namespace.shards]
         self._items = _AllItems(self._views)
-        self._sums = {table: DenseRows(CACHE_BYTES // 4) for table in Table}
+        self._sums = {table: no_dense_rows(table, CACHE_BYTES) for table in Table}
         self._first_times = never(0)
         self._first_times_version: object = None
         super().__init__(namespace.home, self._items, first_rule)

@@ -42,7 +42,7 @@ class ShardView(View):
         self._cache_bytes = cache_bytes
         self._first_times = never(0)
         self._first_times_version: object = None
-        self._dense = {table: self._no_dense_rows() for table in Table}
+        self._dense = {table: no_dense_rows(table, cache_bytes) for table in Table}
         self._width = 0
         self._is_part = is_part
         self._follows = False  # whether the dense rows take each commit at once, and not when they are read
@@ -174,15 +174,13 @@ class ShardView(View):
         marks = self._pending[table].caught_up().marks.array
         return stored, marks[positions - self.state.compacted]
 
-    def _no_dense_rows(self) -> DenseRows:
-        return DenseRows(self._cache_bytes * 3 // 8)
-
     def _trim(self) -> None:
         """Cuts the sparse rows to the bytes that the dense ones leave. A wide catalogue keeps no item's row dense."""
         for table in SHORTLISTED:
             if not self.is_narrow and self._dense[table].cells.size:
-                self._dense[table] = self._no_dense_rows()
-        self._sparse.trim(self._cache_bytes - sum(self._dense[table].cells.nbytes for table in SHORTLISTED))
+                self._dense[table] = no_dense_rows(table, self._cache_bytes)
+        dense_bytes = sum(self._dense[table].cells.nbytes for table in SHORTLISTED)
+        self._sparse.trim(max(self._cache_bytes - dense_bytes, self._cache_bytes // 4))
 
     def _reset(self, state: State, *, keeps_dense_rows: bool = False) -> None:
         """Empties the caches, and goes back to the last compaction before `state`."""
@@ -193,6 +191,11 @@ class ShardView(View):
         if not keeps_dense_rows:
             for cache in self._dense.values():
                 cache.slots.clear()
+
+
+def no_dense_rows(table: Table, cache_bytes: int) -> DenseRows:
+    """By default, all the rows of a narrow catalogue fit. A cache that keeps starting anew doubles a list's time."""
+    return DenseRows(cache_bytes * 9 // 16 if table in SHORTLISTED else cache_bytes * 3 // 8)
 
 
 def _leads_to(known: State, state: State) -> bool:
