@@ -71,7 +71,6 @@ def compare(redis: RedisServer) -> Iterator[Comparison]:
             "auto": lambda user: get(f"/v1/recommend?user={user}"),
             "river": river,
             "empty": lambda _: get("/healthz"),
-            "idle": caller.top_ten,
             "slope-one": lambda user: caller.top_ten(user, "slope-one"),
         }
         for start in range(0, len(users), 50):
@@ -91,8 +90,16 @@ def compare(redis: RedisServer) -> Iterator[Comparison]:
     command, floor = (1000 * median(times) for times in commands.values())
     yield Comparison("`recommend`, the whole command", command, "`import numpy, redis`", floor, "ms", is_race=False)
 
+    yield from ingest_against_idle(redis, users)
+
+
+def ingest_against_idle(redis: RedisServer, users: list[str]) -> Iterator[Comparison]:
+    """The idle times are taken just before and just after, since the machine's pace changes."""
     with Server(redis=redis.url, processes=0) as server:
+        idle_times = list(map(Caller(server.port).top_ten, users))
         times, share = under_ingest(server, users)
+        idle_times += map(Caller(server.port).top_ten, users)
+    idle = 1000 * median(idle_times)
     work = f"`auto`, 99th percentile, with ingest asked at 50% of its top rate and reaching {share:.0%}"
-    yield Comparison(work, 1000 * p99(times), "Its idle median", ours["idle"], "ms", is_race=False)
-    yield Comparison("The same, median", 1000 * median(times), "Its idle median", ours["idle"], "ms", is_race=False)
+    yield Comparison(work, 1000 * p99(times), "Its idle median", idle, "ms", is_race=False)
+    yield Comparison("The same, median", 1000 * median(times), "Its idle median", idle, "ms", is_race=False)
