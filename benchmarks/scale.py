@@ -19,7 +19,7 @@ from benchmarks.simulator import simulate, simulate_ratings, write_log
 from stream_recs import Recommender
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
-from tests.support.processes import COMMAND, RedisServer, Server, environment
+from tests.support.processes import COMMAND, RedisServer, Server, environment, wait_until
 
 MIB = 1 << 20
 _ASKED = 900
@@ -110,7 +110,8 @@ def main() -> None:
     with durable_redis() as redis, tempfile.TemporaryDirectory() as folder:
 
         def measure(name: str, path: Path, users: int) -> None:
-            redis.client.flushall()
+            redis.client.flushall(asynchronous=True)  # a large store takes longer than the client waits
+            wait_until(lambda: not redis.client.info("memory")["lazyfree_pending_objects"], 120)
             rows.append(
                 [name, *cost(redis, "replay", path), f"{memory(redis) // MIB:,} MiB", *query_times(redis, users)]
             )

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
@@ -32,9 +32,13 @@ class _Waiting(NamedTuple):
 
 class Batcher:
     def __init__(
-        self, store: Callable[[Sequence[Post], bool], list[Answer]], lists_wait: Callable[[], bool] = bool
+        self,
+        store: Callable[[Sequence[Post], bool], list[Answer]],
+        lists_wait: Callable[[], bool] = bool,
+        turn: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        """`store` is told whether the server is busy."""
+        """`store` is told whether the server is busy. A small batch is gathered and stored within a `turn`."""
+        self._turn = turn
         self._lists_wait = lists_wait
         self._store = store
         self._waiting_bytes = 0
@@ -60,28 +64,32 @@ class Batcher:
         last_start = -math.inf
         while True:
             lists_wait = self._lists_wait()
-            batch = self._next_batch(expected, last_start + _BUSY_SECONDS * lists_wait)
-            last_start = time.monotonic()
+            first = self._waiting.get()
+            is_small = len(first.post.body) < _SMALL_BATCH_BYTES
+            pause = last_start + _BUSY_SECONDS * lists_wait - time.monotonic()
+            if is_small and pause > 0:  # each commit costs every reader of the store some time
+                time.sleep(pause)
+                expected = 1
             found: Sequence[Answer | Exception]
+            batch = [first]
             try:
-                found = self._store([waiting.post for waiting in batch], lists_wait or len(batch) > _FEW_CALLERS)
+                with self._turn() if is_small else nullcontext():
+                    batch = self._batch_from(first, expected)
+                    last_start = time.monotonic()
+                    found = self._store([waiting.post for waiting in batch], lists_wait or len(batch) > _FEW_CALLERS)
             except Exception as error:
                 found = [error] * len(batch)
             expected = len(batch) + self._waiting.qsize()
             hand_over([waiting.answer for waiting in batch], found)
 
-    def _next_batch(self, expected: int, not_before: float) -> list[_Waiting]:
+    def _batch_from(self, first: _Waiting, expected: int) -> list[_Waiting]:
         """Takes what is waiting. If only a few callers are `expected`, it waits a moment for them.
 
         Those who were just answered mostly call again at once, and a commit costs the same for one as for ten.
         Many callers are better taken in turns, one part being read while the other is stored.
-        A small batch also waits until `not_before`, since each commit costs every reader of the store some time.
         """
-        batch = [self._waiting.get()]
-        size = len(batch[0].post.body)
-        if size < _SMALL_BATCH_BYTES and not_before > time.monotonic():
-            time.sleep(max(not_before - time.monotonic(), 0))
-            expected = 1
+        batch = [first]
+        size = len(first.post.body)
         deadline = time.monotonic() + _SECONDS_PER_CALLER * expected
         with suppress(Empty):
             while size < _BATCH_BYTES:

@@ -1,10 +1,14 @@
 """How many processes serve, and how they start."""
 
+import fcntl
 import os
 
 import pytest
 
+from stream_recs.api.settings import Settings
+from stream_recs.monitoring.metrics import SHARED_FOLDER
 from stream_recs.server import sizing
+from stream_recs.server.turns import turn_for
 from tests.support.logs import rate
 from tests.support.processes import Server, run
 
@@ -33,3 +37,16 @@ def test_several_share_an_embedded_store(tmp_path):
 def test_one_that_cannot_start_stops_the_server(store):
     done = run("serve", "--port", 0, "--processes", 2, **store, kafka="127.0.0.1:1", kafka_ca_file="missing.pem")
     assert done.returncode == 1 and "kafka_ca_file" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_they_take_turns_to_store_but_do_not_wait_for_a_stuck_one(tmp_path, monkeypatch):
+    monkeypatch.setenv(SHARED_FOLDER, str(tmp_path))
+    turn = turn_for(Settings())
+    probe = os.open(tmp_path, os.O_RDONLY)
+    with turn():
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with turn():  # which gives up waiting
+            pass
+    fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    os.close(probe)
