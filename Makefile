@@ -1,7 +1,6 @@
 # `make demo` and `make test` set up all that they need, in .venv and .redis.
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
-SLOW ?= slow
 CONDA := $(shell command -v micromamba || command -v conda)
 export PATH := $(PATH):$(CURDIR)/.redis/bin
 
@@ -19,7 +18,7 @@ test: .venv/with-dev redis
 	.venv/bin/pytest -n 4 --dist worksteal -m "not slow"
 
 test-slow: .venv/with-dev redis .tools/axe
-	.venv/bin/pytest -n 3 --dist worksteal -m "$(SLOW)"
+	.venv/bin/pytest -n 3 --dist worksteal -m slow $(ONLY)
 
 lint: .venv/with-dev
 	.venv/bin/ruff check .

@@ -25,7 +25,6 @@ def tool(name):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_the_compose_files_own_commands_work_as_local_processes(tmp_path):
     text = re.sub(r"\$\{(\w+):\?[^}]*\}", lambda match: SECRETS[match[1]], (ROOT / "docker-compose.yml").read_text())
     services, redis_port = yaml.safe_load(text)["services"], free_port()

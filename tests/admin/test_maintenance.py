@@ -70,7 +70,6 @@ def test_rebuild_applies_new_settings_while_others_write_and_read(store, recs):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 @pytest.mark.parametrize("name", ["deskdrop", "kuairand", "movielens-100k", "online-retail", "retailrocket"])
 def test_real_logs_replay_and_verify(tmp_path, name):
     with Recommender.open(data=tmp_path) as recs:

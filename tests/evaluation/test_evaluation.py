@@ -86,7 +86,6 @@ def test_the_next_visit_is_all_that_is_new_before_the_next_absence():
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_all_four_measures_with_popular_beside_each(tmp_path):
     log = orders(600)
     titles = {f"{one['item']},thing of {one['item'][:2]}" for one in log}

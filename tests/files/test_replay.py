@@ -83,7 +83,6 @@ sys.exit(main(sys.argv[1:]))
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_killed_at_random_moments_it_resumes_exactly(open_new, shards, tmp_path):
     chance, log = random.Random(0), simulated(30_000, users=200, items=100)
     chance.shuffle(log)

@@ -51,7 +51,6 @@ def news(size):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_it_learns_what_matters_and_every_server_has_it(store, open_new, monkeypatch):
     def hit_rate(recs, log):
         stream(recs, log[:2000], 10)

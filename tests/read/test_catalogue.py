@@ -159,7 +159,6 @@ def test_bad_rows_of_a_catalogue_file_are_shown(store, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_real_catalogues(store, recs):
     assert "--encoding" in run("items", films := dataset("raw/ml-100k/u.item"), **store).stderr
     flags = ["--encoding", "latin-1", "--item", 1, "--title", 2, "--published", 3, "--categories", "6-24"]

@@ -179,7 +179,6 @@ def test_options_can_have_defaults(store, recs):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_movielens_folds(open_new, tmp_path):
     errors = fold_errors(open_new, tmp_path, ["user-user", "item-item"])
     assert np.abs(errors["user-user"]).mean() <= 0.735

@@ -20,7 +20,6 @@ spans = st.tuples(st.integers(0, 1), st.integers(0, END), st.integers(0, END))
 
 
 @pytest.mark.slow
-@pytest.mark.long
 @given(
     st.sets(st.integers(0, END - 1)), st.lists(st.tuples(st.integers(0, 1), st.lists(spans, min_size=1, max_size=4)))
 )

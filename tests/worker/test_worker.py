@@ -89,7 +89,6 @@ def test_bad_records_are_set_aside_and_counted(broker, stack, recs):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_workers_that_are_killed_join_leave_and_stall_under_load(broker, stack, recs, open_new, tmp_path):
     chance, log, sent = random.Random(1), simulated(60_000, users=300, items=60), []
     finished = threading.Event()

@@ -73,7 +73,6 @@ class Model:
 
 
 @pytest.mark.slow
-@pytest.mark.long
 @given(st.lists(steps, min_size=3, max_size=12))
 @settings(max_examples=50)
 def test_any_mix_equals_a_fresh_replay_of_what_should_remain(open_new, shards, tmp_path, steps):
