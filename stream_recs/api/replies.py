@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from stream_recs.api.tabular import Tabular
 
-RETRY_ADVICE = "; send the events in `retry` again"  # which ends an error that callers of the HTTP API get
+RETRY_ADVICE = "; send the events in `retry` again"  # from here on, an error is for callers of the HTTP API
 T = TypeVar("T")
 Entry = TypeVar("Entry", bound="Recommendation | SimilarItem")
 

@@ -150,7 +150,7 @@ class Endpoint:
         except msgspec.MsgspecError:
             raise StoreError(f"{self.origin} answered {response.status}, and not as stream-recs does") from None
         if response.status in _PASSING_TROUBLES:
-            raise StoreError(cause.removesuffix(replies.RETRY_ADVICE))
+            raise StoreError(cause.partition(replies.RETRY_ADVICE)[0])
         raise AccessError(cause) if response.status in (401, 403) else InputError(cause)
 
 

@@ -71,7 +71,7 @@ class ServerSink:
             reply = msgspec.json.decode(response.data, type=_Reply)
         except msgspec.MsgspecError:
             reply = _Reply(error="it is not stream-recs")
-        cause = reply.error.removesuffix(RETRY_ADVICE)
+        cause = reply.error.partition(RETRY_ADVICE)[0]
         failure = BrokerError(f"{self._name} answered {response.status}: {cause}")
         if reply.accepted is None:
             return _failed(size, Outcome.IN_DOUBT if response.status >= 500 else Outcome.UNSENT, failure)
