@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from stream_recs.arrays import Array, Cells, Counts, Floats, Indexes, Integers, Mask, Scores
-from stream_recs.arrays.kernels import kernel
+from stream_recs.arrays.kernels import compiled_as, helper, kernel
 
 Numbers = TypeVar("Numbers", Floats, Cells)
 _WORTH_FINDING_RUNS = 300  # values
@@ -40,12 +40,31 @@ def sorted_order(keys: Integers) -> Indexes:
     return both
 
 
+@helper
 def run_heads(keys: Array) -> Mask:
     """Marks the first of each run of equal keys."""
-    heads = np.empty(len(keys), bool)
+    heads = np.empty(len(keys), np.bool_)
     heads[:1] = True
-    np.not_equal(keys[1:], keys[:-1], out=heads[1:])
+    np.not_equal(keys[1:], keys[:-1], heads[1:])
     return heads
+
+
+def _run_maxima_by_loop(values: Integers, starts: Indexes) -> Integers:
+    maxima = np.empty(len(starts), np.int64)
+    end = len(values)
+    for run in range(len(starts) - 1, -1, -1):
+        maxima[run] = values[starts[run]]
+        for at in range(starts[run] + 1, end):
+            maxima[run] = max(maxima[run], values[at])
+        end = starts[run]
+    return maxima
+
+
+@compiled_as(_run_maxima_by_loop)
+def run_maxima(values: Integers, starts: Indexes) -> Integers:
+    """The highest value of each run."""
+    maxima: Integers = np.maximum.reduceat(values, starts)
+    return maxima
 
 
 def indexes_in_runs(heads: Mask) -> Indexes:
@@ -93,39 +112,31 @@ def top_indexes(scores: Scores, count: int) -> Indexes:
 
 
 def _plain_renumbered(values: Integers, limit: int) -> tuple[Integers, Indexes]:
-    values = values.astype(np.intp)
     is_given = np.zeros(limit, bool)
-    is_given[values] = True
+    is_given[values.astype(np.intp)] = True
     distinct = np.flatnonzero(is_given)
-    index = np.empty(limit, np.int32)
+    index = np.full(limit, -1, np.int32)
     index[distinct] = np.arange(len(distinct))
-    return distinct, index.take(values)
+    return distinct, index
 
 
 @kernel("int32[:] int64", _plain_renumbered)
 def renumbered(values: Integers, limit: int) -> tuple[Integers, Indexes]:
-    """The distinct values, all below `limit`, in rising order; and each value's index among them."""
+    """The distinct values in rising order; and for each number below `limit`, its index among them or else -1."""
     is_given = np.zeros(limit, np.uint8)
     for value in values:
-        is_given[value] = 1
+        is_given[np.uint32(value)] = 1
     distinct = np.empty(min(limit, len(values)) + 1, np.int64)
     index = np.empty(limit, np.int32)
     found = 0
     for value in range(limit):
-        index[value] = found
-        distinct[found] = value
+        index[value] = (found + 1) * is_given[value] - 1
+        distinct[np.uint32(found)] = value
         found += is_given[value]
-    return distinct[:found], index[values]
+    return distinct[:found], index
 
 
-def _plain_highest(is_wanted: Mask, values: Integers, count: int) -> Indexes:
-    indexes = is_wanted.nonzero()[0]
-    return indexes.take((-values.take(indexes)).argsort(kind="stable")[:count])
-
-
-@kernel("bool_[:] int64[:] int64", _plain_highest)
-def highest(is_wanted: Mask, values: Integers, count: int) -> Indexes:
-    """Of the marked indexes, the few with the highest values, in falling order. Of equal values, the earlier wins."""
+def _highest_by_loop(is_wanted: Mask, values: Integers, count: int) -> Indexes:
     best = np.empty(count + 1, np.int64)
     found = 0
     for index in range(len(values)):
@@ -137,3 +148,44 @@ def highest(is_wanted: Mask, values: Integers, count: int) -> Indexes:
             best[place] = index
             found = min(found + 1, count)
     return best[:found]
+
+
+@compiled_as(_highest_by_loop)
+def highest(is_wanted: Mask, values: Integers, count: int) -> Indexes:
+    """Of the marked indexes, the few with the highest values, in falling order. Of equal values, the earlier wins."""
+    indexes = is_wanted.nonzero()[0]
+    return indexes.take((-values.take(indexes)).argsort(kind="stable")[:count])
+
+
+def leading(scores: Scores, count: int) -> Indexes:
+    """In rising order, the indexes of the `count` highest scores and of any that tie with the last."""
+    if len(scores) <= count:
+        return np.arange(len(scores))
+    parted = scores.copy()
+    parted.partition(-count)
+    leaders: Indexes = (scores >= parted[-count]).nonzero()[0]
+    return leaders
+
+
+def _largest_by_loop(values: Floats) -> float:
+    bits = np.int32(0)
+    for value in values.view(np.int32):  # these rise with the values, and can be compared eight at a time
+        bits = max(bits, value)
+    return np.array([bits], np.int32).view(np.float32)[0]  # type: ignore[no-any-return]
+
+
+@compiled_as(_largest_by_loop)
+def largest(values: Floats) -> float:
+    """Of some float32 values and 0."""
+    return float(values.max(initial=0))
+
+
+def _add_times_by_loop(sums: Floats, values: Floats, weight: np.float32) -> None:
+    for index in range(len(values)):
+        sums[index] += weight * values[index]
+
+
+@compiled_as(_add_times_by_loop)
+def add_times(sums: Floats, values: Floats, weight: np.float32) -> None:
+    """Adds the values, times the weight, to the first of the sums."""
+    sums[: len(values)] += weight * values

@@ -4,36 +4,32 @@ from functools import cached_property
 
 import numpy as np
 
-from stream_recs.arrays import Floats, Mask, Times
-from stream_recs.arrays.grouping import run_heads
+from stream_recs.arrays import Floats, Indexes, Integers, ItemNumbers, Mask, Owners, Times
+from stream_recs.arrays.grouping import run_heads, run_maxima
+from stream_recs.arrays.kernels import kernel
 from stream_recs.model.facts import OCCASIONS_KEPT, UNIT, Facts, Kind
 
 NEVER = np.iinfo(np.int64).min
+_WORD = Kind.WORD.value
 
 
 class Evidence:
     """Columns with one entry per (owner, item), in that order."""
 
     def __init__(self, facts: Facts) -> None:
-        heads = run_heads(facts.pair)
         self.facts = facts
+        self.undated: Mask  # whether the last touch was a row with no time
         self._kind = facts.kind
-        self._heads = heads.nonzero()[0]
-        self._present = set(np.bincount(self._kind).nonzero()[0].tolist())
-        self.owner = facts.owner[self._heads]
-        self.item = facts.item[self._heads]
-        self.entry_of_fact = np.add.accumulate(heads, dtype=np.intp) - 1
-        last_touch = np.maximum.reduceat(2 * facts.time + facts.undated, self._heads)
-        self.time: Times = last_touch >> 1
-        self.undated: Mask = last_touch & 1 > 0  # whether the last touch was a row with no time
-        self.turn = np.maximum.reduceat(facts.turn, self._heads)
+        self.kinds = set(np.bincount(self._kind).nonzero()[0].tolist())
+        columns = _entries(facts.key, facts.time, facts.turn, facts.undated)
+        self._heads, self.entry_of_fact, self.owner, self.item, self.time, self.turn, self.undated = columns
 
     def __len__(self) -> int:
         return len(self._heads)
 
     def any(self, *kinds: int) -> bool:
         """Whether any entry has a fact of these kinds. Most logs use few kinds, so the rest cost nothing."""
-        return not self._present.isdisjoint(kinds)
+        return not self.kinds.isdisjoint(kinds)
 
     def has(self, kind: int) -> Mask:
         return self._sum(self._of(kind), 1) > 0
@@ -62,6 +58,15 @@ class Evidence:
     def gifts(self) -> Floats:
         return np.minimum(self._sum(self._of(Kind.GIFT) & ~self._cancelled, 1), OCCASIONS_KEPT)
 
+    @property
+    def further_gifts(self) -> Floats:
+        return np.maximum(self.gifts - 1, 0)
+
+    @property
+    def saves(self) -> Floats:
+        """1 or less: saving again says no more."""
+        return np.minimum(self.total(Kind.SAVE), 1)
+
     def spans(self, span: int) -> bool:
         """Whether the earliest and the latest fact are further apart than this."""
         return bool(np.ptp(self.facts.time) > span)
@@ -85,10 +90,7 @@ class Evidence:
     @property
     def word(self) -> Floats:
         """The latest explicit word, or NaN where there is none or a refund has cancelled it."""
-        stands = self._of(Kind.WORD) & ~self._cancelled
-        word = np.full(len(self), np.nan)
-        word[self.entry_of_fact[stands]] = self.facts.amount[stands]
-        return word
+        return _words(self._kind, self._cancelled, self.facts.amount, self.entry_of_fact, len(self._heads))
 
     @property
     def stands(self) -> Mask:
@@ -117,3 +119,24 @@ class Evidence:
     def _sum(self, chosen: Mask, amounts: Floats | int) -> Floats:
         sums = np.bincount(self.entry_of_fact, chosen * amounts, len(self))
         return sums.astype(np.float64, copy=False)
+
+
+@kernel("int64[:] int64[:] int64[:] bool_[:]")
+def _entries(
+    key: Integers, time: Times, turn: Integers, undated: Mask
+) -> tuple[Indexes, Indexes, Owners, ItemNumbers, Times, Integers, Mask]:
+    """Each entry's first fact and each fact's entry; then the entries' columns."""
+    is_head = run_heads(key >> 8)
+    heads = is_head.nonzero()[0]
+    pair = key[heads] >> 8
+    last_touch = run_maxima(2 * time + undated, heads)
+    last_turn = run_maxima(turn, heads)
+    return heads, is_head.cumsum() - 1, pair >> 32, pair & 0xFFFF_FFFF, last_touch >> 1, last_turn, last_touch & 1 > 0
+
+
+@kernel("int64[:] bool_[:] float64[:] int64[:] int64")
+def _words(kind: Integers, is_cancelled: Mask, amount: Floats, entry_of_fact: Indexes, entries: int) -> Floats:
+    stands = ((kind == _WORD) & ~is_cancelled).nonzero()[0]
+    word = np.full(entries, np.nan)
+    word[entry_of_fact[stands]] = amount[stands]
+    return word

@@ -12,6 +12,7 @@ from stream_recs.api.rule import Rule
 from stream_recs.api.times import HOUR
 from stream_recs.arrays import Floats, Indexes, Integers, ItemNumbers, Mask, Owners, Times
 from stream_recs.arrays.grouping import among, indexes_in_runs, numbered, run_heads
+from stream_recs.arrays.kernels import helper
 
 OCCASION = HOUR // 2
 OCCASIONS_KEPT = 20
@@ -105,6 +106,7 @@ class Facts:
         return self.key & (Kind.UNDATED - 1)
 
 
+@helper
 def key_of(owner: Owners, item: ItemNumbers, kind: Integers) -> Integers:
     key: Integers = (owner << 40) | (item.astype(np.int64) << 8) | kind
     return key

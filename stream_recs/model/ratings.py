@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import partial
+from operator import attrgetter, methodcaller
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from stream_recs.api.rule import Rule
 from stream_recs.api.times import DAY
 from stream_recs.arrays import Floats, Hundredths, Indexes, Integers, ItemNumbers, Mask, Owners, Times
 from stream_recs.arrays.grouping import run_heads
+from stream_recs.arrays.kernels import kernel
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts, Kind, Word
 
@@ -19,6 +20,9 @@ SCALE = 100  # ratings are whole hundredths, so that sums are exact
 NEUTRAL = 3 * SCALE
 UNRATED = -1
 ORDINARY_STAY_SECONDS = 20
+_LIKE = Word.LIKE.value
+_DISLIKE = Word.DISLIKE.value
+_CLEAR = Word.CLEAR.value
 
 
 class Deed(IntEnum):
@@ -114,11 +118,7 @@ def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:
     """Each entry's rating: the user's latest explicit word if there is one, and otherwise from their behaviour."""
     rating = _from_behaviour(evidence, rule)
     if evidence.any(Kind.WORD):
-        word = evidence.word
-        word[word == Word.LIKE.value] = round(rule.like * SCALE)
-        word[word == Word.DISLIKE.value] = round(rule.dislike * SCALE)
-        rating = np.where(word >= 0, word, rating)
-    rating = rating.astype(np.int64)
+        rating = _overridden(rating, evidence.word, round(rule.like * SCALE), round(rule.dislike * SCALE))
     in_window = _window(evidence, rating != UNRATED, rule.window, item_names)
     deeds = np.zeros(len(evidence), np.int8)
     if evidence.any(Kind.VISIT):
@@ -130,35 +130,52 @@ def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:
     )
 
 
+@kernel("int64[:] float64[:] int64 int64")
+def _overridden(rating: Hundredths, word: Floats, like: int, dislike: int) -> Hundredths:
+    """A word that was taken back, or NaN, leaves the rating."""
+    said = np.fmax(word, _CLEAR) + (word == _LIKE) * (like - _LIKE) + (word == _DISLIKE) * (dislike - _DISLIKE)
+    overridden: Hundredths = (rating + (said >= 0) * (said - rating)).astype(np.int64)
+    return overridden
+
+
 class _Behaviour(NamedTuple):
     kinds: tuple[int, ...]  # of the facts that it is measured from
-    weight: float
-    measure: Callable[[], Floats]  # each entry's amount; a function, since most logs have few of the behaviours
+    weight: Callable[[Rule], float]
+    measure: Callable[[Evidence], Floats]  # each entry's amount
     goes_stale: bool = False
 
 
-def _behaviours(evidence: Evidence, rule: Rule) -> list[_Behaviour]:
-    behaviours = [
-        _Behaviour((Kind.VISIT,), rule.click, lambda: evidence.visits),
-        _Behaviour((Kind.PLAY,), rule.play, lambda: evidence.total(Kind.PLAY)),
-        _Behaviour((Kind.SKIP, Kind.ABANDONED), rule.skip, lambda: evidence.skips),
-        _Behaviour((Kind.SAVE,), rule.save, lambda: np.minimum(evidence.total(Kind.SAVE), 1), goes_stale=True),
-        _Behaviour((Kind.SHARE,), rule.share, lambda: evidence.total(Kind.SHARE)),
-        _Behaviour((Kind.PURCHASE,), rule.purchase, lambda: evidence.purchases, goes_stale=True),
-        _Behaviour((Kind.GIFT,), rule.gift, lambda: np.maximum(evidence.gifts - 1, 0)),
+_BEHAVIOURS = [
+    _Behaviour((Kind.VISIT,), attrgetter("click"), attrgetter("visits")),
+    _Behaviour((Kind.PLAY,), attrgetter("play"), methodcaller("total", Kind.PLAY)),
+    _Behaviour((Kind.SKIP, Kind.ABANDONED), attrgetter("skip"), attrgetter("skips")),
+    _Behaviour((Kind.SAVE,), attrgetter("save"), attrgetter("saves"), goes_stale=True),
+    _Behaviour((Kind.SHARE,), attrgetter("share"), methodcaller("total", Kind.SHARE)),
+    _Behaviour((Kind.PURCHASE,), attrgetter("purchase"), attrgetter("purchases"), goes_stale=True),
+    _Behaviour((Kind.GIFT,), attrgetter("gift"), attrgetter("further_gifts")),
+]
+
+
+def _behaviours(evidence: Evidence, rule: Rule) -> list[tuple[float, Floats, bool]]:
+    """Of each that the evidence shows and the rule weighs: its weight, its amounts, and whether it goes stale."""
+    found = [
+        (one.weight(rule), one.measure(evidence), one.goes_stale)
+        for one in _BEHAVIOURS
+        if not evidence.kinds.isdisjoint(one.kinds) and one.weight(rule)
     ]
     for kind, weight in enumerate(rule.types.values(), Kind.DECLARED):
-        behaviours.append(_Behaviour((kind,), weight, partial(evidence.total, kind)))
-    return behaviours
+        if weight and evidence.any(kind):
+            found.append((weight, evidence.total(kind), False))
+    return found
 
 
-def _from_behaviour(evidence: Evidence, rule: Rule) -> Floats | Hundredths:
+def _from_behaviour(evidence: Evidence, rule: Rule) -> Hundredths:
     """Each entry's implicit rating in hundredths, or `UNRATED`: 3 + 2·s / (1 + |s|), where s = Σ weight·√amount.
 
     Only + - * / and √ appear, which IEEE 754 rounds alike everywhere: a writer takes out of the
     tables exactly the rating that a writer on another machine put in.
     """
-    behaviours = [one for one in _behaviours(evidence, rule) if one.weight and evidence.any(*one.kinds)]
+    behaviours = _behaviours(evidence, rule)
     if not behaviours and not evidence.any(Kind.STAY):
         return np.full(len(evidence), UNRATED)
 
@@ -168,16 +185,15 @@ def _from_behaviour(evidence: Evidence, rule: Rule) -> Floats | Hundredths:
         evidence.any(Kind.PLAY) and evidence.any(Kind.SAVE, Kind.PURCHASE) and evidence.spans(rule.stale_days * DAY)
     )
     freshness = np.where(evidence.shelved(rule.stale_days * DAY), rule.stale, 1) if can_go_stale else 1
-    for behaviour in behaviours:
-        amount = behaviour.measure()
-        score += behaviour.weight * np.sqrt(amount) * (freshness if behaviour.goes_stale else 1)
+    for weight, amount, goes_stale in behaviours:
+        score += weight * np.sqrt(amount) * (freshness if goes_stale else 1)
         is_rated |= amount > 0
     if rule.stay and evidence.any(Kind.STAY):
         stay = evidence.total(Kind.STAY)
         timed = evidence.has(Kind.STAY)
         score += timed * rule.stay * (stay - ORDINARY_STAY_SECONDS) / (stay + ORDINARY_STAY_SECONDS)
         is_rated |= timed
-    return np.where(is_rated, np.rint(NEUTRAL + 2 * SCALE * score / (1 + np.abs(score))), UNRATED)
+    return np.where(is_rated, np.rint(NEUTRAL + 2 * SCALE * score / (1 + np.abs(score))), UNRATED).astype(np.int64)
 
 
 def _window(evidence: Evidence, rated: Mask, size: int, item_names: Sequence[str]) -> Mask:

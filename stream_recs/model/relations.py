@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from stream_recs.arrays import Cells, Floats, Indexes
-from stream_recs.arrays.grouping import weighted_sum
+from stream_recs.arrays import Cells, Floats, Indexes, Integers
+from stream_recs.arrays.grouping import add_times, weighted_sum
 from stream_recs.arrays.kernels import helper, kernel
 from stream_recs.model.tables.sequences import WHOLE
 
 _SHRINKAGE = np.float32(5)
 _STEP = np.float32(1 / WHOLE)
 _NOTHING = np.float32(0)
-_HALF = np.uint64(32)
 
 
 class Relation(IntEnum):
@@ -38,8 +37,17 @@ def _strength(relation: int, low: Any, high: Any, expected: Any) -> Any:
 
 
 @helper
-def _strength_of_cell(relation: int, cell: np.uint64, expected: float) -> Any:
-    return _strength(relation, np.float32(np.int32(cell)), np.float32(np.int32(cell >> _HALF)), expected)
+def _fill(strengths: Floats, relation: int, cells: Cells, own_root: float, roots: Floats) -> None:
+    """The strength of each of some columns. Each loop is compiled to take eight cells at a time."""
+    halves = cells.view(np.int32)
+    if relation == Relation.COSINE.value:
+        for at in range(len(roots)):
+            low = np.float32(halves[2 * at])
+            strengths[at] = _strength(Relation.COSINE.value, low, _NOTHING, own_root * roots[at])
+    else:
+        for at in range(len(roots)):
+            low = np.float32(halves[2 * at])
+            strengths[at] = _strength(relation, low, np.float32(halves[2 * at + 1]), own_root * roots[at])
 
 
 def _strengths(relation: int, cells: Cells, expected: Floats) -> Floats:
@@ -50,60 +58,102 @@ def _strengths(relation: int, cells: Cells, expected: Floats) -> Floats:
     return strengths
 
 
-def _plain_dense_sum(
-    relation: int, cells: Cells, rows: Indexes, own: Indexes, roots: Floats, weights: Floats
+def _plain_dense_sums(
+    relations: Integers,
+    weights: Floats,
+    own: Indexes,
+    roots: Floats,
+    pairs: Cells,
+    pair_rows: Indexes,
+    sequences: Cells,
+    sequence_rows: Indexes,
 ) -> Floats:
-    used = weights.nonzero()[0]
-    own = own[used]
-    strengths = _strengths(relation, cells[rows[used], : len(roots)], roots[own, None] * roots)
-    strengths[np.arange(len(own)), own] = 0
-    return weighted_sum(strengths, weights[used])
+    sums = np.zeros((len(relations), len(roots)), np.float32)
+    for relation in set(relations.tolist()):
+        wanted = np.flatnonzero(relations == relation)
+        used = np.flatnonzero(weights[wanted].any(axis=0))
+        cells, rows = (pairs, pair_rows) if relation == Relation.COSINE else (sequences, sequence_rows)
+        strengths = _strengths(relation, cells[rows[used], : len(roots)], roots[own[used], None] * roots)
+        strengths[np.arange(len(used)), own[used]] = 0
+        for index in wanted:
+            sums[index] = weighted_sum(strengths, weights[index, used])
+    return sums
 
 
-@kernel("int64 uint64[:,:] int64[:] int64[:] float32[:] float64[:]", _plain_dense_sum)
-def dense_sum(relation: int, cells: Cells, rows: Indexes, own: Indexes, roots: Floats, weights: Floats) -> Floats:
-    """For each column, the sum of its strength in each of these `rows` of cells, times that row's weight.
+@kernel("int64[:] float64[:,:] int64[:] float32[:] uint64[:,:] int64[:] uint64[:,:] int64[:]", _plain_dense_sums)
+def dense_sums(
+    relations: Integers,
+    weights: Floats,
+    own: Indexes,
+    roots: Floats,
+    pairs: Cells,
+    pair_rows: Indexes,
+    sequences: Cells,
+    sequence_rows: Indexes,
+) -> Floats:
+    """For each relation and each column, the sum over some items' rows of the cell's strength times the row's weight.
 
-    `own` has the column of each row's own item, which gets nothing from it, and `roots` the root of each's raters.
+    `weights` has a row for each relation. `own` has each item's column, which gets nothing from its own row, and
+    `roots` the root of each column's raters. The items' rows stand in the two tables' cells at the given indexes.
     """
-    sums = np.zeros(len(roots), np.float32)
-    for index in range(len(weights)):
-        weight = np.float32(weights[index])
-        if weight:
-            row = cells[rows[index]]
-            own_root = roots[own[index]]
-            own_sum = sums[own[index]]
-            for column in range(len(roots)):
-                sums[column] += weight * _strength_of_cell(relation, row[column], own_root * roots[column])
-            sums[own[index]] = own_sum
+    sums = np.zeros((len(relations), len(roots)), np.float32)
+    strengths = np.empty(len(roots), np.float32)
+    for item in range(weights.shape[1]):
+        relation = -1
+        for index in range(len(relations)):
+            weight = np.float32(weights[index, item])
+            if weight and relation != relations[index]:
+                relation = relations[index]
+                row = pairs[pair_rows[item]] if relation == Relation.COSINE.value else sequences[sequence_rows[item]]
+                _fill(strengths, relation, row, roots[own[item]], roots)
+                strengths[own[item]] = 0
+            if weight:
+                add_times(sums[index], strengths, weight)
     return sums
 
 
-def _plain_sparse_sum(
-    relation: int, starts: Indexes, columns: Indexes, cells: Cells, own: Indexes, roots: Floats, weights: Floats
+def _plain_sparse_sums(
+    relations: Integers, weights: Floats, own: Indexes, roots: Floats, starts: Indexes, columns: Indexes, cells: Cells
 ) -> Floats:
-    sums = np.zeros(len(roots), np.float32)
-    for index in weights.nonzero()[0].tolist():
-        span = slice(starts[index], starts[index + 1])
-        some = columns[span].astype(np.intp)
-        strengths = _strengths(relation, cells[span], roots[own[index]] * roots.take(some))
-        sums[some] += np.float32(weights[index]) * strengths * (some != own[index])
+    sums = np.zeros((len(relations), len(roots)), np.float32)
+    for relation in set(relations.tolist()):
+        wanted = np.flatnonzero(relations == relation)
+        for item in np.flatnonzero(weights[wanted].any(axis=0)).tolist():
+            row = item if relation == Relation.COSINE else len(own) + item
+            span = slice(starts[row], starts[row + 1])
+            some = columns[span].astype(np.intp)
+            strengths = _strengths(relation, cells[span], roots[own[item]] * roots.take(some)) * (some != own[item])
+            for index in wanted[weights[wanted, item] != 0]:
+                sums[index][some] += np.float32(weights[index, item]) * strengths
     return sums
 
 
-@kernel("int64 int64[:] int32[:] uint64[:] int64[:] float32[:] float64[:]", _plain_sparse_sum)
-def sparse_sum(
-    relation: int, starts: Indexes, columns: Indexes, cells: Cells, own: Indexes, roots: Floats, weights: Floats
+@kernel("int64[:] float64[:,:] int64[:] float32[:] int64[:] int32[:] uint64[:]", _plain_sparse_sums)
+def sparse_sums(
+    relations: Integers, weights: Floats, own: Indexes, roots: Floats, starts: Indexes, columns: Indexes, cells: Cells
 ) -> Floats:
-    """The same for the first of some `Rows`, given as their parts."""
-    sums = np.zeros(len(roots), np.float32)
-    for index in range(len(weights)):
-        weight = np.float32(weights[index])
-        if weight:
-            own_root = roots[own[index]]
-            own_sum = sums[own[index]]
-            for at in range(np.uint64(starts[index]), np.uint64(starts[index + 1])):  # unsigned indexes are quicker
-                column = np.uint32(columns[at])
-                sums[column] += weight * _strength_of_cell(relation, cells[at], own_root * roots[column])
-            sums[own[index]] = own_sum
+    """The same from the parts of some `Rows`: the items' rows of pairs, and then their rows of sequences."""
+    sums = np.zeros((len(relations), len(roots)), np.float32)
+    strengths = np.empty(len(roots), np.float32)
+    some_roots = np.empty(len(roots), np.float32)
+    for item in range(weights.shape[1]):
+        relation = -1
+        some = columns[:0]
+        for index in range(len(relations)):
+            weight = np.float32(weights[index, item])
+            if weight and relation != relations[index]:
+                relation = relations[index]
+                row = item if relation == Relation.COSINE.value else len(own) + item
+                some = columns[starts[row] : starts[row + 1]]
+                for at in range(len(some)):
+                    some_roots[at] = roots[np.uint32(some[at])]  # unsigned indexes are quicker
+                _fill(
+                    strengths, relation, cells[starts[row] : starts[row + 1]], roots[own[item]], some_roots[: len(some)]
+                )
+            if weight:
+                own_sums = sums[index]
+                own_sum = own_sums[own[item]]
+                for at in range(len(some)):
+                    own_sums[np.uint32(some[at])] += weight * strengths[at]
+                own_sums[own[item]] = own_sum
     return sums

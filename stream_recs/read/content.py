@@ -7,7 +7,7 @@ from stream_recs.arrays import Floats, Indexes, ItemNumbers, Scores
 from stream_recs.model.content.affinity import rated_affinities, with_taste
 from stream_recs.model.content.model import ContentModel
 from stream_recs.model.content.new_items import content_weight, new_items, promotions
-from stream_recs.model.ratings import UNRATED
+from stream_recs.model.ratings import SCALE, UNRATED
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Parts
 from stream_recs.read.history import History
@@ -91,8 +91,9 @@ def _new_items(view: View) -> ItemNumbers:
 
 def _affinities(context: Context) -> Floats:
     """By item number: the user's own ratings, and what behaviour says of the items that they have not rated."""
-    history = context.shared(History)
     related = context.shared(Related)
     is_rated = context.ratings.rating != UNRATED
-    rated = rated_affinities(len(context.view.items), context.ratings.item[is_rated], history.stars[is_rated])
+    rated = rated_affinities(
+        len(context.view.items), context.ratings.item[is_rated], context.ratings.rating[is_rated] / SCALE
+    )
     return with_taste(rated, related.items, context.shared(shared_users), _TASTE_WEIGHT)

@@ -1,14 +1,16 @@
 """What a signal and a strategy are. Every list is ranked by a weighted sum of signals."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from stream_recs.arrays import Counts, Floats, Indexes, ItemNumbers, Scores
 from stream_recs.read.context import Candidates, Context
+from stream_recs.store.views.view import View
 
 Source = int | str  # an entry in the user's ratings, or words such as "trending"
 _FEW_CANDIDATES = 10  # the mean of so few says little about what is usual
@@ -28,7 +30,27 @@ def leads(values: Floats) -> Floats:
     return found
 
 
-@dataclass(frozen=True, slots=True)
+class TableRow(ABC):
+    """A signal's `values`, where they are a row of a table. The rows of one class are blended in one step."""
+
+    @classmethod
+    @abstractmethod
+    def table_of(cls, members: tuple[Self, ...], candidates: Candidates) -> tuple[Floats, Indexes, Indexes]:
+        """The table, the row of each member, and the column of each candidate. The column -1 stands for zeros."""
+
+    def __call__(self, candidates: Candidates) -> Scores:
+        table, rows, columns = self.table_of((self,), candidates)
+        return in_columns(table[rows[0]], columns, candidates.view)
+
+
+def in_columns(values: Floats, columns: Indexes, view: View) -> Floats:
+    """Only in a wide catalogue can a column be -1, which gives 0."""
+    if not view.is_narrow:
+        values = np.concatenate([values, np.zeros((*values.shape[:-1], 1), values.dtype)], axis=-1)
+    return values.take(columns, axis=-1)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Signal:
     """One reason to list an item. An explanation gives its `parts` if it has them, and else its `words`."""
 
@@ -69,8 +91,12 @@ class Strategy:
     heeds_impressions: bool = False
 
     @cached_property
-    def cheap_signals(self) -> list[Signal]:
-        return [signal for signal in self.signals if not signal.is_costly]
+    def cheap_signals(self) -> tuple[Signal, ...]:
+        return tuple(signal for signal in self.signals if not signal.is_costly)
+
+    @cached_property
+    def costly_signals(self) -> tuple[Signal, ...]:
+        return tuple(signal for signal in self.signals if signal.is_costly)
 
 
 class Estimates(NamedTuple):

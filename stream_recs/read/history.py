@@ -1,14 +1,15 @@
 """The user's history as `auto` sees it: how lately each item was touched, and what the occasion is."""
 
 import math
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_recs.api.times import DAY, HOUR
-from stream_recs.arrays import Counts, Floats, Hundredths, Indexes, Integers, Mask, Times
+from stream_recs.arrays import Counts, Floats, Hundredths, Indexes, Integers, ItemNumbers, Mask, Times
 from stream_recs.arrays.grouping import highest
-from stream_recs.arrays.kernels import kernel
+from stream_recs.arrays.kernels import helper, kernel
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.ratings import NEUTRAL, SCALE, UNRATED
 from stream_recs.read.context import Context
@@ -22,61 +23,17 @@ _VISIT = 2 * HOUR  # only what is this recent has an order
 _UNDATED_AGE = 365 * DAY
 
 
-class History:
-    """Columns by entry of the user's ratings, and a few entries whose rows are read: the latest and the best."""
+class Weighting(IntEnum):
+    """What each of the user's chosen entries counts for. The first three are of the liked ones."""
 
-    def __init__(self, context: Context) -> None:
-        ratings = context.ratings
-        view = context.view
-        lots = lots_of(view).take(ratings.item)
-        age, self.stars, self.lately, order, merits, is_disliked = _described(
-            ratings.rating, ratings.time, ratings.undated, ratings.turn, lots, view.derived(clock_of)
-        )
-        is_liked = ratings.rating >= NEUTRAL
-        latest = highest(is_liked & ~ratings.undated, order, _LATEST_LIKES)
-        is_liked[latest] = False
-        others = highest(is_liked, merits, _LATEST_LIKES + _OTHER_LIKES - len(latest))
-        disliked = highest(is_disliked, order, _RECENT_DISLIKES)
-        self.entries = np.concatenate([latest, others.take((-order.take(others)).argsort()), disliked])
-        self.dislike_ranks = _ranks(disliked, order)
-        likes = len(latest) + len(others)
-        self.liked = self.entries[:likes]  # the latest first
-        self.disliked = self.entries[likes:]
-        # For each of `entries`, a factor that halves with each half hour. For the liked, what they count for.
-        self.just_now, self.recency, self.immediacy = _weights(self.entries, likes, age, self.stars, self.lately)
+    RECENCY = 0  # fades over weeks
+    IMMEDIACY = 1  # falls with each step back in this visit
+    IN_FAVOUR = 2  # how strongly and how lately
+    AGAINST = 3  # the same, of the disliked
+    PASSED = 4  # falls with each step back
 
 
-@kernel("int64[:] int64[:] bool_[:] int64[:] float64[:] int64")
-def _described(
-    rating: Hundredths, time: Times, undated: Mask, turn: Integers, lots: Floats, clock: int
-) -> tuple[Times, Floats, Floats, Integers, Integers, Mask]:
-    """Each entry's age, stars and a factor that fades over weeks; its order and merit; and whether it is disliked.
-
-    The order is higher for a later one. Earlier visits go by the half hour, and the items within one by lot.
-    """
-    dated_time = time * ~undated
-    now = max(clock, dated_time.max()) if len(time) else clock
-    age = (now - time) * ~undated + _UNDATED_AGE * undated
-    lately = 1 / np.sqrt(1 + age / DAY)
-    within_visit = (1 << 62) + ((_VISIT - age) << 28) + (turn & ((1 << 28) - 1))
-    earlier = ((dated_time // OCCASION) << 32) + (lots * 2.0**32).astype(np.int64)
-    order = within_visit * (age < _VISIT) + earlier * (age >= _VISIT)
-    merits = ((rating - 2 * SCALE) * lately * (1 + lots / 2) * 2.0**48).astype(np.int64)
-    return age, rating / SCALE, lately, order, merits, (rating < NEUTRAL) & (rating != UNRATED)
-
-
-@kernel("int64[:] int64[:]")
-def _ranks(entries: Indexes, order: Integers) -> Floats:
-    """1 for the latest of all entries."""
-    return np.array([float((order >= order[entry]).sum()) for entry in entries])
-
-
-@kernel("int64[:] int64 int64[:] float64[:] float64[:]")
-def _weights(entries: Indexes, likes: int, age: Times, stars: Floats, lately: Floats) -> tuple[Floats, Floats, Floats]:
-    liked = entries[:likes]
-    over_weeks = lately[liked] * np.minimum(stars[liked] - 2.6, 0.8)
-    within_visit = 1 / np.arange(1, np.count_nonzero(age[liked] < _VISIT) + 1) ** 2
-    return np.exp2(age[entries] / -OCCASION), over_weeks, within_visit
+_WEIGHTINGS = len(Weighting)
 
 
 class UserFeatures(NamedTuple):
@@ -89,22 +46,104 @@ class UserFeatures(NamedTuple):
     niche: float = 0  # likes items that few others have
 
 
+class History:
+    """A few of the entries in the user's ratings, whose rows are read: the latest and the best."""
+
+    def __init__(self, context: Context) -> None:
+        ratings = context.ratings
+        view = context.view
+        columns = (ratings.item, ratings.rating, ratings.time, ratings.undated, ratings.turn)
+        self.liked: Indexes  # the latest first
+        self.items: ItemNumbers  # those of the liked entries, and then of the disliked
+        self.weights: Floats  # a row for each `Weighting`, and a column for each of `items`
+        self.features: Floats  # the `UserFeatures`
+        self.lately: Floats  # for every entry, a factor that fades over weeks
+        self.liked, self.items, self.weights, self.features, self.lately = _history(
+            *columns, lots_of(view), totals_of(view).raters, view.derived(clock_of)
+        )
+
+    @property
+    def has_dislikes(self) -> bool:
+        return len(self.items) > len(self.liked)
+
+
 def features_of(context: Context) -> Floats:
-    """The `UserFeatures`, as an array."""
-    history = context.shared(History)
-    ratings = context.ratings
-    raters = totals_of(context.view).raters[ratings.item.take(history.liked)]
-    return _features(history.liked, history.stars, history.just_now, ratings.undated, raters)
+    return context.shared(History).features
 
 
-@kernel("int64[:] float64[:] float64[:] bool_[:] int32[:]")
-def _features(liked: Indexes, stars: Floats, just_now: Floats, are_undated: Mask, raters: Counts) -> Floats:
-    items = max(len(stars), 1)
-    interest = ((stars[liked] - 3) * just_now[: len(liked)]).sum()  # a glance adds 0.13, a purchase 1.33
+@kernel("int64[:] int64[:] int64[:] bool_[:] int64[:] float64[:] ~int32[:] int64")
+def _history(
+    item: ItemNumbers,
+    rating: Hundredths,
+    time: Times,
+    undated: Mask,
+    turn: Integers,
+    lots: Floats,
+    raters: Counts,
+    clock: int,
+) -> tuple[Indexes, ItemNumbers, Floats, Floats, Floats]:
+    dated_time = time * ~undated
+    now = max(clock, dated_time.max()) if len(time) else clock
+    age = (now - time) * ~undated + _UNDATED_AGE * undated
+    lately = 1 / np.sqrt(1 + age / DAY)
+    own_lots = lots[item]
+    order = _order(age, dated_time, turn, own_lots)
+    merits = ((rating - 2 * SCALE) * lately * (1 + own_lots / 2) * 2.0**48).astype(np.int64)
+    entries, likes = _chosen(rating, undated, order, merits)
+
+    items = item[entries]
+    stars = rating[entries] / SCALE
+    just_now = np.exp2(age[entries] / -OCCASION)
+    weights = _weights(likes, stars, lately[entries], just_now, age[entries])
+    for index in range(likes, len(entries)):
+        weights[Weighting.PASSED.value, index] = 1 / (order >= order[entries[index]]).sum()
+    features = _features(stars[:likes], just_now[:likes], raters[items[:likes]], undated)
+    return entries[:likes], items, weights, features, lately
+
+
+@helper
+def _order(age: Times, dated_time: Times, turn: Integers, lots: Floats) -> Integers:
+    """Higher for a later entry. Earlier visits go by the half hour, and the items within one by lot."""
+    within_visit = (1 << 62) + ((_VISIT - age) << 28) + (turn & ((1 << 28) - 1))
+    earlier = ((dated_time // OCCASION) << 32) + (lots * 2.0**32).astype(np.int64)
+    order: Integers = within_visit * (age < _VISIT) + earlier * (age >= _VISIT)
+    return order
+
+
+@helper
+def _chosen(rating: Hundredths, undated: Mask, order: Integers, merits: Integers) -> tuple[Indexes, int]:
+    """The latest likes, the best of the others and the latest dislikes, each by order; and how many are likes."""
+    is_liked = rating >= NEUTRAL
+    latest = highest(is_liked & ~undated, order, _LATEST_LIKES)
+    is_liked[latest] = False
+    others = highest(is_liked, merits, _LATEST_LIKES + _OTHER_LIKES - len(latest))
+    others = others[highest(others >= 0, order[others], len(others))]
+    disliked = highest((rating < NEUTRAL) & (rating != UNRATED), order, _RECENT_DISLIKES)
+    return np.concatenate((latest, others, disliked)), len(latest) + len(others)
+
+
+@helper
+def _weights(likes: int, stars: Floats, lately: Floats, just_now: Floats, age: Times) -> Floats:
+    weights = np.zeros((_WEIGHTINGS, len(stars)))
+    in_visit = (age[:likes] < _VISIT).sum()
+    votes = np.abs(stars - 3) * (lately + 4 * just_now)
+    weights[Weighting.RECENCY.value, :likes] = lately[:likes] * np.minimum(stars[:likes] - 2.6, 0.8)
+    weights[Weighting.IMMEDIACY.value, :in_visit] = 1 / np.arange(1, in_visit + 1) ** 2
+    if likes < len(stars):
+        weights[Weighting.IN_FAVOUR.value, :likes] = votes[:likes]
+        weights[Weighting.AGAINST.value, likes:] = votes[likes:]
+    return weights
+
+
+@helper
+def _features(stars: Floats, just_now: Floats, raters: Counts, are_undated: Mask) -> Floats:
+    """`are_undated` is of all entries, and the other columns of the chosen likes."""
+    items = max(len(are_undated), 1)
+    interest = ((stars - 3) * just_now).sum()  # a glance adds 0.13, a purchase 1.33
     visit = interest / (interest + 1)
-    undated = np.count_nonzero(are_undated) / items * (1 - visit)
+    undated = are_undated.sum() / items * (1 - visit)
     dated = 1 - undated
-    rarity = math.exp(-np.log(np.maximum(raters, 1.0)).sum() / max(2 * len(liked), 1))
+    rarity = math.exp(-np.log(np.maximum(raters, 1.0)).sum() / max(2 * len(stars), 1))
     features = UserFeatures(
         visit=visit, back=dated - visit, undated=undated, short=dated / math.sqrt(items), niche=dated * rarity
     )

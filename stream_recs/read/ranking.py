@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stream_recs.arrays import Floats, Indexes, ItemNumbers, Mask, Scores
+from stream_recs.arrays.grouping import leading
 from stream_recs.read.context import Candidates
 from stream_recs.read.definitions import Strategy
 
@@ -58,9 +59,10 @@ class Ranking:
         """The indexes of the best items in order, ties by id."""
         if not count:
             return np.empty(0, np.intp)
-        last_score = np.partition(self.scores, -count)[-count] if len(self) > count else -np.inf
-        leaders = (self.scores >= last_score).nonzero()[0]
-        return np.array([index for _, _, index in heapq.nsmallest(count, list(self._keys(leaders, names)))], np.intp)
+        leaders = leading(self.scores, count)
+        ids = map(names.__getitem__, self.items.take(leaders).tolist())
+        keys = list(zip((-self.scores.take(leaders)).tolist(), ids, leaders.tolist(), strict=True))
+        return np.array([index for _, _, index in heapq.nsmallest(count, keys)], np.intp)
 
     def with_item_at(self, rank: int, item: int, names: list[str]) -> Self:
         """With one more item, which follows the best `rank` of these. Any that tie with those are lowered a little."""
@@ -73,13 +75,9 @@ class Ranking:
             self, items=np.append(self.items, item), scores=np.append(self.scores - excess * is_follower, score)
         )
 
-    def _keys(self, indexes: Indexes, names: list[str]) -> "zip[tuple[float, str, int]]":
-        ids = map(names.__getitem__, self.items[indexes].tolist())
-        return zip((-self.scores[indexes]).tolist(), ids, indexes.tolist(), strict=True)
-
     @property
     def ceiling_of_followers(self) -> float:
-        return float(self.scores.min()) - _GAP
+        return float(self.scores.item(self.scores.argmin())) - _GAP
 
     def followed_by(self, later: "Ranking") -> "Ranking":
         """Both rankings. The later one's scores go just below these, and closer together, within a boost's reach."""

@@ -1,6 +1,7 @@
 """What the tables say of each item, for anyone. Pass these to `view.derived`, which works each out once per commit."""
 
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from stream_recs.api import times
 from stream_recs.arrays import Digests, Floats, Indexes, ItemNumbers, Scores, Times
 from stream_recs.arrays.buffers import Growing
 from stream_recs.arrays.digests import digests_of
-from stream_recs.arrays.grouping import weighted_sum
+from stream_recs.arrays.grouping import leading, weighted_sum
 from stream_recs.model.tables import Table, trends
 from stream_recs.model.tables.trends import HALF_LIVES, Trend
 from stream_recs.read.context import Candidates, Context
+from stream_recs.read.definitions import TableRow
 from stream_recs.read.totals import births_of, totals_of
 from stream_recs.store.views.lagging import nearly_fresh
 from stream_recs.store.views.view import View
@@ -135,31 +137,35 @@ def item_digests(view: View) -> Digests:
 
 
 def best_indexes(view: View, items: ItemNumbers, scores: Scores, count: int) -> Indexes:
-    """The indexes of the `count` items with the highest scores, in no order."""
-    if len(items) <= count:
-        return np.arange(len(items))
-    return np.argpartition(scores + 1e-9 * lots_of(view).take(items), -count)[-count:]
+    """The indexes of the `count` items with the highest scores, ties by lot, in rising order."""
+    return leading(scores + 1e-9 * lots_of(view).take(items), count)
 
 
-class for_everyone:
+class for_everyone(TableRow):
     """For a signal that is the same for every user. In a small catalogue it is then worked out once for each commit."""
 
     def __init__(self, values: Callable[[Candidates], Scores]) -> None:
         self._values = values
 
-    def __call__(self, candidates: Candidates) -> Scores:
+    @classmethod
+    def table_of(cls, members: tuple[Self, ...], candidates: Candidates) -> tuple[Floats, Indexes, Indexes]:
         if not candidates.view.is_narrow:
-            return self._values(candidates)
-        return self.of_all_items(candidates.context).take(candidates.items)
+            return (*cls._table(members, candidates), np.arange(len(candidates.items)))
+        known = candidates.view.derived(_known_tables)
+        if members not in known:
+            known[members] = cls._table(members, candidates.context.shared(_every_item))
+        return (*known[members], candidates.items)
 
-    def of_all_items(self, context: Context) -> Scores:
-        known = context.view.derived(known_for_everyone)
-        if self not in known:
-            known[self] = self._values(context.shared(_every_item))
-        return known[self]
+    @classmethod
+    def _table(cls, members: tuple[Self, ...], candidates: Candidates) -> tuple[Floats, Indexes]:
+        table = np.array([candidates.shared(member._values) for member in members], np.float32)
+        return table, np.arange(len(members))
+
+    def __call__(self, candidates: Candidates) -> Scores:
+        return super().__call__(candidates) if candidates.view.is_narrow else self._values(candidates)
 
 
-def known_for_everyone(view: View) -> dict[object, Scores]:
+def _known_tables(view: View) -> dict[object, tuple[Floats, Indexes]]:
     return {}
 
 

@@ -80,11 +80,11 @@ def _weighted_sums(rows: Indexes, neighbours: ItemNumbers, weights: Floats, stre
     for index in range(len(rows)):
         own = neighbours[rows[index]]
         own_weights = weights[rows[index]]
-        for at in range(0, NEIGHBOURS, 2):  # two at a time, since each addition waits for the last
-            sums[index] += (
-                strengths[np.uint32(own[at])] * own_weights[at]
-                + strengths[np.uint32(own[at + 1])] * own_weights[at + 1]
-            )
+        even = odd = np.float32(0)  # two sums, since each addition waits for the last
+        for at in range(NEIGHBOURS // 2):
+            even += strengths[np.uint32(own[2 * at])] * own_weights[2 * at]
+            odd += strengths[np.uint32(own[2 * at + 1])] * own_weights[2 * at + 1]
+        sums[index] = even + odd
     return sums
 
 
@@ -104,11 +104,9 @@ class _Cache:
     def of(self, items: ItemNumbers) -> tuple[Indexes, ItemNumbers, Floats]:
         """The items' rows; and in rows, all neighbours and their weights."""
         self._grow()
-        raters = totals_of(self._view).raters[items]
-        growth = _SERVER_GROWTH if self._view.serves_many else _GROWTH
-        due = items[
-            raters > np.maximum(growth * self._raters.array.take(items), nearly_fresh(self._view, least_raters) - 1)
-        ]
+        view = self._view
+        growth = _SERVER_GROWTH if view.serves_many else _GROWTH
+        due = _due(items, totals_of(view).raters, self._raters.array, growth, nearly_fresh(view, least_raters))
         for start in range(0, len(due), _SOLVES_AT_ONCE):
             self._solve(due[start : start + _SOLVES_AT_ONCE])
         return self._row.array.take(items), self._neighbours.array, self._weights.array
@@ -148,8 +146,15 @@ class _Cache:
         self._weights.extend(np.pad(weights, spare_cells))
 
     def _grow(self) -> None:
-        self._row.pad_to(len(self._view.items))
-        self._raters.pad_to(len(self._view.items))
+        width = len(self._view.items)
+        self._row.pad_to(width)
+        self._raters.pad_to(width)
+
+
+@kernel("int64[:] ~int32[:] int32[:] int64 int64")
+def _due(items: ItemNumbers, raters: Counts, former_raters: Counts, growth: int, least: int) -> ItemNumbers:
+    """Those of the items whose weights must be worked out now."""
+    return items[raters[items] > np.maximum(growth * former_raters[items], least - 1)]
 
 
 def _weighted_items(view: View) -> tuple[ItemNumbers, Counts]:

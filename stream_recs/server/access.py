@@ -59,7 +59,7 @@ class Access:
         if granted not in (need, Need.EVERYTHING):
             job = "send events" if granted is Need.EVENTS else "ask for lists that name no user"
             raise HTTPException(403, f"Authorization: this key can only {job}")
-        request.state.is_public = granted is not Need.EVERYTHING
+        request.scope["is_public"] = granted is not Need.EVERYTHING
 
     def _check_token(self, request: Request, need: Need, secret: str, token: bytes) -> None:
         try:
@@ -70,8 +70,8 @@ class Access:
             raise HTTPException(403, "Authorization: a token can only send events and ask for lists, as its user")
         size = int(request.headers.get("content-length", EVENTS_BYTES if request.method == "POST" else 0))
         self._rate_limit.charge(user, 1 + min(size, EVENTS_BYTES) // BYTES_PER_CALL)
-        request.state.is_public = True
-        request.state.user = user
+        request.scope["is_public"] = True
+        request.scope["token_user"] = user
 
     def _check_site(self, request: Request) -> None:
         """Refuses other websites, whose pages can make a browser call loopback directly or by their own name."""
@@ -85,12 +85,12 @@ class Access:
 
 def is_public(request: Request) -> bool:
     """Whether a checked request came with the browser key, the events key or a token."""
-    return getattr(request.state, "is_public", False)
+    return bool(request.scope.get("is_public"))
 
 
 def user_of(request: Request) -> str | None:
     """That of the token that a checked request came with, if any."""
-    return getattr(request.state, "user", None)
+    return request.scope.get("token_user")
 
 
 def check_public_options(options: Mapping[str, object], token_user: str | None) -> None:
@@ -104,6 +104,7 @@ def check_public_options(options: Mapping[str, object], token_user: str | None) 
             raise HTTPException(403, f"{name}: this key can use it only through a placement, with `params`")
 
 
+@lru_cache(maxsize=64)
 def _name_of(host: str) -> str:
     try:
         return urlsplit(f"//{host}").hostname or ""

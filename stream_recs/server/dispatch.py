@@ -7,10 +7,11 @@ Costly queries go to another process.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Hashable, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -24,6 +25,7 @@ from stream_recs.read.options import checked_query, each_list
 from stream_recs.read.reader import Reader
 from stream_recs.server import limits
 from stream_recs.server.access import check_public_options
+from stream_recs.server.compiling import compile_aside
 from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.requests import SMALL_BYTES, options_in, parameters_in
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
@@ -107,12 +109,12 @@ class Answerer:
         cost = self._cost_of(query)
         if cost is not Cost.COSTLY:
             user = getattr(query, "user", None)
+            group = (question.is_public, user if cost is Cost.ORDINARY else cost)
+            ask = partial(self._query_thread.run, question.answer, self._reader, query, user=user)
             with suppress(TooCostly):  # as its profile or its placement may turn out to be
-                async with self._turn((question.is_public, user if cost is Cost.ORDINARY else cost)):
-                    return await self._query_thread.run(question.answer, self._reader, query, user=user)
+                return await self._in_turn(group, ask)
         if question.is_public:
-            async with self._turn(Cost.COSTLY):
-                return await self._in_costly_process(question)
+            return await self._in_turn(Cost.COSTLY, partial(self._in_costly_process, question))
         return await self._in_costly_process(question)
 
     def _cost_of(self, query: queries.Query) -> Cost:
@@ -123,15 +125,14 @@ class Answerer:
         while True:
             await asyncio.sleep(_RENEWAL_SECONDS)
             if self._reader.is_worth_compiling and not kernels.are_compiled():
-                await asyncio.to_thread(kernels.compile_all)
+                await compile_aside()
             steps = self._reader.renewal()
             with suppress(StoreError):  # queries report it
                 while await self._query_thread.run(next, steps, False):
                     pass
 
-    @asynccontextmanager
-    async def _turn(self, group: Hashable) -> AsyncIterator[None]:
-        """Waits until no other query of the group is being answered."""
+    async def _in_turn(self, group: Hashable, ask: Callable[[], Awaitable[object]]) -> object:
+        """Asks once no other query of the group is being answered."""
         turn = self._turns.setdefault(group, asyncio.Lock())
         try:
             async with asyncio.timeout(WAIT_SECONDS) if turn.locked() else nullcontext():
@@ -139,7 +140,7 @@ class Answerer:
         except TimeoutError:
             raise StoreError("too many queries are waiting, or Redis is slow to answer") from None
         try:
-            yield
+            return await ask()
         finally:
             turn.release()
 
@@ -150,7 +151,7 @@ class Answerer:
 
 def cost_of(query: queries.Query, *, small_catalogue: bool) -> Cost:
     """A query's cost. One that reads other users' profiles, or describes a whole profile, is costly at any size."""
-    if isinstance(query, queries.RecommendQuery | queries.SimilarQuery) and not isinstance(query, queries.WhyQuery):
+    if isinstance(query, (queries.RecommendQuery, queries.SimilarQuery)) and not isinstance(query, queries.WhyQuery):
         return _cost_of_list(query, small_catalogue)
     if isinstance(query, queries.ListsQuery):
         costs = {_cost_of_list(own, small_catalogue) for own in query.lists}
@@ -169,7 +170,7 @@ def _cost_of_list(query: queries.RecommendQuery | queries.SimilarQuery, small_ca
         return Cost.COSTLY
     listed = query.n
     given = len(query.exclude) + len(query.seen_types) + len(query.pin) + _BOOST_COST * len(query.boost)
-    if isinstance(query, queries.ListQuery | queries.SimilarListQuery):
+    if isinstance(query, (queries.ListQuery, queries.SimilarListQuery)):
         given += len(query.events) + len(query.items) + len(query.candidates or ())
         if query.candidates is not None:
             listed = min(listed, len(query.candidates))

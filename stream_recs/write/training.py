@@ -111,14 +111,14 @@ def _trained_on(blend: Blend, context: Context, example: Example) -> tuple[Blend
     weights = features @ completed(blend.weights)
     cheap = values_of(STRATEGY.cheap_signals, candidates)
     scores = weighted_sum(cheap, weights[: len(cheap)])
-    best = np.sort(best_indexes(context.view, candidates.items, scores, FINALISTS))
+    best = best_indexes(context.view, candidates.items, scores, FINALISTS)
     finalists = Candidates(context, candidates.items[best])
     is_answer = among(finalists.items, example.answers)
 
     values = np.zeros((len(weights), len(best)))
     values[: len(cheap)] = cheap[:, best]
     if example.is_undated and is_answer.any():  # elsewhere the costly signals count for too little to pay their cost
-        values[len(cheap) :] = values_of(STRATEGY.signals[len(cheap) :], finalists)
+        values[len(cheap) :] = values_of(STRATEGY.costly_signals, finalists)
     scores = weights @ values
     is_hit = bool(is_answer[np.argsort(-scores)[:_TOP]].any())
     return blend.trained(features, values, scores, is_answer, IS_LEARNED), is_hit

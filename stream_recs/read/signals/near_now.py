@@ -1,10 +1,5 @@
 """How often others met it within a few steps of the last few items of this visit."""
 
-from operator import attrgetter
+from stream_recs.read.related import Sum, personal_signal
 
-from stream_recs.model.relations import Relation
-from stream_recs.read.related import personal_signal
-
-SIGNAL = personal_signal(
-    "near_now", Relation.NEARNESS, attrgetter("immediacy"), starting_weight={"visit": 1.75}, floor=0.02
-)
+SIGNAL = personal_signal("near_now", Sum.NEAR_NOW, starting_weight={"visit": 1.75})

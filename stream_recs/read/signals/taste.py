@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_recs.arrays import Floats, Indexes, Scores
+from stream_recs.arrays import Floats, Hundredths, Indexes, ItemNumbers, Scores
 from stream_recs.arrays.kernels import kernel
 from stream_recs.model.ratings import NEUTRAL, SCALE
 from stream_recs.read.context import Candidates, Context
@@ -19,17 +19,17 @@ _FLOOR = 0.03
 
 def _strengths(context: Context) -> Floats:
     """By item number, how much the user likes it. Their liked items average 1."""
-    history = context.shared(History)
-    strengths = np.zeros(len(context.view.items), np.float32)
-    strengths[context.ratings.item] = _of_entries(history.stars, history.lately)
+    ratings = context.ratings
+    return _of_items(ratings.item, ratings.rating, context.shared(History).lately, len(context.view.items))
+
+
+@kernel("int64[:] int64[:] float64[:] int64")
+def _of_items(item: ItemNumbers, rating: Hundredths, lately: Floats, width: int) -> Floats:
+    is_liked = rating >= NEUTRAL
+    strength = is_liked * (rating / SCALE - 1) * np.sqrt(lately)
+    strengths = np.zeros(width, np.float32)
+    strengths[item] = strength * (is_liked.sum() / max(float(strength.sum()), 1e-30))
     return strengths
-
-
-@kernel("float64[:] float64[:]")
-def _of_entries(stars: Floats, lately: Floats) -> Floats:
-    is_liked = stars >= NEUTRAL / SCALE
-    strength: Floats = is_liked * (stars - 1) * np.sqrt(lately)
-    return strength * (np.count_nonzero(is_liked) / max(float(strength.sum()), 1e-30))
 
 
 def _tastes(candidates: Candidates) -> Scores:

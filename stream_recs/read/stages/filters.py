@@ -8,6 +8,7 @@ import numpy as np
 from stream_recs.api import times
 from stream_recs.arrays import ItemNumbers, Mask
 from stream_recs.arrays.grouping import among
+from stream_recs.arrays.kernels import kernel
 from stream_recs.model.facts import Word, of_types
 from stream_recs.model.first_times import NEVER
 from stream_recs.model.ratings import NEUTRAL, SCALE, UNRATED
@@ -17,15 +18,17 @@ from stream_recs.read.totals import births_of
 from stream_recs.store.views.catalogue import catalogue_of
 
 Filter = Callable[[Context, ItemNumbers], Mask | None]  # None if the query does not ask for it
+_NO_ITEMS = np.empty(0, np.int64)
+_CLEAR = Word.CLEAR.value
 
 
 def apply_filters(strategy: Strategy, candidates: Candidates) -> Candidates:
     context = candidates.context
     items = candidates.items
-    items = items.compress(is_unseen(context, items))
+    kept = is_unseen(context, items) & allowed(context, items)
     if strategy.support:
-        items = items.compress(is_supported(context, strategy, items))
-    return Candidates(context, items.compress(allowed(context, items)))
+        kept &= is_supported(context, strategy, items)
+    return Candidates(context, items.compress(kept))
 
 
 def allowed(context: Context, items: ItemNumbers) -> Mask:
@@ -100,24 +103,30 @@ def is_unseen(context: Context, items: ItemNumbers) -> Mask:
     seen = context.shared(_seen_items)
     if context.query.candidates is not None or not len(seen):
         return np.ones(len(items), bool)
-    unseen = np.ones(len(context.view.items), bool)
-    unseen[seen] = False
+    unseen = _are_none_of(items, seen, len(context.view.items))
     families = catalogue_of(context.view).families
-    return unseen.take(items) & ~families.are_kin(items, seen) if families else unseen.take(items)
+    return unseen & ~families.are_kin(items, seen) if families else unseen
+
+
+@kernel("int64[:] int64[:] int64")
+def _are_none_of(items: ItemNumbers, others: ItemNumbers, width: int) -> Mask:
+    is_none = np.ones(width, np.bool_)
+    is_none[others] = False
+    return is_none[items]
 
 
 def _seen_items(context: Context) -> ItemNumbers:
     """Those that the user has seen or dislikes, and the item that the list stands beside. Some come more than once."""
     query = context.query
-    source = np.array([] if context.source is None else [context.source], np.intp)
+    source = _NO_ITEMS if context.source is None else np.array([context.source])
     seen_types = [event_type(context.view, "seen_types", name) for name in query.seen_types]
     if query.include_seen or context.strategy.lists_seen:
         return source
     facts = context.facts
-    is_seen = facts.amount != Word.CLEAR.value  # only words have amounts below 0
+    is_seen = facts.amount != _CLEAR  # only words have amounts below 0
     seen_types = seen_types or list(context.strategy.seen_types)
     if not seen_types and not query.seen_within:
-        return np.concatenate([facts.item[is_seen], source])
+        return np.concatenate([facts.item.compress(is_seen), source])
     if seen_types:
         is_seen &= of_types(facts, seen_types, context.view.rule)
     if query.seen_within:

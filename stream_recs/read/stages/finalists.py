@@ -13,15 +13,14 @@ FINALISTS = 200
 def rescore_finalists(context: Context, ranking: Ranking) -> Iterator[Ranking]:
     """The finalists, and then any other items. Every candidate that the query gives is a finalist."""
     ((strategy, _, weights, _),) = ranking.workings
-    cheap = len(strategy.cheap_signals)
-    if cheap == len(strategy.signals) or not len(ranking):
+    costly = strategy.costly_signals
+    if not costly or not len(ranking):
         yield ranking
         return
     count = FINALISTS if context.query.candidates is None else len(ranking)
     best = best_indexes(context.view, ranking.items, ranking.scores, count)
-    best.sort()
     finalists = Candidates(context, ranking.items.take(best))
-    scores = ranking.scores.take(best) + blended(strategy.signals[cheap:], weights[cheap:], finalists)
+    scores = ranking.scores.take(best) + blended(costly, weights[-len(costly) :], finalists)
     yield Ranking(finalists.items, scores, (Workings(strategy, finalists, weights, are_finalists=True),))
     if len(best) < len(ranking):
         yield ranking.without(best)

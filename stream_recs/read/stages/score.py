@@ -11,6 +11,5 @@ from stream_recs.read.stages.signals import blended
 def score(strategy: Strategy, candidates: Candidates) -> Ranking:
     """By the signals that are not costly."""
     weights = strategy.weights(candidates.context) if strategy.weights else np.ones(len(strategy.signals))
-    signals = strategy.cheap_signals
-    scores = blended(signals, weights[: len(signals)], candidates)
+    scores = blended(strategy.cheap_signals, weights, candidates)
     return Ranking(candidates.items, scores, (Workings(strategy, candidates, weights),))

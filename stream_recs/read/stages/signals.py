@@ -1,14 +1,18 @@
 """Works out signals for some candidates."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from stream_recs.arrays import Floats, Scores
-from stream_recs.arrays.grouping import weighted_sum
+from stream_recs.arrays import Floats, Indexes, Scores
+from stream_recs.arrays.grouping import add_times
+from stream_recs.arrays.kernels import kernel
 from stream_recs.read.context import Candidates
-from stream_recs.read.definitions import Signal
-from stream_recs.read.statistics import for_everyone, known_for_everyone
+from stream_recs.read.definitions import Signal, TableRow
+
+Group = tuple[tuple[TableRow, ...], Indexes]  # the rows of one table, and the indexes of their signals
 
 
 def values_of(signals: Sequence[Signal], candidates: Candidates) -> Floats:
@@ -18,32 +22,36 @@ def values_of(signals: Sequence[Signal], candidates: Candidates) -> Floats:
     return np.array([signal.values(candidates) for signal in signals])
 
 
-def blended(signals: Sequence[Signal], weights: Floats, candidates: Candidates) -> Scores:
-    """The sum of the signals, each times its weight. One that has none is not worked out."""
-    if not len(candidates.items):
-        return np.zeros(0)
-    own: list[Scores] = []
-    common: list[for_everyone] = []
-    own_weights, common_weights = [], []
-    is_narrow = candidates.view.is_narrow
-    for signal, weight in zip(signals, weights.tolist(), strict=True):
-        if is_narrow and isinstance(signal.values, for_everyone):
-            common.append(signal.values)
-            common_weights.append(weight)
-        elif weight:
-            own.append(signal.values(candidates))
-            own_weights.append(weight)
-    if common:
-        own.append(weighted_sum(_table_of(tuple(common), candidates), np.array(common_weights)).take(candidates.items))
-        own_weights.append(1)
-    if not own:
-        return np.zeros(len(candidates.items))
-    return weighted_sum(np.array(own), np.array(own_weights)).astype(float)
+def blended(signals: tuple[Signal, ...], weights: Floats, candidates: Candidates) -> Scores:
+    """The sum of the signals, each times the weight at its index."""
+    total = np.zeros(len(candidates.items))
+    if not len(total):
+        return total
+    groups, others = _grouped(signals)
+    for members, indexes in groups:
+        _add_rows.run(total, weights.take(indexes), *members[0].table_of(members, candidates))
+    for index in others:
+        if weight := weights.item(index):
+            total += weight * signals[index].values(candidates)
+    return total
 
 
-def _table_of(signals: tuple[for_everyone, ...], candidates: Candidates) -> Floats:
-    """A row for each signal, and a column for every item. It is made once for each commit."""
-    known = candidates.view.derived(known_for_everyone)
-    if signals not in known:
-        known[signals] = np.array([signal.of_all_items(candidates.context) for signal in signals], np.float32)
-    return known[signals]
+@lru_cache(maxsize=256)
+def _grouped(signals: tuple[Signal, ...]) -> tuple[list[Group], list[int]]:
+    """The signals that are rows of tables, table by table, and the indexes of the others."""
+    tables: dict[type, dict[int, TableRow]] = defaultdict(dict)
+    others = []
+    for index, signal in enumerate(signals):
+        if isinstance(signal.values, TableRow):
+            tables[type(signal.values)][index] = signal.values
+        else:
+            others.append(index)
+    return [(tuple(rows.values()), np.array(list(rows))) for rows in tables.values()], others
+
+
+@kernel("&float64[:] float64[:] float32[:,:] int64[:] int64[:]")
+def _add_rows(total: Scores, weights: Floats, table: Floats, rows: Indexes, columns: Indexes) -> None:
+    sums = np.zeros(table.shape[1] + 1, np.float32)
+    for index in range(len(rows)):
+        add_times(sums, table[rows[index]], np.float32(weights[index]))
+    total += sums[columns]

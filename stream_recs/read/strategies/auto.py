@@ -15,15 +15,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from stream_recs.arrays import Floats, ItemNumbers, Scores
+from stream_recs.arrays import Floats, Indexes, ItemNumbers, Scores
+from stream_recs.arrays.kernels import kernel
 from stream_recs.model.blend import Weights
 from stream_recs.model.content.new_items import MAX_NEW_USERS
 from stream_recs.read.content import content_scores, has_content
 from stream_recs.read.context import Candidates, Context
 from stream_recs.read.definitions import Signal, Strategy
 from stream_recs.read.history import UserFeatures, features_of
-from stream_recs.read.related import Related, of_candidates, shared_users
-from stream_recs.read.signals import SIGNALS, near, together
+from stream_recs.read.related import Related, Sum, of_candidates, shared_users
+from stream_recs.read.signals import SIGNALS
 from stream_recs.read.stages.signals import blended
 from stream_recs.read.statistics import approval_of, for_everyone
 from stream_recs.read.strategies import for_anyone
@@ -68,8 +69,7 @@ def completed(learned: Weights) -> Floats:
 
 def scores_of(candidates: Candidates) -> Scores:
     """The blend of the signals that are not costly."""
-    signals = STRATEGY.cheap_signals
-    return blended(signals, _weights(candidates.context)[: len(signals)], candidates)
+    return blended(STRATEGY.cheap_signals, _weights(candidates.context), candidates)
 
 
 def _weights(context: Context) -> Floats:
@@ -89,19 +89,24 @@ def _candidates(context: Context) -> ItemNumbers:
 def _related_or_hot(context: Context) -> ItemNumbers:
     """None, if no other item shares a user with those that the user likes."""
     related = context.shared(Related)
-    is_chosen = context.shared(shared_users) > 0
-    if not np.count_nonzero(is_chosen):
-        return related.items[:0]
-    is_chosen[related.hot] = True
-    return related.items.compress(is_chosen & (_is_eligible(Candidates(context, related.items)) > 0))
+    eligible = _is_eligible(Candidates(context, related.items))
+    return _chosen(related.items, shared_users(context), related.hot, eligible)
+
+
+@kernel("int64[:] float32[:] int64[:] float32[:]")
+def _chosen(items: ItemNumbers, shared: Scores, hot: Indexes, eligible: Scores) -> ItemNumbers:
+    is_chosen = shared > 0
+    if is_chosen.any():
+        is_chosen[hot] = True
+    return items[is_chosen & (eligible > 0)]
 
 
 def _prospects(candidates: Candidates) -> Scores:
     """How close each is to the user's items. The hot ones come before all."""
-    context = candidates.context
-    is_hot = np.zeros(len(context.shared(Related).items), np.float32)
-    is_hot[context.shared(Related).hot] = _HOT_PROSPECT
-    return of_candidates(candidates, is_hot) + together.SIGNAL.values(candidates) + near.SIGNAL.values(candidates)
+    related = candidates.context.shared(Related)
+    prospects = related.values[Sum.TOGETHER] + related.values[Sum.NEAR]
+    prospects[related.hot] += _HOT_PROSPECT
+    return of_candidates(candidates, prospects)
 
 
 @for_everyone

@@ -121,7 +121,7 @@ def _leaning(candidates: Candidates, likeness: Scores) -> Scores:
     added = np.zeros(len(likeness))
     if not len(context.ratings) or not len(context.shared(History).liked):
         return added
-    best = np.sort(best_indexes(context.view, candidates.items, likeness, _LEANED_ITEMS))
+    best = best_indexes(context.view, candidates.items, likeness, _LEANED_ITEMS)
     leaders = Candidates(context, candidates.items[best])
     for taste in (np.expm1(together.SIGNAL.values(leaders)), for_anyone.alike(leaders)):
         added[best] = np.maximum(added[best], taste / max(float(taste.max()), 1e-9))

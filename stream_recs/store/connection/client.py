@@ -11,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import hiredis
 import redis
 from redis.sentinel import SentinelConnectionPool
 
@@ -253,7 +254,7 @@ class Connection:
             return self._client.execute_command(*words)
         return self._exchange([words])[0]
 
-    def _exchange(self, commands: Sequence[Sequence[str | bytes | int]]) -> list[Any]:
+    def _exchange(self, commands: Sequence[tuple[str | bytes | int, ...]]) -> list[Any]:
         own = getattr(self._of_thread, "connection", None)
         if not own:
             own = urls.new_line(self._client)
@@ -261,7 +262,8 @@ class Connection:
         try:
             if not own.is_connected:
                 own.connect()  # sending would connect too, but without asking the Sentinels where
-            own.send_packed_command(own.pack_commands(commands))
+            packed = b"".join(map(hiredis.pack_command, commands))  # type: ignore[arg-type]
+            own.send_packed_command([packed])
             return [own.read_response() for _ in commands]
         except BaseException as error:
             if len(commands) > 1 or not isinstance(error, redis.ResponseError):

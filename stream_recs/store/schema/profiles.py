@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 from msgspec import Struct, msgpack
 
-from stream_recs.arrays import Array, Owners, Records
+from stream_recs.arrays import Array, Counts, Floats, Integers, Mask, Owners, Times
+from stream_recs.arrays.kernels import kernel
 from stream_recs.model.event_ids import EventIds
 from stream_recs.model.facts import Facts, key_of
 from stream_recs.model.ledger import NO_ENTRIES, Ledger, entries_of_facts
@@ -33,6 +34,7 @@ class PackedProfile(Struct, frozen=True, array_like=True, gc=False):
 
 
 _ABSENT = PackedProfile()
+_NO_EVENT_IDS = EventIds(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint32))
 _decode = msgpack.Decoder(PackedProfile).decode
 _encode = msgpack.Encoder().encode
 
@@ -47,12 +49,9 @@ def decode_profiles(stored: Sequence[bytes]) -> list[PackedProfile]:
 
 def unpack_profiles(keys: Sequence[str], packed: Sequence[PackedProfile]) -> Profiles:
     """The profiles without their ledgers, which only a write needs."""
-    owner, stored = _joined([profile.facts for profile in packed], _FACT)
-    key = key_of(owner, stored["item"], stored["kind"])
-    turn = stored["turn"].astype(np.int64)
-    facts = Facts(key, stored["time"].copy(), turn & (_UNDATED - 1), stored["amount"].copy(), turn >= _UNDATED)
-    owner, stored = _joined([profile.event_ids for profile in packed], _EVENT_ID)
-    event_ids = EventIds(owner, stored["digest"], stored["arrived"])
+    facts = Facts(*_fact_columns(*_joined([profile.facts for profile in packed], _FACT)))
+    ids = [profile.event_ids for profile in packed]
+    event_ids = _event_ids(ids) if any(ids) else _NO_EVENT_IDS
     return Profiles(
         list(keys),
         [profile.person for profile in packed],
@@ -61,6 +60,20 @@ def unpack_profiles(keys: Sequence[str], packed: Sequence[PackedProfile]) -> Pro
         NO_ENTRIES,
         unpack_trails([profile.trail for profile in packed]),
     )
+
+
+@kernel("uint8[:] int64[:]")
+def _fact_columns(packed: Array, counts: Counts) -> tuple[Integers, Times, Integers, Floats, Mask]:
+    stored = packed.view(_FACT)
+    key = key_of(np.repeat(np.arange(len(counts)), counts), stored["item"], stored["kind"])
+    turn = stored["turn"].astype(np.int64)
+    return key, stored["time"].copy(), turn & (_UNDATED - 1), stored["amount"].copy(), turn >= _UNDATED
+
+
+def _event_ids(parts: list[bytes]) -> EventIds:
+    packed, counts = _joined(parts, _EVENT_ID)
+    stored = packed.view(_EVENT_ID)
+    return EventIds(np.arange(len(counts)).repeat(counts), stored["digest"], stored["arrived"])
 
 
 def unpack_ledger(packed: Sequence[PackedProfile], facts: Facts, item_names: Sequence[str]) -> Ledger:
@@ -100,10 +113,10 @@ def pack_profiles(
     return stored
 
 
-def _joined(parts: list[bytes], record: np.dtype[np.void]) -> tuple[Owners, Records]:
-    """The owner of each record in some users' packed parts, and the records."""
-    counts = [len(part) // record.itemsize for part in parts]
-    return np.arange(len(parts)).repeat(counts), np.frombuffer(b"".join(parts), record)
+def _joined(parts: list[bytes], record: np.dtype[np.void]) -> tuple[Array, Counts]:
+    """The bytes of some users' packed parts, and how many records each has."""
+    counts = np.array([len(part) // record.itemsize for part in parts], np.int64)
+    return np.frombuffer(b"".join(parts), np.uint8), counts
 
 
 def _split(owner: Owners, columns: list[Array], record: np.dtype[np.void], users: int) -> list[bytes]:

@@ -62,6 +62,13 @@ class DenseRows:
         self.marks = np.empty(0, np.int64)
         self._slot_of_item: Indexes | None = None  # `slots` as an array, with -1 for a row that is not here
 
+    def find(self, rows: Sequence[int], width: int) -> Indexes | None:
+        """The slots of these rows, if they are all here and wide enough."""
+        try:
+            return self.slots_of(rows) if width <= self.cells.shape[1] else None
+        except KeyError:
+            return None
+
     def make_room(self, rows: Sequence[int], width: int) -> list[int]:
         """Makes room for these rows, and returns those of them that are not here."""
         if width > self.cells.shape[1] or len(rows) > len(self.cells):

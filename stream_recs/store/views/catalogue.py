@@ -13,6 +13,7 @@ from stream_recs.model.conditions.columns import number_of
 from stream_recs.model.families import Families
 from stream_recs.model.first_times import NEVER
 from stream_recs.store import catalogue
+from stream_recs.store.schema.state import State
 from stream_recs.store.views.attributes import Attributes
 from stream_recs.store.views.view import View
 
@@ -158,13 +159,20 @@ class LiveCatalogue:
 
 class _Kept:
     copy: LiveCatalogue | None = None
+    state: State | None = None  # of the view when the copy last caught up
+    width = 0
 
 
 def catalogue_of(view: View) -> LiveCatalogue:
     kept = view.kept(_Kept)
+    width = len(view.items.names)
+    if kept.copy and kept.state is view.state and kept.width == width:
+        return kept.copy
     if not kept.copy or kept.copy.follower.is_obsolete(view):
         kept.copy = LiveCatalogue(view)
     kept.copy.catch_up(view)
+    kept.state = view.state
+    kept.width = width
     return kept.copy
 
 

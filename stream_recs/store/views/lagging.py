@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -22,7 +23,8 @@ class Lag(NamedTuple):
     seconds: float
 
 
-class _Cached(NamedTuple):
+@dataclass(slots=True)
+class _Cached:
     value: Any
     state: State
     made: float  # or last known to be up to date
@@ -50,9 +52,11 @@ class _Caches(dict[object, _Cached]):
 
     def within(self, view: View, make: object, lag: Lag) -> _Cached | None:
         cached = self.get(make)
-        if cached and cached.state.commit == view.state.commit:
-            self[make] = cached._replace(made=view.clock())
-        return cached if cached and cached.is_within(view, lag) else None
+        if not cached or not cached.is_within(view, lag):
+            return None
+        if cached.state.commit == view.state.commit:
+            cached.made = view.clock()
+        return cached
 
 
 def nearly_fresh(view: View, derive: Callable[[View], T]) -> T:

@@ -153,6 +153,8 @@ class ShardView(View):
     def dense_rows(self, table: Table, rows: Integers) -> tuple[Cells, Indexes]:
         cache = self._dense[table]
         numbers = rows.tolist()
+        if self._follows and (slots := cache.find(numbers, len(self.items.names))) is not None:
+            return cache.cells, slots
         missing = cache.make_room(numbers, len(self.items))
         if missing:
             cache.keep(missing, *self._stored(table, np.array(missing)))
