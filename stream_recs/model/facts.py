@@ -178,8 +178,8 @@ def _facts_of(events: Events, owner: Owners, item: ItemNumbers, turn: Integers, 
     types, codes = numbered(events.type)
     kind = np.array([kind_of(name, rule) for name in types], np.int64)[codes]
     word = np.array([word_of(name) for name in types], np.float64)[codes]
-    visit = kind == Kind.VISIT
-    play = kind == Kind.PLAY
+    visit = kind == Kind.VISIT.value
+    play = kind == Kind.PLAY.value
 
     length = np.where(np.isnan(events.duration), FULL_PLAY_SECONDS, events.duration)
     abandoned = play & are_abandoned(events)
@@ -187,15 +187,17 @@ def _facts_of(events: Events, owner: Owners, item: ItemNumbers, turn: Integers, 
     least = np.where(visit, 1, 1 / UNIT)
     units = millionths(np.maximum(events.quantity * fraction, least))
     word_or_rating = np.where(word != 0, word, np.rint(events.value * 100))
-    amount = np.where(kind == Kind.WORD, word_or_rating, units)
+    amount = np.where(kind == Kind.WORD.value, word_or_rating, units)
 
-    kind[abandoned] = Kind.ABANDONED
-    kind[(kind == Kind.PURCHASE) & events.gift] = Kind.GIFT
-    kind[(kind <= Kind.GIFT) & events.undated] += Kind.UNDATED
+    kind[abandoned] = Kind.ABANDONED.value
+    kind[(kind == Kind.PURCHASE.value) & events.gift] = Kind.GIFT.value
+    kind[(kind <= Kind.GIFT.value) & events.undated] += Kind.UNDATED.value
     facts = Facts(key_of(owner, item, kind), events.time, turn, amount, events.undated)
 
     stayed = visit & ~np.isnan(events.seconds)
-    stay_keys = key_of(owner[stayed], item[stayed], np.array(Kind.STAY))
+    if not np.count_nonzero(stayed):
+        return facts
+    stay_keys = key_of(owner[stayed], item[stayed], np.array(Kind.STAY.value))
     stays = replace(facts[stayed], key=stay_keys, amount=millionths(events.seconds[stayed]))
     return Facts.join([facts, stays])
 
@@ -212,13 +214,13 @@ def _added_up(facts: Facts) -> Facts:
         return facts
     facts = facts[np.lexsort((-facts.turn, -facts.time, facts.key))]
     new_key = run_heads(facts.key)
-    new_occasion = run_heads(facts.time // OCCASION) | (facts.key & Kind.UNDATED > 0)
-    heads = np.flatnonzero(new_key | (new_occasion & (facts.kind <= Kind.GIFT)))
+    new_occasion = run_heads(facts.time // OCCASION) | (facts.key & Kind.UNDATED.value > 0)
+    heads = np.flatnonzero(new_key | (new_occasion & (facts.kind <= Kind.GIFT.value)))
     heads = heads[indexes_in_runs(new_key[heads]) < OCCASIONS_KEPT]
 
     newest = facts[heads]
     amount = np.minimum(np.add.reduceat(facts.amount, heads), MAX_AMOUNT)
-    largest = (newest.kind == Kind.VISIT) | (newest.kind == Kind.STAY)
+    largest = (newest.kind == Kind.VISIT.value) | (newest.kind == Kind.STAY.value)
     amount = np.where(largest, np.maximum.reduceat(facts.amount, heads), amount)
-    amount = np.where(newest.kind == Kind.WORD, newest.amount, amount)
+    amount = np.where(newest.kind == Kind.WORD.value, newest.amount, amount)
     return Facts(newest.key, newest.time, np.maximum.reduceat(facts.turn, heads), amount, newest.undated)

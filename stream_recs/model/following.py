@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_recs.api.events import Events
+from stream_recs.api.events import IMPRESSION, Events
 from stream_recs.api.events.money import currency_number
 from stream_recs.api.list_ids import Arm, ListId, read_list_id
 from stream_recs.api.rule import Rule
@@ -23,6 +23,7 @@ from stream_recs.model.trails import (
 )
 
 _POSITIVE_TYPES = ("click", "play", "purchase", "save", "share", "like", "rate")
+_TRAILED_TYPES = frozenset([IMPRESSION, "purchase", "refund"])  # which leave a trail even with no list
 _ATTENTION_DECAY = 0.6  # the kth place is looked at 1 / k to this power as often as the first
 _USUAL_INDEX = 3  # assumed for an impression that names no list
 
@@ -30,6 +31,8 @@ _USUAL_INDEX = 3  # assumed for an impression that names no list
 def followed(known: Trails, events: Events, owner: Owners, item: ItemNumbers, rule: Rule) -> Trails:
     """The trails once `events`, by `owner` on `item`, are added to the `known` ones."""
     texts, codes = numbered(events.list)
+    if not any(texts) and _TRAILED_TYPES.isdisjoint(numbered(events.type)[0]):
+        return known
     lists = [read_list_id(text) if text else None for text in texts]
     arm = np.array([one.arm if one else NO_LIST for one in lists], np.int64).take(codes)
     serial = np.array([one.serial if one else 0 for one in lists], np.int64).take(codes)

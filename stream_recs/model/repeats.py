@@ -36,7 +36,7 @@ class Verdict(IntEnum):
 def find_repeats(ledger: Ledger, events: Events, owner: Owners, rule: Rule, now: int) -> tuple[Integers, Ledger]:
     """Each timed event's `Verdict`, and the ledger once the new ones are in it."""
     entries = entries_of(events, owner, rule)
-    verdicts = np.full(len(events), Verdict.NEW)
+    verdicts = np.full(len(events), Verdict.NEW.value)
     files, file_of_event = numbered(events.file)
     for number, file in enumerate(files):
         indexes = np.flatnonzero(file_of_event == number)
@@ -47,7 +47,7 @@ def find_repeats(ledger: Ledger, events: Events, owner: Owners, rule: Rule, now:
         elif ledger.awaits_live.any():
             ledger = replace(ledger, live=ledger.live.copy())
             verdicts[indexes] = _judge_live_events(ledger, own, now)
-        ledger = Ledger.join([ledger, own[verdicts[indexes] == Verdict.NEW]])
+        ledger = Ledger.join([ledger, own[verdicts[indexes] == Verdict.NEW.value]])
     return verdicts, ledger
 
 
@@ -56,7 +56,7 @@ def _judge_live_events(ledger: Ledger, events: Ledger, now: int) -> Integers:
 
     That row's entry in the ledger is marked as live.
     """
-    verdicts = np.full(len(events), Verdict.NEW)
+    verdicts = np.full(len(events), Verdict.NEW.value)
     index = _Index(ledger, ledger.awaits_live, events)
     is_fresh = events.time > now - MINUTE  # so it is later than a row of the same minute or day
     for event, exact, near in index.neighbours(np.ones(len(events), bool)):

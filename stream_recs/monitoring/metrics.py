@@ -11,10 +11,10 @@ from prometheus_client.registry import Collector
 
 from stream_recs.api.errors import BrokerError, StoreError
 from stream_recs.client.recommender import Recommender
+from stream_recs.monitoring import SHARED_FOLDER
 from stream_recs.monitoring.results import of_results
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the library's variable, for the processes of one server
 _OWN = CollectorRegistry()
 _BUCKETS = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.015, 0.03, 0.06, 0.125, 0.25, 0.5, 1, 2.5, 5, 10)
 REQUEST_SECONDS = Histogram(

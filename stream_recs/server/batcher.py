@@ -5,12 +5,13 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from stream_recs.api.errors import StoreError
 from stream_recs.api.outcomes import Outcome
+from stream_recs.server import turns
 from stream_recs.server.posts import Answer, Post
 from stream_recs.server.requests import SMALL_BYTES
 from stream_recs.server.threads import hand_over
@@ -34,13 +35,10 @@ class _Waiting(NamedTuple):
 
 class Batcher:
     def __init__(
-        self,
-        store: Callable[[Sequence[Post], bool], list[Answer]],
-        lists_wait: Callable[[], bool] = bool,
-        turn: Callable[[], AbstractContextManager[object]] = nullcontext,
+        self, store: Callable[[Sequence[Post], bool], list[Answer]], lists_wait: Callable[[], bool] = bool
     ) -> None:
-        """`store` is told whether the server is busy. A small batch is gathered and stored within a `turn`."""
-        self._turn = turn
+        """`store` is told whether the server is busy."""
+        self._many_callers = 2 * _MANY_CALLERS if turns.are_taken() else _MANY_CALLERS
         self._lists_wait = lists_wait
         self._store = store
         self._waiting_bytes = 0
@@ -73,12 +71,10 @@ class Batcher:
                 time.sleep(pause)
                 expected = 1
             found: Sequence[Answer | Exception]
-            batch = [first]
+            batch = self._batch_from(first, expected)
+            last_start = time.monotonic()
             try:
-                with self._turn() if is_small else nullcontext():
-                    batch = self._batch_from(first, expected)
-                    last_start = time.monotonic()
-                    found = self._store([waiting.post for waiting in batch], lists_wait or len(batch) > _FEW_CALLERS)
+                found = self._store([waiting.post for waiting in batch], lists_wait or len(batch) > _FEW_CALLERS)
             except Exception as error:
                 found = [error] * len(batch)
             expected = len(batch) + self._waiting.qsize()
@@ -88,14 +84,15 @@ class Batcher:
         """Takes what is waiting. If only a few callers are `expected`, it waits a moment for them.
 
         Those who were just answered mostly call again at once, and a commit costs the same for one as for ten.
-        Many callers are better taken in turns, one part being read while the other is stored.
+        Many callers are better taken in turns, one part being read while the other is stored. Where several
+        processes take turns, each has such a part already.
         """
         batch = [first]
         size = len(first.post.body)
         deadline = time.monotonic() + _SECONDS_PER_CALLER * expected
         with suppress(Empty):
             while size < _BATCH_BYTES:
-                linger = len(batch) < expected < _MANY_CALLERS and size < _SMALL_BATCH_BYTES
+                linger = len(batch) < expected < self._many_callers and size < _SMALL_BATCH_BYTES
                 batch.append(self._waiting.get(linger, max(deadline - time.monotonic(), 0)))
                 size += len(batch[-1].post.body)
         return batch

@@ -31,7 +31,6 @@ from stream_recs.server.posts import Post, Unreadable
 from stream_recs.server.requests import MAX_BODY_BYTES, SMALL_BYTES, body_of, options_in, query_in_url, records_in
 from stream_recs.server.search import search
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
-from stream_recs.server.turns import turn_for
 from stream_recs.server.writer import WriterProcess
 from stream_recs.write import catalogue, merging, placements
 
@@ -233,7 +232,7 @@ class Handlers:
 
         self._reader = recs.reader()
         self._query_thread = WorkerThread("queries", together=self._reader.together)
-        self._batcher = Batcher(writer.store, lambda: self._query_thread.is_crowded, turn_for(recs.settings))
+        self._batcher = Batcher(writer.store, lambda: self._query_thread.is_crowded)
         self._editor = recs.writer(WAIT_SECONDS)
         self._edit_thread = WorkerThread("changes", _EDIT_WAIT_SECONDS)
         self._dashboard_reader = recs.reader()

@@ -22,8 +22,8 @@ from stream_recs.api.errors import SettingsError, StoreError, StreamRecsError
 from stream_recs.api.settings import Settings
 from stream_recs.api.tokens import SHORTEST_SAFE_SECRET
 from stream_recs.client.recommender import Recommender
+from stream_recs.monitoring import SHARED_FOLDER
 from stream_recs.monitoring.json_logging import describe_durability, start_logging
-from stream_recs.monitoring.metrics import SHARED_FOLDER
 from stream_recs.server.access import Access
 from stream_recs.server.app import create_app
 from stream_recs.server.connections import BoundedProtocol

@@ -18,6 +18,7 @@ from stream_recs.client.recommender import Recommender
 from stream_recs.server.child import Channel, Child, work_for_server
 from stream_recs.server.posts import Answer, Post, Unreadable
 from stream_recs.server.threads import WAIT_SECONDS
+from stream_recs.server.turns import turn
 from stream_recs.store.guard import LossDetector
 
 log = logging.getLogger("stream_recs.server")
@@ -91,7 +92,9 @@ def _destination(recs: Recommender) -> Destination:
     if not recs.settings.kafka:
         import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
 
-        return recs.writer(WAIT_SECONDS).ingest
+        writer = recs.writer(WAIT_SECONDS)
+        writer.turn = turn
+        return writer.ingest
     from stream_recs.client.publisher import Publisher
     from stream_recs.server.forwarding import Forwarder
 

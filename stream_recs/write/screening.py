@@ -45,7 +45,7 @@ def screen(old: Profiles, events: Events, owner: Owners, rule: Rule, full_items:
     `full_items` marks the events that would add a user to an item that can take no more.
     """
     now = times.now()
-    outcome = np.where(_are_erased(old, events, owner, rule, now), Outcome.IGNORED, Outcome.ACCEPTED)
+    outcome = np.where(_are_erased(old, events, owner, rule, now), Outcome.IGNORED.value, Outcome.ACCEPTED.value)
     causes: dict[int, str] = {}
 
     known_ids = old.event_ids.recent(now)
@@ -55,26 +55,25 @@ def screen(old: Profiles, events: Events, owner: Owners, rule: Rule, full_items:
         outcome[is_shown & (events.ordinal > 0) & (forgotten_until > 0) & (events.time <= forgotten_until)] = (
             Outcome.DUPLICATE
         )
-    limits = (
-        (~is_shown & (_records(old, known_ids)[owner] >= MAX_PROFILE_RECORDS), PROFILE_FULL),
-        (~is_shown & full_items, ITEM_FULL),
-        (is_shown & (_impression_records(old, known_ids)[owner] >= MAX_PROFILE_RECORDS), TRAIL_FULL),
-    )
+    limits = [(~is_shown & full_items, ITEM_FULL)]
+    if len(old.facts) + len(old.trails) + len(known_ids.owner) >= MAX_PROFILE_RECORDS:
+        limits.insert(0, (~is_shown & (_records(old, known_ids)[owner] >= MAX_PROFILE_RECORDS), PROFILE_FULL))
+        limits.append((is_shown & (_impression_records(old, known_ids)[owner] >= MAX_PROFILE_RECORDS), TRAIL_FULL))
     for is_full, cause in limits:
-        indexes = np.flatnonzero(is_full & (outcome == Outcome.ACCEPTED))
+        indexes = np.flatnonzero(is_full & (outcome == Outcome.ACCEPTED.value))
         outcome[indexes] = Outcome.REJECTED
         causes |= dict.fromkeys(indexes.tolist(), cause)
 
-    with_ids = np.flatnonzero((outcome == Outcome.ACCEPTED) & events.id.astype(bool))
+    with_ids = np.flatnonzero((outcome == Outcome.ACCEPTED.value) & events.id.astype(bool))
     event_ids = known_ids
     if len(with_ids):
         event_ids, repeats = known_ids.admit(events[with_ids], owner[with_ids], now)
         outcome[with_ids[repeats]] = Outcome.DUPLICATE
 
-    remaining = np.flatnonzero(outcome == Outcome.ACCEPTED)
+    remaining = np.flatnonzero(outcome == Outcome.ACCEPTED.value)
     verdicts, ledger = find_repeats(old.ledger, events.only(remaining), owner[remaining], rule, now)
-    outcome[remaining[verdicts == Verdict.REPEAT]] = Outcome.DUPLICATE
-    is_ambiguous = verdicts > Verdict.REPEAT
+    outcome[remaining[verdicts == Verdict.REPEAT.value]] = Outcome.DUPLICATE
+    is_ambiguous = verdicts > Verdict.REPEAT.value
     if is_ambiguous.any():
         outcome[remaining[is_ambiguous]] = Outcome.REJECTED
         for index, verdict in zip(remaining[is_ambiguous].tolist(), verdicts[is_ambiguous].tolist(), strict=True):

@@ -21,7 +21,7 @@ def updated(
     old: Profiles, users: Sequence[str], events: Events, owner: Owners, screened: Screened, shard: Shard, rule: Rule
 ) -> Profiles:
     """The profiles once the accepted events are in. Items that are new to the shard get their numbers here."""
-    accepted = np.flatnonzero(screened.outcome == Outcome.ACCEPTED)
+    accepted = np.flatnonzero(screened.outcome == Outcome.ACCEPTED.value)
     events = events.only(accepted)
     owner = owner[accepted]
     names, codes = numbered(events.item)

@@ -9,8 +9,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -40,6 +40,7 @@ from stream_recs.write.training import Training
 from stream_recs.write.transaction import BULK_JOURNAL_BYTES, Rules, ShardWriter
 from stream_recs.write.updating import updated
 
+_SMALL_BATCH = 400
 _COUNTERS = {
     Outcome.ACCEPTED: "events",
     Outcome.DUPLICATE: "duplicates",
@@ -61,6 +62,7 @@ class Writer:
         """`patience` is how many seconds to wait while `verify`, `rebuild` or `backup` has paused writers."""
         self.namespace = namespace
         self.placeholders = placeholders
+        self.turn: Callable[[], AbstractContextManager[object]] = nullcontext  # within which it stores a small batch
         self._rules = Rules(given_rule)
         self._patience = patience
         self._sweeper = Sweeper(namespace)
@@ -92,7 +94,9 @@ class Writer:
             outcomes.reject(checked.rejected)
             training = Training.SPARINGLY if is_busy else Training.ORDINARILY
             origin = Origin(left_out={"rejected": len(checked.rejected)}, training=training, dry_run=dry_run)
-            self._write(Batch(checked.events.timed(times.now()), checked.indexes, outcomes), origin)
+            batch = Batch(checked.events.timed(times.now()), checked.indexes, outcomes)
+            with self.turn() if len(records) < _SMALL_BATCH else nullcontext():
+                self._write(batch, origin)
         except (StoreError, SettingsError) as error:
             return replace(outcomes, failure=error)
         return outcomes
@@ -189,7 +193,7 @@ class Writer:
                 full_items = self._at_full_items(shard_writer, loaded, events, owner)
                 screened = screen(old, events, owner, transaction.rule, full_items)
                 accounts = np.array([person.into for person in old.people], object)[owner]
-                of_guests = accounts.astype(bool) & (screened.outcome == Outcome.ACCEPTED)
+                of_guests = accounts.astype(bool) & (screened.outcome == Outcome.ACCEPTED.value)
                 if of_guests.any():
                     self._forward(batch[of_guests], accounts[of_guests], shard_writer.shard, origin)
                     batch = batch[~of_guests]
@@ -233,7 +237,7 @@ def _counts(events: Events, screened: Screened, rule: Rule) -> Counter[str]:
     """What a commit adds to the store's counters."""
     found = np.bincount(screened.outcome, minlength=len(Outcome)).tolist()
     counts = Counter({name: found[outcome] for outcome, name in _COUNTERS.items()})
-    is_accepted = screened.outcome == Outcome.ACCEPTED
+    is_accepted = screened.outcome == Outcome.ACCEPTED.value
     counts["impressions"] = int(np.count_nonzero(is_accepted & rule.are_impressions(events.type)))
     counts["unreadable"] = int(np.count_nonzero(is_accepted & events.unreadable))
     return counts

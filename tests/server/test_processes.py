@@ -5,10 +5,9 @@ import os
 
 import pytest
 
-from stream_recs.api.settings import Settings
 from stream_recs.monitoring.metrics import SHARED_FOLDER
 from stream_recs.server import sizing
-from stream_recs.server.turns import turn_for
+from stream_recs.server.turns import turn
 from tests.support.logs import rate
 from tests.support.processes import Server, run
 
@@ -41,7 +40,6 @@ def test_one_that_cannot_start_stops_the_server(store):
 
 def test_they_take_turns_to_store_but_do_not_wait_for_a_stuck_one(tmp_path, monkeypatch):
     monkeypatch.setenv(SHARED_FOLDER, str(tmp_path))
-    turn = turn_for(Settings())
     probe = os.open(tmp_path, os.O_RDONLY)
     with turn():
         with pytest.raises(BlockingIOError):

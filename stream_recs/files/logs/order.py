@@ -14,6 +14,7 @@ _HISTORY_PER_COMMIT = 20_000
 _MIN_END_PER_COMMIT = 200
 _MIN_END_EVENTS = 10_000
 _MAX_END_EVENTS = 100_000
+_MAX_UNDATED_END_EVENTS = 40_000
 
 
 def time_order(times: Array) -> Array:
@@ -35,6 +36,8 @@ class Order:
         history = self.indexes[: self.history]
         by_user = np.argsort(owners[history], kind="stable")
         self.indexes[: self.history] = history[by_user]
+        if not events.time.any():  # there is no course of time to learn from, so a shorter end does
+            self.history = max(self.history, len(events) - _MAX_UNDATED_END_EVENTS)
 
     def batches(self, shards: int) -> Iterator[tuple[int, int]]:
         """Where each batch starts and ends in `indexes`."""

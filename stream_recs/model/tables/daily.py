@@ -25,7 +25,7 @@ def daily_change(old: Evidence, new: Evidence, matched: Matched) -> Delta:
     old_rows, old_items = _cells(old, gone)
     new_rows, new_items = _cells(new, come)
     signs = np.repeat([-1, 1], [len(old_rows), len(new_rows)])
-    return Delta.of_cells(np.append(old_rows, new_rows), np.append(old_items, new_items), pack(signs, 0))
+    return Delta.of_cells(np.concatenate([old_rows, new_rows]), np.concatenate([old_items, new_items]), pack(signs, 0))
 
 
 def rows_of(event_type: str, rule: Rule, first_time: int, last_time: int) -> Integers:

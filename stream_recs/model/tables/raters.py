@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_recs.arrays import UserNumbers
 from stream_recs.model.ratings import Matched
-from stream_recs.model.tables.sparse import Delta, pack
+from stream_recs.model.tables.sparse import Delta, pack, signs
 
 
 def rater_change(matched: Matched, user_numbers: UserNumbers) -> Delta:
@@ -12,7 +12,7 @@ def rater_change(matched: Matched, user_numbers: UserNumbers) -> Delta:
     gone, come = matched.differences(lambda ratings: np.where(ratings.in_window, ratings.deeds, -1))
     gone = gone & old.in_window
     come = come & new.in_window
-    sign = np.repeat([-1, 1], [np.count_nonzero(gone), np.count_nonzero(come)])
-    users = user_numbers[np.append(old.owner[gone], new.owner[come])]
-    deeds = np.append(old.deeds[gone], new.deeds[come])
-    return Delta.of_cells(np.append(old.item[gone], new.item[come]), users, pack(sign, sign * deeds))
+    sign = signs(gone, come)
+    users = user_numbers[np.concatenate([old.owner[gone], new.owner[come]])]
+    deeds = np.concatenate([old.deeds[gone], new.deeds[come]])
+    return Delta.of_cells(np.concatenate([old.item[gone], new.item[come]]), users, pack(sign, sign * deeds))

@@ -36,8 +36,12 @@ def sequence_change(matched: Matched) -> Delta:
     # For each entry, one term for its own row and one for the rows of its predecessors.
     one = np.ones(len(item), np.int64)
     ones = np.ones(len(item), np.uint64)
-    left = Rows(offsets(np.append(one, count)), np.append(item, earlier), np.append(ones, pack(weight, 0)))
-    right = Rows(offsets(np.append(count, one)), np.append(earlier, item), np.append(pack(0, weight), ones))
+    left = Rows(
+        offsets(np.concatenate([one, count])), np.concatenate([item, earlier]), np.concatenate([ones, pack(weight, 0)])
+    )
+    right = Rows(
+        offsets(np.concatenate([count, one])), np.concatenate([earlier, item]), np.concatenate([pack(0, weight), ones])
+    )
     return Delta(left, right)
 
 
@@ -59,7 +63,7 @@ class _Sequence:
         self._order = order
         self._depth = np.minimum(indexes_in_runs(run_heads(ratings.owner[order])), REACH)
         self.previous = np.full(len(ratings), _OUTSIDE_WINDOW)  # by entry: the item before it
-        self.previous[order] = np.where(self._depth, np.roll(self._item, 1), _FIRST)
+        self.previous[order] = np.where(self._depth, self._item.take(np.arange(len(order)) - 1), _FIRST)
 
     def within_reach_of(self, is_relinked: Mask) -> Indexes:
         """The positions whose predecessors within reach have changed, if the marked entries follow other items now."""

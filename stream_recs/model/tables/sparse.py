@@ -18,10 +18,16 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _WORTH_SCIPY = 100_000  # cells; it is quicker for each, but slow to import and to set up
+_SIGNS = np.array([-1, 1])
 
 
 def pack(count: Integers | int, total: Integers | int) -> Cells:
     return np.asarray(count + (np.asarray(total, np.int64) << 32), np.int64).view(np.uint64)
+
+
+def signs(gone: Mask, come: Mask) -> Integers:
+    """-1 for each entry that is marked as gone, and then 1 for each that has come."""
+    return _SIGNS.repeat([np.count_nonzero(gone), np.count_nonzero(come)])
 
 
 def unpack(cells: Cells) -> tuple[Counts, Integers]:
@@ -53,7 +59,7 @@ class Rows:
     @classmethod
     def of(cls, row: Indexes, columns: Indexes, cells: Cells, size: int) -> Self:
         """`size` rows, from the row and column of each cell."""
-        order = np.argsort(row, kind="stable")  # which is quick on a few sorted runs
+        order = row.argsort(kind="stable")  # which is quick on a few sorted runs
         return cls(offsets(np.bincount(row, minlength=size)), columns[order].astype(np.int32), cells[order])
 
     @classmethod
@@ -148,7 +154,7 @@ class Delta:
         row, columns, cells = _added_up(row, columns, cells)
         heads = run_heads(row).nonzero()[0]
         left = Rows(np.arange(len(heads) + 1), row[heads], np.ones(len(heads), np.uint64))
-        return cls(left, Rows(np.append(heads, len(row)), columns, cells))
+        return cls(left, Rows(np.concatenate([heads, [len(row)]]), columns, cells))
 
     def where(self, kept: Mask) -> Self:
         """With only the marked cells of `left`, and the terms that still have any."""

@@ -7,7 +7,7 @@ import numpy as np
 from stream_recs.arrays import Counts
 from stream_recs.arrays.grouping import run_heads
 from stream_recs.model.ratings import NEUTRAL, UNRATED, Deed, Matched, Ratings
-from stream_recs.model.tables.sparse import Delta, pack
+from stream_recs.model.tables.sparse import Delta, pack, signs
 
 
 class Total(IntEnum):
@@ -20,10 +20,10 @@ class Total(IntEnum):
 def total_change(matched: Matched) -> Delta:
     old, new, *_ = matched
     gone, come = matched.differences(lambda ratings: 4 * ratings.rating + ratings.deeds)
-    item = np.append(old.item[gone], new.item[come])
-    rating = np.append(old.rating[gone], new.rating[come])
-    deeds = np.append(old.deeds[gone], new.deeds[come])
-    sign = np.repeat([-1, 1], [np.count_nonzero(gone), np.count_nonzero(come)])
+    item = np.concatenate([old.item[gone], new.item[come]])
+    rating = np.concatenate([old.rating[gone], new.rating[come]])
+    deeds = np.concatenate([old.deeds[gone], new.deeds[come]])
+    sign = signs(gone, come)
     rated = sign * (rating != UNRATED)
     viewed = deeds & Deed.VIEWED.value > 0
     bought = deeds & Deed.BOUGHT.value > 0
@@ -37,9 +37,10 @@ def total_change(matched: Matched) -> Delta:
             pack(new_viewers, new_buyers),
         ]
     )
-    rows = np.repeat(list(Total), [len(item), len(item), len(item), 1])
+    rows = np.arange(len(Total)).repeat([len(item), len(item), len(item), 1])
     columns = np.concatenate([item, item, item, [0]])
-    return Delta.of_cells(rows[cells != 0], columns[cells != 0], cells[cells != 0])
+    changed = cells.nonzero()[0]
+    return Delta.of_cells(rows[changed], columns[changed], cells[changed])
 
 
 def _doers(ratings: Ratings, deed: Deed) -> Counts:

@@ -43,9 +43,9 @@ _TRENDS = np.arange(len(Trend))
 def trend_change(matched: Matched) -> Delta:
     old, new, *_ = matched
     gone, come = matched.differences(lambda ratings: 2 * ratings.time + (ratings.rating >= NEUTRAL))
-    item = np.append(old.item[gone], new.item[come])
-    time = np.append(old.time[gone], new.time[come])
-    liked = np.append(old.rating[gone], new.rating[come]) >= NEUTRAL
+    item = np.concatenate([old.item[gone], new.item[come]])
+    time = np.concatenate([old.time[gone], new.time[come]])
+    liked = np.concatenate([old.rating[gone], new.rating[come]]) >= NEUTRAL
     entry, trend = np.nonzero(liked[:, None] | (_TRENDS == Trend.SHOWN))
     sign = np.where(entry < np.count_nonzero(gone), -1, 1)
     period, within = np.divmod(np.maximum(time[entry], 0), _SPANS[trend])

@@ -26,7 +26,7 @@ def entry_of(deltas: Mapping[Table, Delta]) -> Entry:
 
 def _parts(side: Rows) -> list[memoryview]:
     arrays = (side.lengths, side.columns, side.cells)
-    return [np.ascontiguousarray(array, dtype).view(np.uint8).data for array, dtype in zip(arrays, _PARTS, strict=True)]
+    return [memoryview(array.astype(dtype, copy=False).tobytes()) for array, dtype in zip(arrays, _PARTS, strict=True)]
 
 
 def packed(deltas: Mapping[Table, Delta]) -> tuple[bytes, int]:
