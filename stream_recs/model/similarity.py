@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_recs.arrays import Counts, Floats, Indexes
 from stream_recs.arrays.grouping import offsets, ranges, sorted_order
+from stream_recs.arrays.kernels import kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
@@ -27,8 +28,56 @@ def cosines(
     ones.data = np.ones(rows.nnz)
     squares.data = rows.data**2
     norms = (ones @ vector**2) * (squares @ known)
-    cosine = np.divide(rows @ vector, np.sqrt(norms), out=np.full(len(norms), np.nan), where=norms > 0)
-    return cosine.round(_DECIMALS), (ones @ known).astype(np.int64)
+    return _cosines(rows @ vector, norms), (ones @ known).astype(np.int64)
+
+
+def column_cosines(
+    starts: Indexes, columns: Indexes, values: Floats, rows: Indexes, column: int, width: int
+) -> tuple[Floats, Counts]:
+    """The same for one column with every column, over some rows of a sparse matrix whose rows are sorted."""
+    products, squares, own_squares, overlap = _column_sums(starts, columns, values, rows, column, width).T
+    return _cosines(products, squares * own_squares), overlap.astype(np.int64)
+
+
+def _cosines(products: Floats, squared_norms: Floats) -> Floats:
+    cosine = np.divide(products, np.sqrt(squared_norms), out=np.full(len(products), np.nan), where=squared_norms > 0)
+    rounded: Floats = cosine.round(_DECIMALS)
+    return rounded
+
+
+def _plain_column_sums(
+    starts: Indexes, columns: Indexes, values: Floats, rows: Indexes, column: int, width: int
+) -> Floats:
+    lengths = starts[rows + 1] - starts[rows]
+    cells = ranges(starts[rows], lengths)
+    some = columns.take(cells).astype(np.intp)
+    found = np.flatnonzero(some == column)
+    if len(found) < len(rows):
+        having = offsets(lengths).searchsorted(found, "right") - 1
+        return _plain_column_sums(starts, columns, values, rows[having], column, width)
+    values = values.take(cells)
+    own = values.take(found).repeat(lengths)
+    return np.array([np.bincount(some, terms, width) for terms in (values * own, values**2, own**2, None)], float).T
+
+
+@kernel("int32[:] int32[:] float64[:] int32[:] int64 int64", _plain_column_sums)
+def _column_sums(starts: Indexes, columns: Indexes, values: Floats, rows: Indexes, column: int, width: int) -> Floats:
+    """For each column, over the rows that have it and the given one: Σ products, both Σ squares, and their number."""
+    sums = np.zeros((width, 4))
+    for row in rows:
+        some = columns[starts[row] : starts[row + 1]]
+        of_row = values[starts[row] : starts[row + 1]]
+        place = np.searchsorted(some, column)
+        if place < len(some) and some[place] == column:
+            own = of_row[place]
+            for at in range(len(some)):
+                other = np.uint32(some[at])
+                value = of_row[at]
+                sums[other, 0] += value * own
+                sums[other, 1] += value * value
+                sums[other, 2] += own * own
+                sums[other, 3] += 1
+    return sums
 
 
 def shrunk(similarity: Floats, overlap: Counts, shrinkage: float) -> Floats:

@@ -1,20 +1,26 @@
 """The adjusted cosines of items, worked out from their raters' profiles and cached."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 
-from stream_recs.arrays import Counts, Floats, ItemNumbers, UserNumbers
-from stream_recs.model.similarity import cosines
+from stream_recs.arrays import Counts, Floats, ItemNumbers
+from stream_recs.arrays.grouping import top_indexes
 from stream_recs.model.tables import Table
-from stream_recs.read.other_users import group_of, raters_of, sampled
-from stream_recs.store.views.lagging import lagging
+from stream_recs.read.other_users import ProfileCache, group_of, raters_of, sampled
+from stream_recs.read.totals import totals_of
+from stream_recs.store.views.lagging import LAG, Lag, lagging, renewing
 from stream_recs.store.views.view import View
 
 _CACHE_BYTES = 128 << 20
 _ROWS_PER_READ = 64
+_ROWS_PER_STEP = 16
+_MOST_FILLED = 4096
+_FILLING_SECONDS = 3
+_DEMAND_SECONDS = 600
 
 
 class Similarities(NamedTuple):
@@ -31,37 +37,54 @@ class Similarities(NamedTuple):
 
 
 def similarities(view: View, items: Sequence[int]) -> list[Similarities]:
-    cache = lagging(view, _new_cache)
-    found = {item: cache[item] for item in items if item in cache}
-    missing = [item for item in items if item not in found]
-    for start in range(0, len(missing), _ROWS_PER_READ):
-        some = missing[start : start + _ROWS_PER_READ]
-        for item, (raters, _) in zip(some, view.each_row(Table.RATERS, np.array(some)), strict=True):
-            cosine, overlap = _with_every_item(view, item, raters)
-            cosine[item] = np.nan
-            others = np.flatnonzero(cosine > 0)
-            found[item] = Similarities(others.astype(np.int32), cosine[others], overlap[others].astype(np.int16))
-            cache[item] = found[item]
-    return [found[item] for item in items]
+    view.kept(_Demand).last = view.clock()
+    return lagging(view, _Cache).of(items)
 
 
 def adjusted_cosine(view: View, item: int, other: int) -> float | None:
     common = np.intersect1d(raters_of(view, item), raters_of(view, other), assume_unique=True)
-    cosine = float(_with_every_item(view, item, common)[0][other])
+    cosine = float(group_of(view, sampled(common)).cosines_with(item)[0][other])
     return None if np.isnan(cosine) else cosine
 
 
-def _new_cache(_: View) -> LRUCache[int, Similarities]:
-    return LRUCache(_CACHE_BYTES, lambda row: 14 * len(row.items) + 500)
+def are_in_demand(view: View) -> bool:
+    return view.clock() - view.kept(_Demand).last < _DEMAND_SECONDS
 
 
-def _with_every_item(view: View, item: int, raters: UserNumbers) -> tuple[Floats, Counts]:
-    """The item's adjusted cosine with every item, over these users; and how many of them rated both."""
-    rows = group_of(view, sampled(raters)).deviations
-    cells = np.flatnonzero(rows.indices == item)
-    users = rows.indptr.searchsorted(cells, "right") - 1
-    deviations = np.zeros(rows.shape[0])
-    deviations[users] = rows.data[cells]
-    is_known = np.zeros(rows.shape[0])
-    is_known[users] = 1
-    return cosines(rows.T, deviations, is_known)
+def renewal(view: View) -> Iterator[None]:
+    """Short steps that work out the most rated items' similarities, if those in use will soon be too old."""
+    return renewing(view, _Cache, LAG, _Cache.fill)
+
+
+class _Demand:
+    last = -math.inf  # when a query needed similarities
+
+
+class _Cache:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._rows: LRUCache[int, Similarities] = LRUCache(_CACHE_BYTES, lambda row: 14 * len(row.items) + 500)
+        lagging(view, ProfileCache, Lag(0, 0))  # or the two lags would add up
+
+    def of(self, items: Sequence[int]) -> list[Similarities]:
+        found = {item: self._rows[item] for item in items if item in self._rows}
+        missing = [item for item in items if item not in found]
+        for start in range(0, len(missing), _ROWS_PER_READ):
+            some = missing[start : start + _ROWS_PER_READ]
+            for item, (raters, _) in zip(some, self._view.each_row(Table.RATERS, np.array(some)), strict=True):
+                cosine, overlap = group_of(self._view, sampled(raters)).cosines_with(item)
+                cosine[item] = np.nan
+                others = np.flatnonzero(cosine > 0)
+                found[item] = Similarities(others.astype(np.int32), cosine[others], overlap[others].astype(np.int16))
+                self._rows[item] = found[item]
+        return [found[item] for item in items]
+
+    def fill(self) -> Iterator[None]:
+        """The most rated first, as far as a few seconds and the cache's room go."""
+        items = top_indexes(totals_of(self._view).raters.astype(float), _MOST_FILLED).tolist()
+        deadline = self._view.clock() + _FILLING_SECONDS
+        for start in range(0, len(items), _ROWS_PER_STEP):
+            if self._view.clock() > deadline or self._rows.currsize > 0.8 * _CACHE_BYTES:
+                return
+            self.of(items[start : start + _ROWS_PER_STEP])
+            yield

@@ -12,10 +12,11 @@ import numpy as np
 from cachetools import LRUCache
 
 from stream_recs.api.queries import NeighbourOptions
-from stream_recs.arrays import Array, Floats, Indexes, Texts, UserNumbers
+from stream_recs.arrays import Array, Counts, Floats, Indexes, Texts, UserNumbers
 from stream_recs.arrays.buffers import Growing
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.ratings import UNRATED, Deed, rate
+from stream_recs.model.similarity import column_cosines
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
 from stream_recs.read.context import Context
@@ -54,6 +55,10 @@ class Group:
     def deviations(self) -> "csr_array[np.float64]":
         """By item in the user's window: the rating less the user's mean, in hundredths. Zeros are kept."""
         return self.cache.matrix(self.cache.deviations)[self.indexes]
+
+    def cosines_with(self, item: int) -> tuple[Floats, Counts]:
+        """The item's adjusted cosine with every item, over these users; and how many of them rated both."""
+        return self.cache.cosines_with(item, self.indexes)
 
     @property
     def deeds(self) -> "csr_array[np.int8]":
@@ -106,6 +111,10 @@ class ProfileCache:
         if values not in self._matrices or self._matrices[values].shape != shape:
             self._matrices[values] = csr_array((values.array, self._items.array, self._starts.array), shape)
         return self._matrices[values]
+
+    def cosines_with(self, item: int, indexes: Indexes) -> tuple[Floats, Counts]:
+        matrix = (self._starts.array, self._items.array, self.deviations.array)
+        return column_cosines(*matrix, indexes, item, len(self._view.items))
 
     def _read(self, users: UserNumbers) -> None:
         view = self._view

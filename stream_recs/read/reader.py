@@ -30,8 +30,7 @@ from stream_recs.model.profiles import Profiles
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
-from stream_recs.read import profiles, taste
-from stream_recs.read.adjusted_cosines import adjusted_cosine
+from stream_recs.read import adjusted_cosines, profiles, taste
 from stream_recs.read.context import Context
 from stream_recs.read.cursors import packed_digests
 from stream_recs.read.entries import catalogue_items
@@ -202,7 +201,8 @@ class Reader:
             row = view.rows(Table.PAIRS, np.array([item]))
             count, total = (int(half.sum()) for half in unpack(row.cells[row.columns == other]))
             if count:
-                return replies.Pair(count, total / SCALE, total / (count * SCALE), adjusted_cosine(view, item, other))
+                cosine = adjusted_cosines.adjusted_cosine(view, item, other)
+                return replies.Pair(count, total / SCALE, total / (count * SCALE), cosine)
         return replies.Pair(0, 0.0, None, None)
 
     @consistent
@@ -264,5 +264,19 @@ class Reader:
         with suppress(StaleRead):  # the next renewal starts afresh
             self.catch_up()
             for _ in taste.renewal(view):
+                yield True
+                view.refresh()
+
+    def renewal_of_similarities(self, *, even_if_unused: bool = False) -> Iterator[bool]:
+        """The same for the similarities of `item-item`, while queries keep asking for them."""
+        view = self.view
+        if not (even_if_unused or adjusted_cosines.are_in_demand(view)):
+            return
+        with suppress(StaleRead, StoreError):
+            view.refresh()
+            if self.is_worth_compiling:
+                kernels.compile_all()
+                view.refresh()
+            for _ in adjusted_cosines.renewal(view):
                 yield True
                 view.refresh()

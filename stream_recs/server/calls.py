@@ -243,6 +243,8 @@ class Handlers:
         self._answerer = Answerer(recs.settings, self._reader, self._query_thread, costly)
         with suppress(StoreError):
             self._reader.warm_up()
+        if self._reader.is_worth_compiling:
+            costly.warm_up()
 
     def query_call(
         self,

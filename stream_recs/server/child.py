@@ -5,6 +5,7 @@ It ends when its socket to the server closes, however the server ends.
 
 import os
 import pickle
+import select
 import signal
 import socket
 import subprocess
@@ -32,6 +33,10 @@ class Channel:
 
     def receive(self) -> Any:
         return pickle.load(self._received)
+
+    def has_news(self, patience: float) -> bool:
+        """Whether a value comes, or the other end closes, within this many seconds."""
+        return bool(select.select([self._end], [], [], patience)[0])
 
     def close(self) -> None:
         with suppress(OSError):

@@ -26,12 +26,11 @@ from stream_recs.read.reader import Reader
 from stream_recs.server import limits
 from stream_recs.server.access import check_public_options
 from stream_recs.server.compiling import compile_aside
-from stream_recs.server.costly import CostlyProcess
+from stream_recs.server.costly import RENEWAL_SECONDS, CostlyProcess
 from stream_recs.server.requests import SMALL_BYTES, options_in, parameters_in
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
 from stream_recs.store.views.view import TooCostly
 
-_RENEWAL_SECONDS = 5  # between looks at the caches
 _ORDINARY_BYTES = 4 << 10
 _ORDINARY_ITEMS = 50
 _MEDIUM_ITEMS = 1500  # listed, passed over and given, together
@@ -123,13 +122,14 @@ class Answerer:
     async def _keep_renewing(self) -> None:
         """Renews the reader's caches in time. Each step waits its turn among the queries."""
         while True:
-            await asyncio.sleep(_RENEWAL_SECONDS)
+            await asyncio.sleep(RENEWAL_SECONDS)
             if self._reader.is_worth_compiling and not kernels.are_compiled():
                 await compile_aside()
             steps = self._reader.renewal()
             with suppress(StoreError):  # queries report it
                 while await self._query_thread.run(next, steps, False):
                     pass
+                await self._costly.close_if_idle()
 
     async def _in_turn(self, group: Hashable, ask: Callable[[], Awaitable[object]]) -> object:
         """Asks once no other query of the group is being answered."""

@@ -15,7 +15,7 @@ from stream_recs.read.reader import Reader
 from stream_recs.server.sizing import default_processes
 from stream_recs.store.upkeep.compaction import compact
 from tests.support.logs import START, rate, simulated, titled
-from tests.support.processes import Server
+from tests.support.processes import Server, wait_until
 
 USERS = [f"u{at}" for at in range(30)]
 
@@ -79,7 +79,12 @@ def test_a_compiled_reader_that_follows_the_journal(shards, open_new, compiled, 
                 recs.forget("u1")
             if job == "rebuild":
                 recs.rebuild()
-            for options in ({}, {"include_seen": True, "explain": step == 0}, {"strategy": "slope-one"}):
+            for options in (
+                {},
+                {"include_seen": True, "explain": step == 0},
+                {"strategy": "slope-one"},
+                {"strategy": "item-item"},
+            ):
                 expected = lists_of(new_reader(recs), **options)
                 with compiled():
                     assert_alike(lists_of(follower, **options), expected)
@@ -157,7 +162,67 @@ def test_by_default_a_server_of_a_large_store_is_compiled_and_uses_the_cores(sto
     recs.ingest(simulated(25_000, users=2000, items=300))
     with Server(**store, processes=0) as server:
         served = [server.get("/v1/recommend", user=user, n=20)[1]["items"] for user in USERS]
-        maps = [str(psutil.Process(pid).memory_maps()) for pid in (server.process.pid, *server.children())]
-        assert sum("llvmlite" in one for one in maps) == default_processes()
+        top = psutil.Process(server.process.pid)
+        maps = [str(process.memory_maps()) for process in (top, *top.children(recursive=True))]
+        assert sum("llvmlite" in one for one in maps) == 2 * default_processes()  # each has one for costly calls
+        by_items = server.get("/v1/recommend", user="u1", strategy="item-item")[1]["items"]
+    assert [(one["item"], one["score"]) for one in by_items] == [
+        (entry.item, entry.score) for entry in recs.recommend("u1", strategy="item-item")
+    ]
     assert_alike([{one["item"]: one["score"] for one in own} for own in served], lists_of(new_reader(recs))[:-1])
     assert server.log == ""
+
+
+@pytest.mark.slow
+def test_a_server_whose_store_grows_is_compiled_meanwhile(store, recs):
+    with Server(**store) as server:
+        recs.ingest(simulated(25_000, users=2000, items=300))
+
+        def is_compiled():
+            assert server.get("/v1/recommend", user="u1")[0] == 200
+            return "llvmlite" in str(psutil.Process(server.process.pid).memory_maps())
+
+        wait_until(is_compiled, 180)
+    assert server.log == ""
+
+
+def test_similarities_are_renewed_only_while_they_are_asked_for(recs, monkeypatch):
+    def renewed():
+        return any(list(reader.renewal_of_similarities()))
+
+    now = 0
+    recs.ingest(simulated(12_000, users=300, items=200))
+    reader = new_reader(recs)
+    reader.view.clock = lambda: now
+    assert not renewed()
+    reader.recommend(ListQuery("u1", strategy="item-item"))
+    recs.ingest([rate("u2", "i3", 5)])
+    now += 25
+    assert renewed() and not renewed()
+    expected = lists_of(new_reader(recs), strategy="item-item")
+    with monkeypatch.context() as patch:
+        patch.setattr("stream_recs.read.adjusted_cosines.group_of", None)  # nothing is left to work out
+        assert lists_of(reader, strategy="item-item") == expected
+    recs.ingest([rate("u2", "i4", 5)])
+    now += 601
+    assert not renewed()
+
+
+@pytest.mark.slow
+def test_ratings_are_the_same_compiled(recs, compiled):
+    chance = random.Random(0)
+    types = ["click", "play", "skip", "purchase", "refund", "save", "share", "like", "dislike", "rate", "clear"]
+    log = [
+        rate(
+            chance.choice(USERS),
+            chance.randrange(30),
+            chance.randrange(501) / 100,
+            time=START + chance.randrange(10**7),
+        )
+        | {"type": chance.choice(types)}
+        for _ in range(3000)
+    ]
+    with compiled():
+        recs.ingest(log)
+        rated = [recs.user(user) for user in USERS]
+    assert rated == [recs.user(user) for user in USERS] and recs.verify().ok

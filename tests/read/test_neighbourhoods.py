@@ -132,7 +132,7 @@ def test_in_a_large_store_others_lag_by_a_bound_and_the_user_not_at_all(recs, mo
     assert similarity() == 1
     rate_all(recs, {"amy": {"x": 1, "y": 5}})
     assert similarity() == -1
-    monkeypatch.setattr(lagging, "LAG_SECONDS", 0)
+    monkeypatch.setattr(lagging, "LAG", lagging.LAG._replace(seconds=0))
     assert similarity() == 1
 
 

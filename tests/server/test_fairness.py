@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from select import select
 
+import psutil
 import pytest
 
 from stream_recs import InputError, Recommender
@@ -71,9 +72,8 @@ COSTLY = {
 def test_lists_go_on_while_costly_calls_stand_still(store, recs):
     recs.ingest([*LOG, *({"user": "crawler", "item": f"page-{at}", "type": "click"} for at in range(50_001))])
     with Server(**store, **KEYS) as server, ExitStack() as stack:
-        writers = server.children()
         assert server.get("/v1/neighbours", API, user=1)[0] == 200
-        (pid,) = set(server.children()) - set(writers)
+        (pid,) = (pid for pid in server.children() if "costly" in psutil.Process(pid).cmdline()[-1])
         os.kill(pid, signal.SIGSTOP)
         try:
             waiting = [stack.enter_context(closing(sent(server, *call))) for call in COSTLY.values()]

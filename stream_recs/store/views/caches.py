@@ -62,12 +62,14 @@ class DenseRows:
         self.marks = np.empty(0, np.int64)
         self._slot_of_item: Indexes | None = None  # `slots` as an array, with -1 for a row that is not here
 
-    def find(self, rows: Sequence[int], width: int) -> Indexes | None:
-        """The slots of these rows, if they are all here and wide enough."""
-        try:
-            return self.slots_of(rows) if width <= self.cells.shape[1] else None
-        except KeyError:
-            return None
+    def find_items(self, items: ItemNumbers, width: int) -> Indexes | None:
+        """The slots of these items' rows, if they are all here and wide enough."""
+        slots = self._slots_by_item(width).take(items)
+        return slots if width <= self.cells.shape[1] and -1 not in slots.tolist() else None
+
+    def clear(self) -> None:
+        self.slots = {}
+        self._slot_of_item = None
 
     def make_room(self, rows: Sequence[int], width: int) -> list[int]:
         """Makes room for these rows, and returns those of them that are not here."""
@@ -76,7 +78,7 @@ class DenseRows:
         missing = list(filterfalse(self.slots.__contains__, rows))
         if len(self.slots) + len(missing) <= len(self.cells):
             return missing
-        self.slots.clear()
+        self.clear()
         return list(rows)
 
     def slots_of(self, rows: Sequence[int]) -> Indexes:
@@ -104,11 +106,14 @@ class DenseRows:
         if not table.has_a_row_per_item:
             slots: Indexes = np.array([self.slots.get(row, -1) for row in left.columns.tolist()], np.int32)
         else:
-            if self._slot_of_item is None or len(self._slot_of_item) < width:
-                self._slot_of_item = np.full(width, -1, np.int32)
-                self._slot_of_item[list(self.slots)] = list(self.slots.values())
-            slots = self._slot_of_item.take(numbers.take(left.columns))
+            slots = self._slots_by_item(width).take(numbers.take(left.columns)).astype(np.int32)
         _add_terms(self.cells, left.lengths, slots, left.cells, right.lengths, numbers.take(right.columns), right.cells)
+
+    def _slots_by_item(self, width: int) -> Indexes:
+        if self._slot_of_item is None or len(self._slot_of_item) < width:
+            self._slot_of_item = np.full(width, -1, np.int64)
+            self._slot_of_item[list(self.slots)] = list(self.slots.values())
+        return self._slot_of_item
 
     def _enlarge(self, rows: int, width: int) -> None:
         old = self.cells
@@ -116,7 +121,7 @@ class DenseRows:
         width = max(width, self.cells.shape[1])
         rows = max(min(self._most_bytes // (old.itemsize * width), width), rows, DENSE_ROWS_AT_ONCE)
         if used > rows:
-            self.slots = {}
+            self.clear()
             used = 0
         self.cells = np.zeros((rows, width), np.uint64)
         self.marks = np.resize(self.marks, rows)

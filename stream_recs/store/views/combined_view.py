@@ -110,7 +110,7 @@ class CombinedView(View):
             self._derived = {}
         for table, cache in sums.items():
             if not is_unbroken or (any(commits) and not are_compiled()):
-                cache.slots.clear()
+                cache.clear()
             if table.has_a_row_per_item and not self.is_narrow and cache.cells.size:
                 sums[table] = DenseRows(0)
             elif cache.slots:

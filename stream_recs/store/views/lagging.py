@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar, cast
 from stream_recs.store.schema.state import State
 from stream_recs.store.views.view import View
 
-LAG_SECONDS = 30
 _RENEWAL_POINT = 0.7  # of a cache's lag
 _ALWAYS_FRESH_EVENTS = 10_000  # in a store with fewer, no cache lags
 _basis = attrgetter("generation", "rule", "removals")  # no cache may lag behind these
@@ -21,6 +20,9 @@ class Lag(NamedTuple):
 
     share: float  # of all events
     seconds: float
+
+
+LAG = Lag(share=0.01, seconds=30)
 
 
 @dataclass(slots=True)
@@ -73,7 +75,7 @@ def nearly_fresh(view: View, derive: Callable[[View], T]) -> T:
 def lagging(view: View, make: Callable[[View], T], lag: Lag | None = None) -> T:
     """What `make` gives, made anew once it is too far behind."""
     caches = view.kept(_Caches)
-    if not caches.within(view, make, lag or Lag(0.01, LAG_SECONDS)):
+    if not caches.within(view, make, lag or LAG):
         caches[make] = _Cached.of(view, make(view))
     return cast(T, caches[make].value)
 

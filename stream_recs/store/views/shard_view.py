@@ -152,9 +152,9 @@ class ShardView(View):
 
     def dense_rows(self, table: Table, rows: Integers) -> tuple[Cells, Indexes]:
         cache = self._dense[table]
-        numbers = rows.tolist()
-        if self._follows and (slots := cache.find(numbers, len(self.items.names))) is not None:
+        if self._follows and table in SHORTLISTED and (slots := cache.find_items(rows, len(self.items))) is not None:
             return cache.cells, slots
+        numbers = rows.tolist()
         missing = cache.make_room(numbers, len(self.items))
         if missing:
             cache.keep(missing, *self._stored(table, np.array(missing)))
@@ -192,7 +192,7 @@ class ShardView(View):
         self._sparse = SparseRows()
         if not keeps_dense_rows:
             for cache in self._dense.values():
-                cache.slots.clear()
+                cache.clear()
 
 
 def no_dense_rows(table: Table, cache_bytes: int) -> DenseRows:
