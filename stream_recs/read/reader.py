@@ -26,6 +26,7 @@ from stream_recs.api.queries import (
 )
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import kernels
+from stream_recs.arrays.grouping import top_indexes
 from stream_recs.model.profiles import Profiles
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.tables import Table
@@ -241,7 +242,7 @@ class Reader:
 
     @consistent
     def warm_up(self) -> None:
-        """Prepares what nearly every list needs: taste, content, and in a small catalogue the items' rows."""
+        """Prepares what nearly every list needs: taste, content, and the most rated items' rows."""
         view = self.view
         view.refresh()
         if self.is_worth_compiling:
@@ -253,6 +254,10 @@ class Reader:
             for start in range(0, len(items), DENSE_ROWS_AT_ONCE):
                 for table in (Table.PAIRS, Table.SEQUENCES):
                     view.matrix(table, items[start : start + DENSE_ROWS_AT_ONCE])
+        else:
+            view.each_row(
+                Table.SEQUENCES, top_indexes(totals_of(view).raters.astype(float), taste.MOST_ITEMS), short=True
+            )
         for _ in taste.renewal(view):
             pass
         self.catch_up()

@@ -36,8 +36,8 @@ _GROWTH = 2  # an item whose raters grow by this factor has its weights worked o
 _SERVER_LAG = Lag(share=4, seconds=LAG.seconds)
 _SERVER_GROWTH = 5
 _SOLVES_AT_ONCE = 256
-_ROWS_PER_STEP = 32  # a step of a renewal takes a few milliseconds
-_SOLVES_PER_STEP = 12
+_ROWS_PER_STEP = 16  # a step of a renewal takes about as long as a list
+_SOLVES_PER_STEP = 3
 
 
 class Neighbourhoods(NamedTuple):

@@ -7,11 +7,12 @@ Costly queries go to another process.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
+from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -31,6 +32,7 @@ from stream_recs.server.requests import SMALL_BYTES, options_in, parameters_in
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
 from stream_recs.store.views.view import TooCostly
 
+_STEPS_IN_A_CROWD = 4
 _ORDINARY_BYTES = 4 << 10
 _ORDINARY_ITEMS = 50
 _MEDIUM_ITEMS = 1500  # listed, passed over and given, together
@@ -127,9 +129,13 @@ class Answerer:
                 await compile_aside()
             steps = self._reader.renewal()
             with suppress(StoreError):  # queries report it
-                while await self._query_thread.run(next, steps, False):
+                while await self._query_thread.run(self._take_steps, steps):
                     pass
                 await self._costly.close_if_idle()
+
+    def _take_steps(self, steps: Iterator[bool]) -> bool:
+        """False once they have run out. Among many queries one step at a time would not finish in time."""
+        return any(list(islice(steps, _STEPS_IN_A_CROWD if self._query_thread.is_crowded else 1)))
 
     async def _in_turn(self, group: Hashable, ask: Callable[[], Awaitable[object]]) -> object:
         """Asks once no other query of the group is being answered."""

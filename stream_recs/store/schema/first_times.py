@@ -52,8 +52,8 @@ class FirstTimes:
 
     def read(self) -> Records:
         """The `FIRST_TIMES` of every item."""
-        first = self._numbers(self._keys.first_events)
-        user_and_second = self._numbers(self._keys.second_events)
+        stored = self._connection.command("MGET", self._keys.first_events, self._keys.second_events)
+        first, user_and_second = map(self._numbers, stored)
         times = never(len(self._items))
         times["first"] = _microseconds(first)
         times["user"] = (user_and_second >> _TIME_BITS) & 0xFFFF
@@ -61,9 +61,9 @@ class FirstTimes:
         times["second"] = np.where(times["user"], second, times["first"])  # format 1 kept one time, and no user
         return times
 
-    def _numbers(self, key: str) -> Integers:
-        stored = self._connection.command("GET", key) or b""
-        return np.frombuffer(stored.ljust(8 * len(self._items), b"\0"), ">i8", len(self._items))
+    def _numbers(self, stored: bytes | None) -> Integers:
+        padded = (stored or b"").ljust(8 * len(self._items), b"\0")
+        return np.frombuffer(padded, ">i8", len(self._items)).astype(np.int64)
 
 
 def packed(times: Records) -> list[bytes]:
