@@ -22,9 +22,7 @@ _BATCH_BYTES = 1 << 20
 _SMALL_BATCH_BYTES = 32 << 10
 _FEW_CALLERS = 4
 _MANY_CALLERS = 25
-_BUSY_SECONDS = float(
-    __import__("os").environ.get("BUSY", 0.05)
-)  # from one commit to the next, while lists are waiting
+_BUSY_SECONDS = 0.1  # from one commit to the next, while lists are waiting
 _SECONDS_PER_CALLER = 0.0003
 
 
