@@ -32,7 +32,7 @@ spec:
           startupProbe:
             httpGet: { path: /healthz, port: 8000 }
             periodSeconds: 2
-            failureThreshold: 30
+            failureThreshold: 90  # it compiles anew on another kind of processor than the image was built on
           livenessProbe:
             httpGet: { path: /healthz, port: 8000 }
             timeoutSeconds: 5
@@ -40,7 +40,7 @@ spec:
             httpGet: { path: /readyz, port: 8000 }
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 500m, memory: 512Mi }
+            requests: { cpu: 500m, memory: 1Gi }
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }

@@ -195,7 +195,7 @@ def test_similarities_are_renewed_only_while_they_are_asked_for(recs, monkeypatc
     reader = new_reader(recs)
     reader.view.clock = lambda: now
     assert not renewed()
-    reader.recommend(ListQuery("u1", strategy="item-item"))
+    reader.recommend(ListQuery("u100", strategy="item-item"))
     recs.ingest([rate("u2", "i3", 5)])
     now += 25
     assert renewed() and not renewed()

@@ -69,6 +69,7 @@ COSTLY = {
 }
 
 
+@pytest.mark.slow
 def test_lists_go_on_while_costly_calls_stand_still(store, recs):
     recs.ingest([*LOG, *({"user": "crawler", "item": f"page-{at}", "type": "click"} for at in range(50_001))])
     with Server(**store, **KEYS) as server, ExitStack() as stack:
