@@ -15,6 +15,7 @@ from stream_recs.client.recommender import Recommender
 from stream_recs.model.profiles import key_of_user
 from stream_recs.read.bulk import Row, rows_for
 from stream_recs.read.reader import Reader
+from stream_recs.read.readiness import renewal
 from stream_recs.store.namespace import Namespace
 
 _ROWS_PER_BATCH = 2500
@@ -66,6 +67,6 @@ def _start(settings: Settings) -> None:
 
 def _rows(query: ListQuery, batch: Batch) -> list[Row]:
     (reader,) = _own_reader
-    for _ in reader.renewal():
+    for _ in renewal(reader):
         pass
     return rows_for(reader, query, *batch)

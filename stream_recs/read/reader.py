@@ -25,13 +25,12 @@ from stream_recs.api.queries import (
     WhyQuery,
 )
 from stream_recs.api.rule import Rule
-from stream_recs.arrays import kernels
-from stream_recs.arrays.grouping import top_indexes
 from stream_recs.model.profiles import Profiles
 from stream_recs.model.ratings import SCALE
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import unpack
-from stream_recs.read import adjusted_cosines, profiles, taste
+from stream_recs.read import profiles
+from stream_recs.read.adjusted_cosines import adjusted_cosine
 from stream_recs.read.context import Context
 from stream_recs.read.cursors import packed_digests
 from stream_recs.read.entries import catalogue_items
@@ -48,10 +47,7 @@ from stream_recs.read.why import why
 from stream_recs.store.namespace import Namespace
 from stream_recs.store.schema.state import StaleRead
 from stream_recs.store.upkeep.migration import migrate
-from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
-from stream_recs.store.views.catalogue import catalogue_of
 from stream_recs.store.views.combined_view import view_of
-from stream_recs.store.views.content import content_of
 from stream_recs.store.views.placements import placements_of
 from stream_recs.store.views.view import View
 
@@ -202,8 +198,7 @@ class Reader:
             row = view.rows(Table.PAIRS, np.array([item]))
             count, total = (int(half.sum()) for half in unpack(row.cells[row.columns == other]))
             if count:
-                cosine = adjusted_cosines.adjusted_cosine(view, item, other)
-                return replies.Pair(count, total / SCALE, total / (count * SCALE), cosine)
+                return replies.Pair(count, total / SCALE, total / (count * SCALE), adjusted_cosine(view, item, other))
         return replies.Pair(0, 0.0, None, None)
 
     @consistent
@@ -232,56 +227,3 @@ class Reader:
             unreadable=view.state.unreadable,
             durable=self.namespace.connection.durable,
         )
-
-    @consistent
-    def catch_up(self) -> None:
-        """Reads the latest changes to the catalogue now, so that no list has to."""
-        self.view.refresh()
-        catalogue_of(self.view)
-        content_of(self.view)
-
-    @consistent
-    def warm_up(self) -> None:
-        """Prepares what nearly every list needs: taste, content, and the most rated items' rows."""
-        view = self.view
-        view.refresh()
-        if self.is_worth_compiling:
-            kernels.compile_all()
-            view.refresh()
-        self.has_small_catalogue = view.is_narrow
-        if view.is_narrow:
-            items = np.flatnonzero(totals_of(view).users)
-            for start in range(0, len(items), DENSE_ROWS_AT_ONCE):
-                for table in (Table.PAIRS, Table.SEQUENCES):
-                    view.matrix(table, items[start : start + DENSE_ROWS_AT_ONCE])
-        else:
-            view.each_row(
-                Table.SEQUENCES, top_indexes(totals_of(view).raters.astype(float), taste.MOST_ITEMS), short=True
-            )
-        for _ in taste.renewal(view):
-            pass
-        self.catch_up()
-        self.recommend(ListQuery(items=view.items.names[:1]))
-
-    def renewal(self) -> Iterator[bool]:
-        """Short steps that renew caches before they run out, so that no list waits for that. Each gives True."""
-        view = self.view
-        with suppress(StaleRead):  # the next renewal starts afresh
-            self.catch_up()
-            for _ in taste.renewal(view):
-                yield True
-                view.refresh()
-
-    def renewal_of_similarities(self, *, even_if_unused: bool = False) -> Iterator[bool]:
-        """The same for the similarities of `item-item`, while queries keep asking for them."""
-        view = self.view
-        if not (even_if_unused or adjusted_cosines.are_in_demand(view)):
-            return
-        with suppress(StaleRead, StoreError):
-            view.refresh()
-            if self.is_worth_compiling:
-                kernels.compile_all()
-                view.refresh()
-            for _ in adjusted_cosines.renewal(view):
-                yield True
-                view.refresh()

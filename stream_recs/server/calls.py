@@ -19,6 +19,7 @@ from stream_recs.api.reports import Report
 from stream_recs.client.recommender import Recommender
 from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.read.reader import Reader
+from stream_recs.read.readiness import catch_up, warm_up
 from stream_recs.read.reports import report
 from stream_recs.server import limits, tokens
 from stream_recs.server.access import Need, is_public, user_of
@@ -242,7 +243,7 @@ class Handlers:
 
         self._answerer = Answerer(recs.settings, self._reader, self._query_thread, costly)
         with suppress(StoreError):
-            self._reader.warm_up()
+            warm_up(self._reader)
         if self._reader.is_worth_compiling:
             costly.warm_up()
 
@@ -319,7 +320,7 @@ class Handlers:
             for entries in checked.slices:
                 await self._edit_thread.run(put_slice, self._editor.namespace, entries)
                 if is_large:  # or the next list would have to read all of the changes
-                    await self._query_thread.run(self._reader.catch_up)
+                    await self._query_thread.run(catch_up, self._reader)
         return Reply(checked.status, msgspec.Raw(checked.reply))
 
     async def get_items(self, request: Request) -> Reply:

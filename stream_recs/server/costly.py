@@ -15,6 +15,7 @@ from stream_recs.api.errors import StoreError, StreamRecsError
 from stream_recs.api.settings import Settings
 from stream_recs.client.recommender import Recommender
 from stream_recs.read.reader import Reader
+from stream_recs.read.readiness import renewal_of_similarities
 from stream_recs.server.child import Channel, Child, work_for_server
 from stream_recs.server.threads import WorkerThread
 
@@ -85,12 +86,12 @@ def _serve(channel: Channel) -> None:
             if channel.has_news(max(due - time.monotonic(), 0)):
                 channel.send(_result_of(channel.receive(), recs.settings, reader))
             elif not next(renewal, False):
-                renewal = reader.renewal_of_similarities()
+                renewal = renewal_of_similarities(reader)
                 due = time.monotonic() + RENEWAL_SECONDS
 
 
 def _warm_up(_: Settings, reader: Reader) -> None:
-    list(reader.renewal_of_similarities(even_if_unused=True))
+    list(renewal_of_similarities(reader, even_if_unused=True))
     gc.freeze()
 
 

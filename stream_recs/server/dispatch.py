@@ -24,6 +24,7 @@ from stream_recs.api.settings import Settings
 from stream_recs.arrays import kernels
 from stream_recs.read.options import checked_query, each_list
 from stream_recs.read.reader import Reader
+from stream_recs.read.readiness import renewal
 from stream_recs.server import limits
 from stream_recs.server.access import check_public_options
 from stream_recs.server.compiling import compile_aside
@@ -127,7 +128,7 @@ class Answerer:
             await asyncio.sleep(RENEWAL_SECONDS)
             if self._reader.is_worth_compiling and not kernels.are_compiled():
                 await compile_aside()
-            steps = self._reader.renewal()
+            steps = renewal(self._reader)
             with suppress(StoreError):  # queries report it
                 while await self._query_thread.run(self._take_steps, steps):
                     pass

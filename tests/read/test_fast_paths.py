@@ -12,6 +12,7 @@ from stream_recs.api.rule import Rule
 from stream_recs.arrays import kernels
 from stream_recs.model.tables import Table
 from stream_recs.read.reader import Reader
+from stream_recs.read.readiness import renewal_of_similarities
 from stream_recs.server.sizing import default_processes
 from stream_recs.store.upkeep.compaction import compact
 from tests.support.logs import START, rate, simulated, titled
@@ -188,7 +189,7 @@ def test_a_server_whose_store_grows_is_compiled_meanwhile(store, recs):
 
 def test_similarities_are_renewed_only_while_they_are_asked_for(recs, monkeypatch):
     def renewed():
-        return any(list(reader.renewal_of_similarities()))
+        return any(list(renewal_of_similarities(reader)))
 
     now = 0
     recs.ingest(simulated(12_000, users=300, items=200))

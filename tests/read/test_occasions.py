@@ -11,6 +11,7 @@ from stream_recs import Recommender
 from stream_recs.api.queries import ListQuery
 from stream_recs.read import taste
 from stream_recs.read.history import UserFeatures, features_of
+from stream_recs.read.readiness import renewal, warm_up
 from stream_recs.read.stages.profile import load_context
 from tests.read.test_auto import names, stream
 from tests.support.logs import START, write_csv
@@ -148,22 +149,22 @@ def test_taste_is_renewed_in_steps_before_it_runs_out_and_never_across_an_erasur
     recs.ingest(orders(2000))
     server, seconds = recs.reader(), 0
     server.view.clock = lambda: seconds
-    server.warm_up()
+    warm_up(server)
     assert weights(server) == exact()
     seconds = 1000  # nothing has happened, so nothing is due
-    assert not list(server.renewal())
+    assert not list(renewal(server))
 
     recs.ingest(event(f"new-{at}", item, "purchase", END) for at in range(5) for item in ("d2-0", "d2-1"))
     seconds += 45
     server.view.refresh()
     before = weights(server)
-    for _ in server.renewal():
+    for _ in renewal(server):
         assert weights(server) == before
     assert weights(server) == exact() != before
 
     recs.ingest(event("new-0", "d2-2", "purchase", END))
     seconds += 45
-    steps = server.renewal()
+    steps = renewal(server)
     assert all(itertools.islice(steps, 12))
     recs.forget("new-1")
     assert not list(steps)
