@@ -7,6 +7,7 @@ import redis
 import trustme
 
 from stream_recs import Recommender, SettingsError, StoreError
+from stream_recs.store.connection import urls
 from tests.support.logs import rate
 from tests.support.processes import RedisServer, Sentinel, free_port, wait_until
 from tests.support.proxy import ManagedProxy
@@ -91,7 +92,9 @@ def test_it_follows_the_sentinels(pair, tmp_path, how):
         assert direct.stats().events == 2 and direct.verify().ok
 
 
-def test_sentinels_over_tls(tmp_path):
+@pytest.fixture
+def tls_ports(tmp_path):
+    """Of a master and of its Sentinel, whose certificates are signed by `ca.pem`."""
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "own.pem")
@@ -104,11 +107,23 @@ def test_sentinels_over_tls(tmp_path):
         RedisServer(tmp_path, *options, "--tls-port", str(master_port)),
         Sentinel(tmp_path, master_port, *lines, f"tls-port {sentinel_port}"),
     ):
-        url = f"rediss+sentinel://127.0.0.1:{sentinel_port}/recs"
-        with Recommender.open(redis=f"{url}?ssl_ca_certs={tmp_path / 'ca.pem'}") as recs:
-            assert recs.ingest(rate("amy", "a", 3)).accepted == 1
-        with Recommender.open(redis=url) as recs, pytest.raises(StoreError, match="certificate verify failed"):
-            recs.stats()
+        yield master_port, sentinel_port
+
+
+def test_sentinels_over_tls(tls_ports, tmp_path):
+    url = f"rediss+sentinel://127.0.0.1:{tls_ports[1]}/recs"
+    with Recommender.open(redis=f"{url}?ssl_ca_certs={tmp_path / 'ca.pem'}") as recs:
+        assert recs.ingest(rate("amy", "a", 3)).accepted == 1
+    with Recommender.open(redis=url) as recs, pytest.raises(StoreError, match="certificate verify failed"):
+        recs.stats()
+
+
+def test_a_new_tls_connection_has_nothing_left_to_read(tls_ports, tmp_path):
+    client = urls.from_url(f"rediss://127.0.0.1:{tls_ports[0]}?ssl_ca_certs={tmp_path / 'ca.pem'}").client
+    line = urls.new_line(client)
+    line.connect()
+    assert not line.can_read(timeout=0.2)  # the pool refuses one that has
+    line.disconnect()
 
 
 @pytest.mark.parametrize("rest", ["/recs?sentinel_password=hunter2", "/mistyped?sentinel_password=lookout"])

@@ -1,5 +1,6 @@
 """From a URL to a client: for one server, a Cluster, or the master that some Sentinels name."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -96,4 +97,14 @@ def _options() -> dict[str, Any]:
         "retry": Retry(NoBackoff(), 0),
         "socket_connect_timeout": 2.0,
         "socket_timeout": REPLY_SECONDS,
+        "redis_connect_func": _greet,
     }
+
+
+def _greet(line: Any) -> None:
+    """Logs in. Over TLS it then awaits a reply, or the pool would take the server's session tickets for stray data."""
+    line.on_connect()
+    if isinstance(line, redis.SSLConnection):
+        line.send_command("PING")  # type: ignore[no-untyped-call]
+        with suppress(redis.ResponseError):  # a refusal will do
+            line.read_response()
