@@ -6,6 +6,7 @@ This file also runs as that process.
 import gc
 import logging
 from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -72,9 +73,9 @@ class WriterProcess:
 
 def _serve(channel: Channel) -> None:
     settings, guard = channel.receive()
-    with Recommender.from_settings(settings) as recs:
+    with Recommender.from_settings(settings) as recs, ThreadPoolExecutor(1, "compaction") as aside:
         recs.guard = guard
-        store = _destination(recs)
+        store = _destination(recs, aside)
         gc.freeze()
         channel.send(None)
         while True:
@@ -87,13 +88,14 @@ def _serve(channel: Channel) -> None:
             channel.send(found)
 
 
-def _destination(recs: Recommender) -> Destination:
+def _destination(recs: Recommender, aside: Executor) -> Destination:
     """The write path, or with Kafka the topic."""
     if not recs.settings.kafka:
         import scipy.sparse  # noqa: F401  (now, so that no request pays for it)
 
         writer = recs.writer(WAIT_SECONDS)
         writer.turn = turn
+        writer.aside = aside
         return writer.ingest
     from stream_recs.client.publisher import Publisher
     from stream_recs.server.forwarding import Forwarder

@@ -77,6 +77,10 @@ class Shard:
         self._last_commit = ""
         self._last_state: tuple[list[bytes], State] = ([], State())
 
+    def twin(self) -> "Shard":
+        """The same shard, for another thread."""
+        return Shard(self.connection, self.keys, self.index, self.layout, self._replacing, self._guard)
+
     def load(self, keys: Sequence[str] = (), reach: Reach | None = None) -> Loaded:
         """Reads the state and some profiles, and catches `items` up. With a `reach`, also ledgers that far back."""
         profiles = None

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -27,7 +28,7 @@ from stream_recs.store.schema.results import StoredResults
 from stream_recs.store.schema.state import StaleRead, State
 from stream_recs.store.schema.user_numbers import Numbering
 from stream_recs.store.shard import Answer, Shard
-from stream_recs.store.upkeep.compaction import compact_unless_busy
+from stream_recs.store.upkeep.compaction import Compactor
 from stream_recs.store.upkeep.migration import migrate
 from stream_recs.store.views.shard_view import ShardView
 from stream_recs.write.examples import Change
@@ -61,8 +62,9 @@ class Rules:
 class ShardWriter:
     """What one thread needs to change the profiles of one shard. Any number of them may share the shard."""
 
-    def __init__(self, shard: Shard, rules: Rules, patience: float) -> None:
+    def __init__(self, shard: Shard, rules: Rules, patience: float, aside: Executor | None = None) -> None:
         self.shard = shard
+        self.compactor = Compactor(shard, aside)
         self.rules = rules
         self.patience = patience
         self._view = ShardView(shard, rules.current)
@@ -108,8 +110,7 @@ class Transaction:
         self._loaded = self._shard.load(keys, reach or Reach.whole(len(keys)))
         if self._loaded.state.format < FORMAT:
             migrate(self._shard)
-        if self._loaded.state.backlog > self._journal_bytes:
-            compact_unless_busy(self._shard)
+        self._shard_writer.compactor.keep_within(self._journal_bytes, self._loaded.state)
         self.rule = self._shard_writer.rules.adopt(self._loaded.state)
         return self._loaded
 

@@ -10,6 +10,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -63,6 +64,7 @@ class Writer:
         self.namespace = namespace
         self.placeholders = placeholders
         self.turn: Callable[[], AbstractContextManager[object]] = nullcontext  # within which it stores a small batch
+        self.aside: Executor | None = None  # on which it compacts, if not between its commits
         self._rules = Rules(given_rule)
         self._patience = patience
         self._sweeper = Sweeper(namespace)
@@ -70,7 +72,7 @@ class Writer:
     @cached_property
     def shard_writers(self) -> list[ShardWriter]:
         self.namespace.lay_out()
-        return [ShardWriter(shard, self._rules, self._patience) for shard in self.namespace.shards]
+        return [ShardWriter(shard, self._rules, self._patience, self.aside) for shard in self.namespace.shards]
 
     def rule(self) -> Rule:
         """The stored rule, or the given one where none is stored yet."""

@@ -1,6 +1,7 @@
 """Compaction: multiplying the journal out into the rows, in short steps that anyone can take over."""
 
 import secrets
+from concurrent.futures import Executor, Future, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -43,6 +44,31 @@ def compact_unless_busy(shard: Shard) -> None:
     with shard.lease(shard.keys.compaction, wait=False) as held:
         if held:
             compact(shard)
+
+
+class Compactor:
+    """Keeps a shard's journal short for one writer."""
+
+    def __init__(self, shard: Shard, aside: Executor | None = None) -> None:
+        """With an executor, the writer goes on meanwhile, and waits only once the journal has twice its size."""
+        self._shard = shard
+        self._aside = aside
+        self._twin = shard.twin()
+        self._runs: list[Future[None]] = []
+
+    def keep_within(self, most_bytes: int, state: State) -> None:
+        if state.backlog <= most_bytes:
+            return
+        if not self._aside or state.backlog > 2 * most_bytes:
+            wait(self._runs)
+            _compact_if_over(most_bytes, self._shard)  # which also reports what has made the runs aside fail
+        elif all(run.done() for run in self._runs):
+            self._runs = [self._aside.submit(_compact_if_over, most_bytes, self._twin)]
+
+
+def _compact_if_over(most_bytes: int, shard: Shard) -> None:
+    if shard.state().backlog > most_bytes:
+        compact_unless_busy(shard)
 
 
 class _Advance:
