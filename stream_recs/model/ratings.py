@@ -11,7 +11,6 @@ import numpy as np
 from stream_recs.api.rule import Rule
 from stream_recs.api.times import DAY
 from stream_recs.arrays import Floats, Hundredths, Indexes, Integers, ItemNumbers, Mask, Owners, Times
-from stream_recs.arrays.grouping import run_heads
 from stream_recs.arrays.kernels import kernel
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts, Kind, Word
@@ -51,6 +50,10 @@ class Ratings:
     def __getitem__(self, which: Mask | Indexes | slice) -> Self:
         return type(self)(*[getattr(self, column)[which] for column in self.__slots__])
 
+    @classmethod
+    def join(cls, first: Self, second: Self) -> Self:
+        return cls(*[np.concatenate([getattr(first, column), getattr(second, column)]) for column in cls.__slots__])
+
     @property
     def key(self) -> Integers:
         """Sorted, and the same for one entry in the old and the new ratings of a batch."""
@@ -80,40 +83,6 @@ class Rated(NamedTuple):
         return cls(evidence, rate(evidence, rule, item_names))
 
 
-class Matched(NamedTuple):
-    """Some users' old and new ratings, and the indexes of the entries that both have."""
-
-    old: Ratings
-    new: Ratings
-    in_old: Indexes
-    in_new: Indexes
-
-    @classmethod
-    def of(cls, old: Ratings, new: Ratings) -> Self:
-        """It relies on the keys being sorted: a stable sort merges two such runs in one pass."""
-        keys = np.concatenate([old.key, new.key])
-        order = keys.argsort(kind="stable")
-        seconds = np.flatnonzero(~run_heads(keys.take(order)))
-        return cls(old, new, order.take(seconds - 1), order.take(seconds) - len(old))
-
-    def differences(self, value: Callable[[Ratings], Integers]) -> tuple[Mask, Mask]:
-        """Marks the entries of `old` and of `new` that the other lacks, or holds with another `value`."""
-        gone = np.ones(len(self.old), bool)
-        come = np.ones(len(self.new), bool)
-        gone[self.in_old] = come[self.in_new] = value(self.old).take(self.in_old) != value(self.new).take(self.in_new)
-        return gone, come
-
-    def without_idle(self) -> Self:
-        """Without the entries that stay as they are outside the window, as most of a very long history do."""
-        if 2 * np.count_nonzero(self.old.in_window) >= len(self.old):
-            return self
-        gone, come = self.differences(lambda ratings: 1024 * ratings.turn + ratings.rating)  # each event adds a turn
-        gone[self.in_old] = come[self.in_new] = (gone | self.old.in_window)[self.in_old] | self.new.in_window[
-            self.in_new
-        ]
-        return self.of(self.old[gone.nonzero()[0]], self.new[come.nonzero()[0]])
-
-
 def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:
     """Each entry's rating: the user's latest explicit word if there is one, and otherwise from their behaviour."""
     rating = _from_behaviour(evidence, rule)
@@ -132,7 +101,7 @@ def rate(evidence: Evidence, rule: Rule, item_names: Sequence[str]) -> Ratings:
 
 @kernel("int64[:] float64[:] int64 int64")
 def _overridden(rating: Hundredths, word: Floats, like: int, dislike: int) -> Hundredths:
-    """A word that was taken back, or NaN, leaves the rating."""
+    """A word that was taken back, or NaN, leaves the rating. It chooses by arithmetic, which compiles sooner."""
     said = np.fmax(word, _CLEAR) + (word == _LIKE) * (like - _LIKE) + (word == _DISLIKE) * (dislike - _DISLIKE)
     overridden: Hundredths = (rating + (said >= 0) * (said - rating)).astype(np.int64)
     return overridden

@@ -5,8 +5,9 @@ from enum import StrEnum
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import UserNumbers
 from stream_recs.model.profiles import Profiles
-from stream_recs.model.ratings import Matched, Rated
+from stream_recs.model.ratings import Rated
 from stream_recs.model.tables.attention import attention_change
+from stream_recs.model.tables.changes import Changes, Matched
 from stream_recs.model.tables.daily import daily_change
 from stream_recs.model.tables.pairs import pair_change
 from stream_recs.model.tables.raters import rater_change
@@ -34,15 +35,16 @@ class Table(StrEnum):
 
 def deltas(before: Rated, after: Rated, user_numbers: UserNumbers) -> dict[Table, Delta]:
     """The change to each table when some users' profiles go from one state to another."""
-    whole = Matched.of(before.ratings, after.ratings)
-    matched = whole.without_idle()
+    matched = Matched.of(before.ratings, after.ratings)
+    changes = Changes.of(matched)
+    windows = matched.windows()
     return {
-        Table.PAIRS: pair_change(matched),
-        Table.TOTALS: total_change(matched),
-        Table.SEQUENCES: sequence_change(matched),
-        Table.TRENDS: trend_change(matched),
-        Table.RATERS: rater_change(matched, user_numbers),
-        Table.DAILY: daily_change(before.evidence, after.evidence, whole),
+        Table.PAIRS: pair_change(windows),
+        Table.TOTALS: total_change(changes, windows),
+        Table.SEQUENCES: sequence_change(windows),
+        Table.TRENDS: trend_change(changes),
+        Table.RATERS: rater_change(changes, user_numbers),
+        Table.DAILY: daily_change(before.evidence, after.evidence, changes),
     }
 
 

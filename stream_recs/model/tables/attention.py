@@ -14,7 +14,7 @@ from stream_recs.arrays import Cells, Integers
 from stream_recs.arrays.grouping import among, run_heads
 from stream_recs.model.facts import are_positive
 from stream_recs.model.profiles import Profiles
-from stream_recs.model.tables.sparse import Delta, pack
+from stream_recs.model.tables.sparse import Delta, pack, signs
 from stream_recs.model.trails import pair_keys
 
 ITEMS_ROW = 0
@@ -49,11 +49,11 @@ def attention_change(old: Profiles, new: Profiles, rule: Rule) -> Delta:
     come = after.changed_from(before)
     items = np.append(gone.pairs, come.pairs) & 0xFFFF_FFFF
     arms = np.append(old.trails.days["arm"], new.trails.days["arm"])
-    signs = np.repeat([-1, 1], [len(old.trails.days), len(new.trails.days)])
+    sign = signs(len(old.trails.days), len(new.trails.days))
     return Delta.of_cells(
         np.append(np.full(len(items), ITEMS_ROW), placement_row(arms)),
         np.append(items, np.zeros(len(arms), np.int64)),
-        np.concatenate([-gone.cells, come.cells, pack(signs, 0)]),
+        np.concatenate([-gone.cells, come.cells, pack(sign, 0)]),
     )
 
 
@@ -63,5 +63,5 @@ def _shown(profiles: Profiles, rule: Rule) -> _Shown:
     heads = np.flatnonzero(run_heads(pairs))
     pairs = pairs.take(heads)
     attention = np.maximum.reduceat(showings["attention"], heads).astype(np.int64)
-    liked = profiles.facts.key[are_positive(profiles.facts, rule)] >> 8
+    liked = profiles.facts.pair[are_positive(profiles.facts, rule)]
     return _Shown(pairs, pack(attention, among(pairs, liked).astype(np.int64)))

@@ -8,24 +8,35 @@ import numpy as np
 
 from stream_recs.api.rule import Rule
 from stream_recs.api.times import DAY
-from stream_recs.arrays import Integers, ItemNumbers, Mask
-from stream_recs.arrays.grouping import run_heads, sorted_order
+from stream_recs.arrays import Indexes, Integers, Mask
+from stream_recs.arrays.grouping import run_heads, run_maxima, sorted_order
 from stream_recs.model.evidence import Evidence
-from stream_recs.model.facts import Kind, Word, kind_of, word_of
-from stream_recs.model.ratings import Matched
-from stream_recs.model.tables.sparse import Delta, pack
+from stream_recs.model.facts import Facts, Kind, Word, kind_of, word_of
+from stream_recs.model.tables.changes import Changes
+from stream_recs.model.tables.sparse import Delta, pack, signs
 
 _TYPES_PER_DAY = 256  # a type's number is that of its `Kind`; a `Word` counts back from the end
 _COUNTED_AS = np.arange(Kind.UNDATED)
 _COUNTED_AS[[Kind.GIFT, Kind.ABANDONED]] = [Kind.PURCHASE, Kind.SKIP]
 
 
-def daily_change(old: Evidence, new: Evidence, matched: Matched) -> Delta:
-    gone, come = matched.differences(lambda ratings: ratings.turn)  # which every event raises
-    old_rows, old_items = _cells(old, gone)
-    new_rows, new_items = _cells(new, come)
-    signs = np.repeat([-1, 1], [len(old_rows), len(new_rows)])
-    return Delta.of_cells(np.concatenate([old_rows, new_rows]), np.concatenate([old_items, new_items]), pack(signs, 0))
+def daily_change(old: Evidence, new: Evidence, changes: Changes) -> Delta:
+    gone = _standing(old, changes.gone)
+    come = _standing(new, changes.come)
+    entry = np.concatenate([old.entry_of_fact.take(gone), len(old) + new.entry_of_fact.take(come)])
+    facts = Facts.join([old.facts[gone], new.facts[come]])
+    number = _COUNTED_AS.take(facts.kind)
+    is_word = (number == Kind.WORD.value) & (facts.amount <= Word.LIKE.value)
+    number[is_word] = _TYPES_PER_DAY + facts.amount[is_word]
+
+    # An entry has a cell for each type, on the day of its latest fact of that type.
+    key = entry * _TYPES_PER_DAY + number
+    order = sorted_order(key)
+    heads = run_heads(key.take(order)).nonzero()[0]
+    day = np.maximum(run_maxima(facts.time.take(order), heads), 0) // DAY
+    first = order.take(heads)
+    cells = pack(signs(len(gone), len(come)).take(first), 0)
+    return Delta.of_cells(day * _TYPES_PER_DAY + number.take(first), facts.item.take(first), cells)
 
 
 def rows_of(event_type: str, rule: Rule, first_time: int, last_time: int) -> Integers:
@@ -35,17 +46,6 @@ def rows_of(event_type: str, rule: Rule, first_time: int, last_time: int) -> Int
     return np.arange(max(first_time, 0) // DAY, last_time // DAY + 1) * _TYPES_PER_DAY + number
 
 
-def _cells(evidence: Evidence, entries: Mask) -> tuple[Integers, ItemNumbers]:
-    """The row and the column for each type of event that stands on the marked entries."""
-    chosen = np.flatnonzero(entries.take(evidence.entry_of_fact) & evidence.stands)
-    facts = evidence.facts[chosen]
-    number = _COUNTED_AS.take(facts.kind)
-    if evidence.any(Kind.WORD):
-        is_word = (number == Kind.WORD.value) & (facts.amount <= Word.LIKE.value)
-        number[is_word] = _TYPES_PER_DAY + facts.amount[is_word]
-    key = evidence.entry_of_fact.take(chosen) * _TYPES_PER_DAY + number
-    order = sorted_order(key)
-    heads = np.flatnonzero(run_heads(key.take(order)))
-    latest = np.maximum.reduceat(facts.time.take(order), heads).clip(0)
-    first = order.take(heads)
-    return latest // DAY * _TYPES_PER_DAY + number.take(first), facts.item.take(first)
+def _standing(evidence: Evidence, entries: Mask) -> Indexes:
+    """The facts of the marked entries that no refund has cancelled."""
+    return (entries.take(evidence.entry_of_fact) & evidence.stands).nonzero()[0]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_recs.arrays import Cells, Indexes, ItemNumbers, Mask
-from stream_recs.model.ratings import UNRATED, Matched, Ratings
+from stream_recs.model.ratings import UNRATED, Ratings
+from stream_recs.model.tables.changes import Matched
 from stream_recs.model.tables.sparse import Delta, Rows, pack
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from stream_recs.arrays import Counts, Indexes, Integers, ItemNumbers, Mask
 from stream_recs.arrays.grouping import indexes_in_runs, offsets, run_heads
-from stream_recs.model.ratings import Matched, Ratings
+from stream_recs.model.ratings import Ratings
+from stream_recs.model.tables.changes import Matched
 from stream_recs.model.tables.sparse import Delta, Rows, pack
 
 REACH = 6

@@ -25,9 +25,9 @@ def pack(count: Integers | int, total: Integers | int) -> Cells:
     return np.asarray(count + (np.asarray(total, np.int64) << 32), np.int64).view(np.uint64)
 
 
-def signs(gone: Mask, come: Mask) -> Integers:
-    """-1 for each entry that is marked as gone, and then 1 for each that has come."""
-    return _SIGNS.repeat([np.count_nonzero(gone), np.count_nonzero(come)])
+def signs(gone: int, come: int) -> Integers:
+    """-1 for each entry that is gone, and then 1 for each that has come."""
+    return _SIGNS.repeat([gone, come])
 
 
 def unpack(cells: Cells) -> tuple[Counts, Integers]:

@@ -4,10 +4,13 @@ from enum import IntEnum
 
 import numpy as np
 
-from stream_recs.arrays import Counts
+from stream_recs.arrays import Cells
 from stream_recs.arrays.grouping import run_heads
-from stream_recs.model.ratings import NEUTRAL, UNRATED, Deed, Matched, Ratings
-from stream_recs.model.tables.sparse import Delta, pack, signs
+from stream_recs.model.ratings import NEUTRAL, UNRATED, Deed, Ratings
+from stream_recs.model.tables.changes import Changes, Matched
+from stream_recs.model.tables.sparse import Delta, pack
+
+_NO_CELL = np.zeros(1, np.uint64)
 
 
 class Total(IntEnum):
@@ -17,32 +20,24 @@ class Total(IntEnum):
     DOERS = 3  # in its first column only: how many users viewed anything, and how many bought anything
 
 
-def total_change(matched: Matched) -> Delta:
-    old, new, *_ = matched
-    gone, come = matched.differences(lambda ratings: 4 * ratings.rating + ratings.deeds)
-    item = np.concatenate([old.item[gone], new.item[come]])
-    rating = np.concatenate([old.rating[gone], new.rating[come]])
-    deeds = np.concatenate([old.deeds[gone], new.deeds[come]])
-    sign = signs(gone, come)
-    rated = sign * (rating != UNRATED)
-    viewed = deeds & Deed.VIEWED.value > 0
-    bought = deeds & Deed.BOUGHT.value > 0
-    new_viewers = _doers(new, Deed.VIEWED) - _doers(old, Deed.VIEWED)
-    new_buyers = _doers(new, Deed.BOUGHT) - _doers(old, Deed.BOUGHT)
-    cells = np.concatenate(
-        [
-            pack(rated, rated * rating),
-            pack(sign, sign * (rating >= NEUTRAL)),
-            pack(sign * viewed, sign * bought),
-            pack(new_viewers, new_buyers),
-        ]
+def total_change(changes: Changes, windows: Matched) -> Delta:
+    item = changes.entries.item
+    rating = changes.entries.rating
+    deeds = changes.entries.deeds
+    rated = rating != UNRATED
+    counts = [rated, np.ones(len(item), bool), deeds & Deed.VIEWED.value > 0]
+    sums = [rated * rating, rating >= NEUTRAL, deeds & Deed.BOUGHT.value > 0]
+    cells = pack(changes.sign * counts, changes.sign * sums)
+    rows, entries = cells.nonzero()
+    new_doers = _doers(windows.new) - _doers(windows.old) if np.count_nonzero(deeds) else _NO_CELL
+    return Delta.of_cells(
+        np.concatenate([rows, [Total.DOERS.value]]),
+        np.concatenate([item.take(entries), [0]]),
+        np.concatenate([cells[rows, entries], new_doers]),
     )
-    rows = np.arange(len(Total)).repeat([len(item), len(item), len(item), 1])
-    columns = np.concatenate([item, item, item, [0]])
-    changed = cells.nonzero()[0]
-    return Delta.of_cells(rows[changed], columns[changed], cells[changed])
 
 
-def _doers(ratings: Ratings, deed: Deed) -> Counts:
-    """How many users did this to any item, as an array of one."""
-    return np.array([np.count_nonzero(run_heads(ratings.owner[ratings.deeds & deed.value > 0]))])
+def _doers(ratings: Ratings) -> Cells:
+    """One cell: how many users viewed any item, and how many bought any."""
+    viewers, buyers = (np.count_nonzero(run_heads(ratings.owner[ratings.deeds & deed.value > 0])) for deed in Deed)
+    return pack(np.array([viewers]), int(buyers))

@@ -16,7 +16,8 @@ from stream_recs.arrays import Cells, Floats, Indexes
 from stream_recs.arrays.kernels import helper, kernel
 from stream_recs.model.facts import OCCASION
 from stream_recs.model.profiles import Profiles
-from stream_recs.model.ratings import NEUTRAL, Matched
+from stream_recs.model.ratings import NEUTRAL
+from stream_recs.model.tables.changes import Changes
 from stream_recs.model.tables.sparse import Delta, pack
 
 
@@ -38,19 +39,16 @@ _ROWS_BACK = 2
 _SPANS = _HALF_LIVES_PER_ROW * HALF_LIVES
 _WEIGHTS = np.rint(_STEPS * 2 ** (np.arange(_HALF_LIVES_PER_ROW * _STEPS) / _STEPS)).astype(np.int64)
 _TRENDS = np.arange(len(Trend))
+_COUNTS_EVERYONE = _TRENDS == Trend.SHOWN
 
 
-def trend_change(matched: Matched) -> Delta:
-    old, new, *_ = matched
-    gone, come = matched.differences(lambda ratings: 2 * ratings.time + (ratings.rating >= NEUTRAL))
-    item = np.concatenate([old.item[gone], new.item[come]])
-    time = np.concatenate([old.time[gone], new.time[come]])
-    liked = np.concatenate([old.rating[gone], new.rating[come]]) >= NEUTRAL
-    entry, trend = np.nonzero(liked[:, None] | (_TRENDS == Trend.SHOWN))
-    sign = np.where(entry < np.count_nonzero(gone), -1, 1)
-    period, within = np.divmod(np.maximum(time[entry], 0), _SPANS[trend])
-    weight = _WEIGHTS[within * _STEPS // HALF_LIVES[trend]]
-    return Delta.of_cells(period * len(Trend) + trend, item[entry], pack(sign, sign * weight))
+def trend_change(changes: Changes) -> Delta:
+    entries = changes.entries
+    entry, trend = ((entries.rating >= NEUTRAL)[:, None] | _COUNTS_EVERYONE).nonzero()
+    sign = changes.sign.take(entry)
+    period, within = np.divmod(np.maximum(entries.time, 0).take(entry), _SPANS.take(trend))
+    weight = _WEIGHTS.take(within * _STEPS // HALF_LIVES.take(trend))
+    return Delta.of_cells(period * len(_TRENDS) + trend, entries.item.take(entry), pack(sign, sign * weight))
 
 
 def latest_users(profiles: Profiles) -> dict[str, int]:
@@ -58,8 +56,10 @@ def latest_users(profiles: Profiles) -> dict[str, int]:
     last = np.zeros(len(profiles.keys), np.int64)
     showings = profiles.trails.showings
     np.maximum.at(last, profiles.facts.owner, profiles.facts.time)
-    np.maximum.at(last, showings["owner"], showings["occasion"].astype(np.int64) * OCCASION)
-    return {profiles.keys[owner]: int(last[owner]) // SECOND for owner in np.argsort(last)[-WITNESSES:] if last[owner]}
+    if len(showings):
+        np.maximum.at(last, showings["owner"], showings["occasion"].astype(np.int64) * OCCASION)
+    latest = last.argsort()[-WITNESSES:].tolist()
+    return {profiles.keys[owner]: last.item(owner) // SECOND for owner in latest if last[owner]}
 
 
 def clock(latest: Sequence[int], now: int) -> int:

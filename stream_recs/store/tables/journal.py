@@ -26,7 +26,7 @@ def entry_of(deltas: Mapping[Table, Delta]) -> Entry:
 
 def _parts(side: Rows) -> list[memoryview]:
     arrays = (side.lengths, side.columns, side.cells)
-    return [memoryview(array.astype(dtype, copy=False).tobytes()) for array, dtype in zip(arrays, _PARTS, strict=True)]
+    return [array.data.cast("B") for array in map(np.ascontiguousarray, arrays, _PARTS)]
 
 
 def packed(deltas: Mapping[Table, Delta]) -> tuple[bytes, int]:

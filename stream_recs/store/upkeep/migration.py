@@ -4,8 +4,9 @@ from contextlib import suppress
 
 from stream_recs.api import times
 from stream_recs.api.rule import Rule
-from stream_recs.model.ratings import Matched, Rated
+from stream_recs.model.ratings import Rated
 from stream_recs.model.tables import Table
+from stream_recs.model.tables.changes import Changes, Matched
 from stream_recs.model.tables.daily import daily_change
 from stream_recs.store.schema.keys import FORMAT
 from stream_recs.store.schema.state import StaleRead
@@ -34,7 +35,8 @@ def _fill(shard: Shard, build: Build) -> None:
     recount = Recount()
     for profiles in shard.all_profiles(shard.profile_keys()):
         evidence, ratings = Rated.of(profiles.facts, rule, shard.items.names)
-        recount.add({Table.DAILY: daily_change(nobody.evidence, evidence, Matched.of(nobody.ratings, ratings))})
+        changes = Changes.of(Matched.of(nobody.ratings, ratings))
+        recount.add({Table.DAILY: daily_change(nobody.evidence, evidence, changes)})
     table = shard.table(state, Table.DAILY)
     table.drop(build.advance)
     for share in recount.shares(Table.DAILY):
