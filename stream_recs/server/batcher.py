@@ -4,14 +4,12 @@ import asyncio
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from stream_recs.api.errors import StoreError
 from stream_recs.api.outcomes import Outcome
-from stream_recs.server import turns
 from stream_recs.server.posts import Answer, Post
 from stream_recs.server.requests import SMALL_BYTES
 from stream_recs.server.threads import hand_over
@@ -19,7 +17,7 @@ from stream_recs.server.writer import failed
 
 MAX_WAITING_BYTES = 128 << 20
 _BATCH_BYTES = 1 << 20
-_SMALL_BATCH_BYTES = 32 << 10
+_SMALL_POST_BYTES = 32 << 10
 _FEW_CALLERS = 4
 _MANY_CALLERS = 25
 _BUSY_SECONDS = 0.1  # from one commit to the next, while lists are waiting
@@ -33,14 +31,16 @@ class _Waiting(NamedTuple):
 
 class Batcher:
     def __init__(
-        self, store: Callable[[Sequence[Post], bool], list[Answer]], lists_wait: Callable[[], bool] = bool
+        self, store: Callable[[Sequence[Post], bool], list[Answer]], lists_wait: Callable[[], bool], takes_turns: bool
     ) -> None:
         """`store` is told whether the server is busy."""
-        self._many_callers = 2 * _MANY_CALLERS if turns.are_taken() else _MANY_CALLERS
+        self._many_callers = 2 * _MANY_CALLERS if takes_turns else _MANY_CALLERS
         self._lists_wait = lists_wait
         self._store = store
         self._waiting_bytes = 0
-        self._waiting: SimpleQueue[_Waiting] = SimpleQueue()
+        self._waiting: deque[_Waiting] = deque()
+        self._arrival = threading.Condition()
+        self._awaited = math.inf  # the thread is woken once this many posts are waiting
         threading.Thread(target=self._drain, name="events", daemon=True).start()
 
     async def submit(self, post: Post) -> Answer:
@@ -50,47 +50,55 @@ class Batcher:
                 raise StoreError("too many events are waiting to be stored, and none of these was: send them all again")
             return failed([post], Outcome.UNSENT, "too many events are waiting to be stored")[0]
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._waiting.put(_Waiting(post, answer))
+        self._waiting.append(_Waiting(post, answer))
         self._waiting_bytes += size
+        if len(self._waiting) >= self._awaited:
+            with self._arrival:
+                self._arrival.notify()
         try:
             return await answer
         finally:
             self._waiting_bytes -= size
 
     def _drain(self) -> None:
-        expected = 1
+        callers = 1
         last_start = -math.inf
         while True:
             lists_wait = self._lists_wait()
-            first = self._waiting.get()
-            is_small = len(first.post.body) < _SMALL_BATCH_BYTES
-            pause = last_start + _BUSY_SECONDS * lists_wait - time.monotonic()
-            if is_small and pause > 0:  # each commit costs every reader of the store some time
-                time.sleep(pause)
-                expected = 1
-            found: Sequence[Answer | Exception]
-            batch = self._batch_from(first, expected)
+            self._await_posts(1)
+            if len(self._waiting[0].post.body) < _SMALL_POST_BYTES:
+                self._linger(callers, last_start + _BUSY_SECONDS * lists_wait - time.monotonic())
+            batch = self._next_batch()
             last_start = time.monotonic()
+            found: Sequence[Answer | Exception]
             try:
                 found = self._store([waiting.post for waiting in batch], lists_wait or len(batch) > _FEW_CALLERS)
             except Exception as error:
                 found = [error] * len(batch)
-            expected = len(batch) + self._waiting.qsize()
+            callers = len(batch) + len(self._waiting)
             hand_over([waiting.answer for waiting in batch], found)
 
-    def _batch_from(self, first: _Waiting, expected: int) -> list[_Waiting]:
-        """Takes what is waiting. If only a few callers are `expected`, it waits a moment for them.
+    def _linger(self, callers: int, pause: float) -> None:
+        """Waits for more posts, since a commit costs the same for one as for ten, and costs every reader some time.
 
-        Those who were just answered mostly call again at once, and a commit costs the same for one as for ten.
-        Many callers are better taken in turns, one part being read while the other is stored. Where several
-        processes take turns, each has such a part already.
+        Callers who were just answered mostly call again at once. Many are better taken in turns, one part being read
+        while the other is stored. Where several processes take turns, each has such a part already.
         """
-        batch = [first]
-        size = len(first.post.body)
-        deadline = time.monotonic() + _SECONDS_PER_CALLER * expected
-        with suppress(Empty):
-            while size < _BATCH_BYTES:
-                linger = len(batch) < expected < self._many_callers and size < _SMALL_BATCH_BYTES
-                batch.append(self._waiting.get(linger, max(deadline - time.monotonic(), 0)))
-                size += len(batch[-1].post.body)
+        if pause > 0:
+            time.sleep(pause)
+        elif callers < self._many_callers:
+            self._await_posts(callers, _SECONDS_PER_CALLER * callers)
+
+    def _await_posts(self, count: int, seconds: float | None = None) -> None:
+        with self._arrival:
+            self._awaited = count
+            self._arrival.wait_for(lambda: len(self._waiting) >= count, seconds)
+            self._awaited = math.inf
+
+    def _next_batch(self) -> list[_Waiting]:
+        batch = []
+        size = 0
+        while self._waiting and size < _BATCH_BYTES:
+            batch.append(self._waiting.popleft())
+            size += len(batch[-1].post.body)
         return batch

@@ -21,7 +21,7 @@ from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.read.reader import Reader
 from stream_recs.read.readiness import catch_up, warm_up
 from stream_recs.read.reports import report
-from stream_recs.server import limits, tokens
+from stream_recs.server import limits, tokens, turns
 from stream_recs.server.access import Need, is_public, user_of
 from stream_recs.server.batcher import Batcher
 from stream_recs.server.costly import CostlyProcess
@@ -233,7 +233,8 @@ class Handlers:
 
         self._reader = recs.reader()
         self._query_thread = WorkerThread("queries", together=self._reader.together)
-        self._batcher = Batcher(writer.store, lambda: self._query_thread.is_crowded)
+        takes_turns = turns.are_taken() and not recs.settings.kafka
+        self._batcher = Batcher(writer.store, lambda: self._query_thread.is_crowded, takes_turns)
         self._editor = recs.writer(WAIT_SECONDS)
         self._edit_thread = WorkerThread("changes", _EDIT_WAIT_SECONDS)
         self._dashboard_reader = recs.reader()
