@@ -12,6 +12,7 @@ from stream_recs.arrays.kernels import compiled_as, helper, kernel
 
 Numbers = TypeVar("Numbers", Floats, Cells)
 _WORTH_FINDING_RUNS = 300  # values
+_LOWEST = np.iinfo(np.int64).min
 
 
 def numbered(values: Sequence[object] | Array) -> tuple[list[Any], Indexes]:
@@ -49,21 +50,18 @@ def run_heads(keys: Array) -> Mask:
     return heads
 
 
-def _run_maxima_by_loop(values: Integers, starts: Indexes) -> Integers:
-    maxima = np.empty(len(starts), np.int64)
-    end = len(values)
-    for run in range(len(starts) - 1, -1, -1):
-        maxima[run] = values[starts[run]]
-        for at in range(starts[run] + 1, end):
-            maxima[run] = max(maxima[run], values[at])
-        end = starts[run]
+def _maxima_by_loop(group: Indexes, values: Integers, groups: int) -> Integers:
+    maxima = np.full(groups, _LOWEST)
+    for index in range(len(values)):
+        maxima[group[index]] = max(maxima[group[index]], values[index])
     return maxima
 
 
-@compiled_as(_run_maxima_by_loop)
-def run_maxima(values: Integers, starts: Indexes) -> Integers:
-    """The highest value of each run."""
-    maxima: Integers = np.maximum.reduceat(values, starts)
+@compiled_as(_maxima_by_loop)
+def maxima_by(group: Indexes, values: Integers, groups: int) -> Integers:
+    """The highest value of each group."""
+    maxima = np.full(groups, _LOWEST)
+    np.maximum.at(maxima, group, values)
     return maxima
 
 
@@ -105,9 +103,7 @@ def weighted_sum(rows: Numbers, weights: Array) -> Numbers:
 def top_indexes(scores: Scores, count: int) -> Indexes:
     """The indexes of the `count` highest scores above 0, best first. Of equal scores, the earlier wins."""
     indexes = np.flatnonzero(scores > 0)
-    if len(indexes) > count:
-        lowest = np.partition(scores[indexes], -count)[-count]
-        indexes = indexes[scores[indexes] >= lowest]
+    indexes = indexes[leading(scores[indexes], count)]
     return indexes[np.argsort(-scores[indexes], kind="stable")[:count]]
 
 

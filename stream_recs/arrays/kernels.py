@@ -59,7 +59,7 @@ def are_compiled() -> bool:
 
 
 def compile_all() -> None:
-    """The first time takes some seconds. After that Numba finds the code in its cache."""
+    """The first time takes up to a minute. After that Numba finds the code in its cache."""
     if are_compiled():
         return
     for function, source in _helpers.items():

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from stream_recs.arrays import Floats, Indexes, Integers, ItemNumbers, Mask, Owners, Times
-from stream_recs.arrays.grouping import run_heads, run_maxima
+from stream_recs.arrays.grouping import maxima_by, run_heads
 from stream_recs.arrays.kernels import kernel
 from stream_recs.model.facts import OCCASIONS_KEPT, UNIT, Facts, Kind
 
@@ -21,7 +21,7 @@ class Evidence:
         self.undated: Mask  # whether the last touch was a row with no time
         self._kind = facts.kind
         self.kinds = set(np.bincount(self._kind).nonzero()[0].tolist())
-        columns = _entries(facts.key, facts.time, facts.turn, facts.undated)
+        columns = _entries(facts.pair, facts.time, facts.turn, facts.undated)
         self._heads, self.entry_of_fact, self.owner, self.item, self.time, self.turn, self.undated = columns
 
     def __len__(self) -> int:
@@ -123,15 +123,16 @@ class Evidence:
 
 @kernel("int64[:] int64[:] int64[:] bool_[:]")
 def _entries(
-    key: Integers, time: Times, turn: Integers, undated: Mask
+    pair: Integers, time: Times, turn: Integers, undated: Mask
 ) -> tuple[Indexes, Indexes, Owners, ItemNumbers, Times, Integers, Mask]:
     """Each entry's first fact and each fact's entry; then the entries' columns."""
-    is_head = run_heads(key >> 8)
+    is_head = run_heads(pair)
     heads = is_head.nonzero()[0]
-    pair = key[heads] >> 8
-    last_touch = run_maxima(2 * time + undated, heads)
-    last_turn = run_maxima(turn, heads)
-    return heads, is_head.cumsum() - 1, pair >> 32, pair & 0xFFFF_FFFF, last_touch >> 1, last_turn, last_touch & 1 > 0
+    entry = is_head.cumsum() - 1
+    last_touch = maxima_by(entry, 2 * time + undated, len(heads))
+    last_turn = maxima_by(entry, turn, len(heads))
+    key = pair[heads]
+    return heads, entry, key >> 32, key & 0xFFFF_FFFF, last_touch >> 1, last_turn, last_touch & 1 > 0
 
 
 @kernel("int64[:] bool_[:] float64[:] int64[:] int64")

@@ -86,7 +86,11 @@ def arguments_of(commit: Commit, of_writer: Mapping[str, object]) -> list[bytes]
         "identity": state.identity,
         "chunks": list(chunks),
         "sizes": [len(value) for value in values],
-        "kept": {str(index): patch.spans for index, patch in enumerate(patches, 1) if patch.spans},
+        "patches": {
+            str(index): {"pieces": patch.pieces, "is_in_place": patch.is_in_place}
+            for index, patch in enumerate(patches, 1)
+            if patch.pieces
+        },
         "moves": commit.moves,
         **_user_number_changes(commit),
         **_trail_changes(commit),

@@ -139,21 +139,23 @@ def test_scoring_the_best_prospects_first_keeps_the_list(recs, monkeypatch):
     assert len({entry.item for entry in everything}) == len(everything) == recs.stats().items
 
 
-def test_a_long_profile_is_patched(recs, redis_server):
+@pytest.mark.parametrize("items", [2000, 8000], ids=["written anew", "in place"])
+def test_a_long_profile_is_patched(recs, redis_server, items):
     def sent():
         return redis_server.client.info("stats")["total_net_input_bytes"]
 
     chance = random.Random(0)
-    log = [rate("amy", f"i{at}", 3, time=START + at, id=at) for at in range(8000)]
+    log = [rate("amy", f"i{at}", 3, time=START + at, id=at) for at in range(items)]
     recs.ingest(log)
-    for at in range(8000, 8020):
+    for at in range(items, items + 20):
         some = [
-            rate("amy", f"i{chance.randrange(8100)}", 5, time=START + at, id=f"{at}-{one}") for one in range(at % 3 + 1)
+            rate("amy", f"i{chance.randrange(2 * items)}", 5, time=START + at, id=f"{at}-{one}")
+            for one in range(at % 3 + 1)
         ]
         log += some
         before = sent()
         assert recs.ingest(some).accepted == len(some)
-        assert len(some) > 1 or sent() - before < 100_000  # the profile has 300,000 bytes
+        assert len(some) > 1 or sent() - before < 20 * items  # the profile has 37 bytes for each
     assert {entry.item: entry.rating for entry in recs.user("amy").items} == {one["item"]: one["value"] for one in log}
     assert recs.ingest(log).duplicates == len(log) and recs.verify().ok
 

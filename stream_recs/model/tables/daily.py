@@ -9,7 +9,7 @@ import numpy as np
 from stream_recs.api.rule import Rule
 from stream_recs.api.times import DAY
 from stream_recs.arrays import Indexes, Integers, Mask
-from stream_recs.arrays.grouping import run_heads, run_maxima, sorted_order
+from stream_recs.arrays.grouping import run_heads, sorted_order
 from stream_recs.model.evidence import Evidence
 from stream_recs.model.facts import Facts, Kind, Word, kind_of, word_of
 from stream_recs.model.tables.changes import Changes
@@ -33,7 +33,7 @@ def daily_change(old: Evidence, new: Evidence, changes: Changes) -> Delta:
     key = entry * _TYPES_PER_DAY + number
     order = sorted_order(key)
     heads = run_heads(key.take(order)).nonzero()[0]
-    day = np.maximum(run_maxima(facts.time.take(order), heads), 0) // DAY
+    day = np.maximum(np.maximum.reduceat(facts.time.take(order), heads), 0) // DAY
     first = order.take(heads)
     cells = pack(signs(len(gone), len(come)).take(first), 0)
     return Delta.of_cells(day * _TYPES_PER_DAY + number.take(first), facts.item.take(first), cells)

@@ -19,16 +19,16 @@ local function call_in_parts(list, command, ...)
   return found
 end
 
--- A long profile comes as a patch: its new bytes, and the spans of the stored one that go between them.
-local function patched(key, text, spans)
-  local parts, done = {}, 0
-  for _, span in ipairs(spans) do
-    parts[#parts + 1] = text:sub(done + 1, span[1])
-    parts[#parts + 1] = redis.call('GETRANGE', key, span[2], span[3] - 1)
-    done = span[1]
+-- A long profile comes as a patch: pieces of the stored one or of `text`, and where each goes.
+local function apply(patch, key, text)
+  local parts = {}
+  for i, piece in ipairs(patch.pieces) do
+    local _, first, last, is_stored = unpack(piece)
+    parts[i] = is_stored and redis.call('GETRANGE', key, first, last - 1) or text:sub(first + 1, last)
   end
-  parts[#parts + 1] = text:sub(done + 1)
-  return table.concat(parts)
+  if not patch.is_in_place then redis.call('DEL', key) end
+  -- The last piece goes first, so that a new value gets its size at once and has no spare room.
+  for i = #parts, 1, -1 do redis.call('SETRANGE', key, patch.pieces[i][1], parts[i]) end
 end
 
 -- First the checks, which write nothing.
@@ -58,9 +58,13 @@ for i = 1, #KEYS - 12 do
   elseif redis.call('GETRANGE', key, '0', '7') ~= version then
     return 'conflict'
   end
-  local spans = commit.kept[tostring(i)]
-  if spans then profile = patched(key, profile, spans) end
-  if profile == '' then emptied[#emptied + 1] = key else written[#written + 1], written[#written + 2] = key, profile end
+  if commit.patches[tostring(i)] then
+    redis.call('SETRANGE', key, 0, '')  -- changes nothing; an ACL that lacks it must fail the script before it writes
+  elseif profile == '' then
+    emptied[#emptied + 1] = key
+  else
+    written[#written + 1], written[#written + 2] = key, profile
+  end
 end
 if call_in_parts(absent, 'EXISTS') > 0 then return 'conflict' end
 
@@ -70,6 +74,7 @@ redis.call('XADD', journal, string.format('%d-0', position), 'parent', parent or
 redis.call('HSET', meta, 'format', commit.format, 'layout', commit.layout, 'rule', commit.rule, 'commit', commit.token)
 call_in_parts(written, 'MSET')
 call_in_parts(emptied, 'DEL')
+for i, patch in pairs(commit.patches) do apply(patch, KEYS[12 + i], values[tonumber(i)]) end
 for i, name in ipairs(commit.chunks) do
   local chunk = values[#KEYS - 12 + i]
   if chunk == '' then redis.call('HDEL', ledgers, name) else redis.call('HSET', ledgers, name, chunk) end
