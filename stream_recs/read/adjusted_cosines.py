@@ -8,10 +8,9 @@ import numpy as np
 from cachetools import LRUCache
 
 from stream_recs.arrays import Counts, Floats, ItemNumbers
-from stream_recs.arrays.grouping import top_indexes
 from stream_recs.model.tables import Table
 from stream_recs.read.other_users import ProfileCache, group_of, raters_of, sampled
-from stream_recs.read.totals import totals_of
+from stream_recs.read.totals import most_rated
 from stream_recs.store.views.lagging import LAG, Lag, lagging, renewing
 from stream_recs.store.views.view import View
 
@@ -81,7 +80,7 @@ class _Cache:
 
     def fill(self) -> Iterator[None]:
         """The most rated first, as far as a few seconds and the cache's room go."""
-        items = top_indexes(totals_of(self._view).raters.astype(float), _MOST_FILLED).tolist()
+        items = most_rated(self._view, _MOST_FILLED).tolist()
         deadline = self._view.clock() + _FILLING_SECONDS
         for start in range(0, len(items), _ROWS_PER_STEP):
             if self._view.clock() > deadline or self._rows.currsize > 0.8 * _CACHE_BYTES:

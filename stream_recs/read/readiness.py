@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
 from stream_recs.api.errors import StoreError
 from stream_recs.api.queries import ListQuery
 from stream_recs.arrays import kernels
-from stream_recs.arrays.grouping import top_indexes
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.shortlists import SHORTLISTED
 from stream_recs.read import adjusted_cosines, taste
 from stream_recs.read.reader import Reader, consistent
-from stream_recs.read.totals import totals_of
+from stream_recs.read.totals import most_rated, totals_of
 from stream_recs.store.schema.state import StaleRead
 from stream_recs.store.views.caches import DENSE_ROWS_AT_ONCE
 from stream_recs.store.views.catalogue import catalogue_of
@@ -26,8 +26,9 @@ def warm_up(reader: Reader) -> None:
     """Prepares what nearly every list needs: the kernels, the most rated items' rows, taste and content."""
     view = reader.view
     _compile_if_worth_it(reader)
-    _read_rows(view)
-    for _ in taste.renewal(view):
+    if not view.is_narrow:  # taste reads the same items' rows of pairs
+        view.each_row(Table.SEQUENCES, most_rated(view, taste.MOST_ITEMS), short=True)
+    for _ in chain(_reading_rows(view), taste.renewal(view)):
         pass
     catch_up(reader)
     reader.recommend(ListQuery(items=view.items.names[:1]))
@@ -38,6 +39,8 @@ def renewal(reader: Reader) -> Iterator[bool]:
     view = reader.view
     with suppress(StaleRead):  # the next renewal starts afresh
         catch_up(reader)
+        if kernels.are_compiled():  # only then do the rows outlast compactions
+            yield from _between_queries(view, _reading_rows(view))
         yield from _between_queries(view, taste.renewal(view))
 
 
@@ -63,15 +66,16 @@ def _compile_if_worth_it(reader: Reader) -> None:
         reader.view.refresh()
 
 
-def _read_rows(view: View) -> None:
-    totals = totals_of(view)
-    if not view.is_narrow:  # taste reads the same items' rows of pairs
-        view.each_row(Table.SEQUENCES, top_indexes(totals.raters.astype(float), taste.MOST_ITEMS), short=True)
-        return
-    items = np.flatnonzero(totals.users)
+def _reading_rows(view: View) -> Iterator[None]:
+    """Steps that read the rows of a narrow catalogue."""
+    items = np.flatnonzero(totals_of(view).users)
+    names = view.items.names
     for start in range(0, len(items), DENSE_ROWS_AT_ONCE):
+        if not view.is_narrow or view.items.names is not names:
+            return
         for table in SHORTLISTED:
             view.dense_rows(table, items[start : start + DENSE_ROWS_AT_ONCE])
+        yield
 
 
 @consistent

@@ -1,6 +1,7 @@
 """Each item's users and its age, as of the view's commit."""
 
-from stream_recs.arrays import Counts, Hundredths, Times
+from stream_recs.arrays import Counts, Hundredths, ItemNumbers, Times
+from stream_recs.arrays.grouping import top_indexes
 from stream_recs.model.first_times import first_met
 from stream_recs.model.ratings import Deed
 from stream_recs.model.tables import Table
@@ -28,6 +29,11 @@ class Totals:
 
 def totals_of(view: View) -> Totals:
     return view.derived(Totals)
+
+
+def most_rated(view: View, count: int) -> ItemNumbers:
+    """The most rated first."""
+    return top_indexes(totals_of(view).raters.astype(float), count)
 
 
 def births_of(view: View) -> Times:

@@ -22,6 +22,7 @@ from stream_recs.monitoring.metrics import CONTENT_TYPE, REFUSALS, REQUEST_SECON
 from stream_recs.server.access import Access
 from stream_recs.server.calls import calls
 from stream_recs.server.costly import CostlyProcess
+from stream_recs.server.handlers import Handlers
 from stream_recs.server.openapi import Error, openapi
 from stream_recs.server.writer import WriterProcess
 
@@ -39,7 +40,8 @@ _PAGE_HEADERS = {
 
 def create_app(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) -> ASGIApp:
     access = Access(recs.settings)
-    table = calls(recs, writer, costly)
+    handlers = Handlers(recs, writer, costly)
+    table = calls(handlers)
     document = openapi(table)
     of_dashboard = REQUEST_SECONDS.labels("dashboard")
     last_trouble = ""
@@ -90,7 +92,9 @@ def create_app(recs: Recommender, writer: WriterProcess, costly: CostlyProcess) 
         *(Route(path, _always(partial(FileResponse, file, headers=_PAGE_HEADERS))) for path, file in files.items()),
         *(Route(f"/{file.name}", _always(partial(_script, file))) for file in _SCRIPTS.iterdir()),
     ]
-    others = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
+    others = Starlette(
+        routes=routes, exception_handlers={HTTPException: _no_route}, lifespan=lambda _: handlers.upkeep.running()
+    )
     endpoints = {(method, one.path): one.endpoint for one in routes[: len(paths)] for method in one.methods or ()}
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:

@@ -7,12 +7,11 @@ Costly queries go to another process.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -21,19 +20,15 @@ import msgspec
 from stream_recs.api import queries
 from stream_recs.api.errors import StoreError
 from stream_recs.api.settings import Settings
-from stream_recs.arrays import kernels
 from stream_recs.read.options import checked_query, each_list
 from stream_recs.read.reader import Reader
-from stream_recs.read.readiness import renewal
 from stream_recs.server import limits
 from stream_recs.server.access import check_public_options
-from stream_recs.server.compiling import compile_aside
-from stream_recs.server.costly import RENEWAL_SECONDS, CostlyProcess
+from stream_recs.server.costly import CostlyProcess
 from stream_recs.server.requests import SMALL_BYTES, options_in, parameters_in
 from stream_recs.server.threads import WAIT_SECONDS, WorkerThread
 from stream_recs.store.views.view import TooCostly
 
-_STEPS_IN_A_CROWD = 4
 _ORDINARY_BYTES = 4 << 10
 _ORDINARY_ITEMS = 50
 _MEDIUM_ITEMS = 1500  # listed, passed over and given, together
@@ -97,11 +92,8 @@ class Answerer:
         self._costly = costly
         self._parse_thread = WorkerThread("long queries")
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
-        self._renewing: asyncio.Task[None] | None = None
 
     async def answer(self, question: Question) -> object:
-        if not self._renewing:
-            self._renewing = asyncio.create_task(self._keep_renewing())
         if question.size > SMALL_BYTES and not question.is_public:
             return await self._in_costly_process(question)
         if question.size > _ORDINARY_BYTES:
@@ -121,22 +113,6 @@ class Answerer:
 
     def _cost_of(self, query: queries.Query) -> Cost:
         return cost_of(query, small_catalogue=self._reader.has_small_catalogue)
-
-    async def _keep_renewing(self) -> None:
-        """Renews the reader's caches in time. Each step waits its turn among the queries."""
-        while True:
-            await asyncio.sleep(RENEWAL_SECONDS)
-            if self._reader.is_worth_compiling and not kernels.are_compiled():
-                await compile_aside()
-            steps = renewal(self._reader)
-            with suppress(StoreError):  # queries report it
-                while await self._query_thread.run(self._take_steps, steps):
-                    pass
-                await self._costly.close_if_idle()
-
-    def _take_steps(self, steps: Iterator[bool]) -> bool:
-        """False once they have run out. Among many queries one step at a time would not finish in time."""
-        return any(list(islice(steps, _STEPS_IN_A_CROWD if self._query_thread.is_crowded else 1)))
 
     async def _in_turn(self, group: Hashable, ask: Callable[[], Awaitable[object]]) -> object:
         """Asks once no other query of the group is being answered."""

@@ -1,7 +1,9 @@
 """Each faster way of answering gives the plain one's answers."""
 
 import random
+import time
 from contextlib import contextmanager
+from statistics import median
 
 import numpy as np
 import psutil
@@ -147,6 +149,7 @@ def test_a_long_profile_is_patched(recs, redis_server, items):
     chance = random.Random(0)
     log = [rate("amy", f"i{at}", 3, time=START + at, id=at) for at in range(items)]
     recs.ingest(log)
+    sizes = []
     for at in range(items, items + 20):
         some = [
             rate("amy", f"i{chance.randrange(2 * items)}", 5, time=START + at, id=f"{at}-{one}")
@@ -155,9 +158,28 @@ def test_a_long_profile_is_patched(recs, redis_server, items):
         log += some
         before = sent()
         assert recs.ingest(some).accepted == len(some)
-        assert len(some) > 1 or sent() - before < 20 * items  # the profile has 37 bytes for each
+        sizes.append(sent() - before)
+    assert median(sizes[-items % 3 :: 3]) < 10 * items  # of single events; the profile has 37 bytes for each
     assert {entry.item: entry.rating for entry in recs.user("amy").items} == {one["item"]: one["value"] for one in log}
     assert recs.ingest(log).duplicates == len(log) and recs.verify().ok
+
+
+@pytest.mark.slow
+def test_a_server_that_is_asked_nothing_keeps_its_rows(store, recs, redis_server):
+    def calls_for_rows():
+        return redis_server.client.info("commandstats")["cmdstat_lrange"]["calls"]
+
+    log = simulated(25_200, users=2000, items=300)
+    recs.ingest(log[:25_000])
+    with Server(**store) as server:
+        for some in (log[25_000:25_100], log[25_100:]):
+            recs.ingest(some)
+            time.sleep(2)
+            compact(recs.namespace().home)
+        before = calls_for_rows()
+        served = server.get("/v1/recommend", user="u1")[1]["items"]
+        assert calls_for_rows() == before
+    assert [entry["item"] for entry in served] == [entry.item for entry in recs.recommend("u1")]
 
 
 @pytest.mark.slow

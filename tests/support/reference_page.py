@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 from unittest.mock import Mock
 
-import fakeredis
 from msgspec.structs import fields
 
 from stream_recs import Recommender
@@ -16,7 +15,6 @@ from stream_recs.api.settings import Settings
 from stream_recs.cli.main import command_line
 from stream_recs.server.access import Need
 from stream_recs.server.calls import calls
-from stream_recs.store.connection.client import Connection
 
 PAGE = Path(__file__).parents[2] / "docs/reference.md"
 _KEYS = {
@@ -63,7 +61,7 @@ def _signature(name):
 def _tables():
     commands = next(action.choices for action in command_line()._actions if isinstance(action.choices, dict))
     yield "commands", ("Command", "Job"), [(f"`{name}`", one.description) for name, one in commands.items()]
-    served = calls(Recommender(Settings(), Connection(fakeredis.FakeRedis(protocol=2), "fakeredis")), Mock())
+    served = calls(Mock())
     yield (
         "calls",
         ("Call", "Job", "Key"),
