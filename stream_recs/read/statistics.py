@@ -142,14 +142,14 @@ def best_indexes(view: View, items: ItemNumbers, scores: Scores, count: int) -> 
 
 
 class for_everyone(TableRow):
-    """For a signal that is the same for every user. In a small catalogue it is then worked out once for each commit."""
+    """For a signal that is the same for every user. Unless the catalogue is large, it is worked out once a commit."""
 
     def __init__(self, values: Callable[[Candidates], Scores]) -> None:
         self._values = values
 
     @classmethod
     def table_of(cls, members: tuple[Self, ...], candidates: Candidates) -> tuple[Floats, Indexes, Indexes]:
-        if not candidates.view.is_narrow:
+        if candidates.view.is_large:
             return (*cls._table(members, candidates), np.arange(len(candidates.items)))
         known = candidates.view.derived(_known_tables)
         if members not in known:
@@ -162,7 +162,7 @@ class for_everyone(TableRow):
         return table, np.arange(len(members))
 
     def __call__(self, candidates: Candidates) -> Scores:
-        return super().__call__(candidates) if candidates.view.is_narrow else self._values(candidates)
+        return self._values(candidates) if candidates.view.is_large else super().__call__(candidates)
 
 
 def _known_tables(view: View) -> dict[object, tuple[Floats, Indexes]]:

@@ -4,6 +4,7 @@ import random
 import time
 from contextlib import contextmanager
 from statistics import median
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -114,6 +115,28 @@ def test_rows_outlast_a_compaction_but_not_a_store_that_turns_back(recs, compile
         recs.restore(tmp_path / "backup.zip", overwrite=True)
         recs.ingest(rate(user, "a", 3) for user in ("cy", "di"))
         assert counts() == 1
+
+
+@pytest.mark.slow
+def test_sparse_rows_outlast_a_few_compactions(recs, compiled, monkeypatch):
+    def cells_of(view):
+        view.refresh()
+        rows = view.each_row(Table.PAIRS, view.numbers_of(["i1", "i2"]))
+        return [dict(zip(columns.tolist(), cells.tolist(), strict=True)) for columns, cells in rows]
+
+    monkeypatch.setattr("stream_recs.store.views.view.LONG", 10)
+    monkeypatch.setattr("stream_recs.store.views.shard_view._MOST_PENDING_BYTES", 300_000)
+    log = simulated(2400, users=30, items=100)
+    recs.ingest(log[:200])
+    view = new_reader(recs).view
+    view._stored = reads = Mock(wraps=view._stored)
+    for start in range(200, len(log), 200):
+        recs.ingest(log[start : start + 200])
+        expected = cells_of(new_reader(recs).view)
+        with compiled():
+            assert cells_of(view) == expected
+        compact(recs.namespace().home)
+    assert 1 < reads.call_count < 6
 
 
 def test_queries_that_share_one_read(shards, open_new):

@@ -1,6 +1,7 @@
 """The journal: each commit's table deltas, kept in factored form until they are compacted into the rows."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,11 @@ def terms(entries: Sequence[Entry], table: Table) -> tuple[Side, Side]:
     deltas = [entry[table] for entry in entries if table in entry]
     parts = [np.frombuffer(b"".join([own[index] for own in deltas]), dtype) for index, dtype in enumerate(2 * _PARTS)]
     return Side(*parts[: len(_PARTS)]), Side(*parts[len(_PARTS) :])
+
+
+def size_of(entry: Entry) -> int:
+    """In bytes."""
+    return sum(map(len, chain.from_iterable(entry.values())))
 
 
 def left_cells(entry: Entry, table: Table) -> int:

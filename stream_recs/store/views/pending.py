@@ -4,9 +4,12 @@ import numpy as np
 
 from stream_recs.arrays import Indexes, Integers
 from stream_recs.arrays.buffers import Growing
+from stream_recs.arrays.kernels import are_compiled, kernel
 from stream_recs.model.tables import Table
 from stream_recs.model.tables.sparse import Rows
 from stream_recs.store.tables import journal
+
+_LOW_BITS = 0xFFFF
 
 
 class Pending:
@@ -22,6 +25,7 @@ class Pending:
         self.weight = Growing(nothing.cells)
         self.term = Growing(nothing.columns)
         self.low_bits = Growing(np.empty(0, np.uint16))
+        self._chains: _Chains | None = None
         self.marks = Growing(np.zeros(1, np.int64))  # before the first commit, and after each
 
     def __len__(self) -> int:
@@ -59,12 +63,55 @@ class Pending:
         first = int(marks.min(initial=len(self)))
         if first == len(self):
             return marks[:0], marks[:0]
+        if are_compiled():
+            self._chains = self._chains or _Chains()
+            return self._chains.find(self.row.array, rows, marks)
         # A sieve on the low bits is far quicker than a search, and leaves few to search for.
-        sieve = np.zeros(1 << 16, bool)
-        sieve[rows & 0xFFFF] = True
+        sieve = np.zeros(_LOW_BITS + 1, bool)
+        sieve[rows & _LOW_BITS] = True
         found = first + sieve.take(self.low_bits.array[first:]).nonzero()[0]
         found_rows = self.row.array[found]
         order = rows.argsort()
         indexes = order.take(rows[order].searchsorted(found_rows), mode="clip")
         wanted = ((rows[indexes] == found_rows) & (found >= marks[indexes])).nonzero()[0]
         return found[wanted], indexes[wanted]
+
+
+class _Chains:
+    """Links each left cell to the last one before it whose row has the same low bits, so no search reads them all."""
+
+    def __init__(self) -> None:
+        self._last = np.full(_LOW_BITS + 1, -1, np.int32)
+        self._previous = Growing(np.empty(0, np.int32))
+
+    def find(self, row_of_cell: Indexes, rows: Indexes, marks: Integers) -> tuple[Indexes, Indexes]:
+        linked = len(self._previous.array)
+        if linked < len(row_of_cell):
+            self._previous.extend(_link(row_of_cell, linked, self._last))
+        return _walk(row_of_cell, self._last, self._previous.array, rows.astype(np.int64), marks)
+
+
+@kernel("int32[:] int64 &int32[:]")
+def _link(row_of_cell: Indexes, start: int, last: Indexes) -> Indexes:
+    previous = np.empty(len(row_of_cell) - start, np.int32)
+    for cell in range(start, len(row_of_cell)):
+        chain = row_of_cell[cell] & _LOW_BITS
+        previous[cell - start] = last[chain]
+        last[chain] = cell
+    return previous
+
+
+@kernel("int32[:] int32[:] int32[:] int64[:] int64[:]")
+def _walk(
+    row_of_cell: Indexes, last: Indexes, previous: Indexes, rows: Indexes, marks: Integers
+) -> tuple[Indexes, Indexes]:
+    cells = []
+    indexes = []
+    for index in range(len(rows)):
+        cell = np.int64(last[rows[index] & _LOW_BITS])
+        while cell >= marks[index]:
+            if row_of_cell[cell] == rows[index]:
+                cells.append(cell)
+                indexes.append(index)
+            cell = np.int64(previous[cell])
+    return np.array(cells), np.array(indexes)

@@ -25,12 +25,14 @@ from stream_recs.store.views.pending import Pending
 from stream_recs.store.views.view import View
 
 CACHE_BYTES = 256 << 20
+_MOST_PENDING_BYTES = 48 << 20
 _NOT_READ = -1
 _NO_CELLS = Rows.empty(1).row(0)
 
 
 class ShardView(View):
     _pending: dict[Table, Pending]
+    _pending_bytes: int
     _sparse: SparseRows
 
     def __init__(
@@ -106,13 +108,18 @@ class ShardView(View):
             self._hand_out(read(state.compacted, state.position))
             return None
         commits = read(known.position, state.position, known.commit or None)
-        if state.epoch != known.epoch:
+        if state.epoch != known.epoch and not self._outlasts_compaction():
             self._reset(state, keeps_dense_rows=self._follows)
             self._hand_out(read(state.compacted, known.position))
         self._hand_out(commits)
         return commits
 
+    def _outlasts_compaction(self) -> bool:
+        """A server of a wide catalogue holds on to a few past journals, so that its sparse rows stay of use."""
+        return are_compiled() and not self.is_narrow and self._pending_bytes < _MOST_PENDING_BYTES
+
     def _hand_out(self, entries: list[journal.Entry]) -> None:
+        self._pending_bytes += sum(map(journal.size_of, entries))
         for pending in self._pending.values():
             pending.unread += entries
 
@@ -171,10 +178,10 @@ class ShardView(View):
     def _stored(
         self, table: Table, rows: Integers, *, short: bool = False, added_up: bool = False
     ) -> tuple[Rows, Integers]:
-        """The rows as Redis holds them, and their marks. A mark is above 0 only during a compaction."""
+        """The rows as Redis holds them, and their marks."""
         stored, positions = self.shard.table(self.state, table).read(rows, short=short, added_up=added_up)
         marks = self._pending[table].caught_up().marks.array
-        return stored, marks[positions - self.state.compacted]
+        return stored, marks[positions - self._first_position]
 
     def _trim(self) -> None:
         """Cuts the sparse rows to the bytes that the dense ones leave. A wide catalogue keeps no item's row dense."""
@@ -188,6 +195,8 @@ class ShardView(View):
         """Empties the caches, and goes back to the last compaction before `state`."""
         self.state = State(epoch=state.epoch, compacted=state.compacted, position=state.compacted)
         self._pending = {table: Pending(table) for table in Table}
+        self._first_position = state.compacted  # the pending commits are those after it
+        self._pending_bytes = 0
         self._derived = {}
         self._sparse = SparseRows()
         if not keeps_dense_rows:
