@@ -16,6 +16,7 @@ MAX_HELD_BYTES = 128 << 20
 MAX_HEAD_BYTES = 128 << 10
 MAX_PIPELINED = 100
 _MAX_TRANSFERS = 10_000
+_ACCEPT_PAUSE_SECONDS = 0.0001
 Cut = Callable[[HTTPStatus, str], None]  # ends a transfer, given the status and the cause
 
 
@@ -109,6 +110,8 @@ class BoundedProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         _transfers.hold(self._cut_request, 0)
+        if self.config.workers > 1:  # or one process could accept a client's whole pool before another had woken
+            time.sleep(_ACCEPT_PAUSE_SECONDS)
 
     def connection_lost(self, exc: Exception | None) -> None:
         _transfers.release(self._cut_request)
