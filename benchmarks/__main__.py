@@ -4,10 +4,9 @@ from benchmarks import contrasts, ingest, kafka, load, neighbourhoods, queries, 
 from benchmarks.common import durable_redis
 
 with durable_redis() as redis:
-    baseline = ingest.baseline(redis)
     rows = [
-        *ingest.compare(redis, baseline),
-        *kafka.compare(redis, baseline),
+        *ingest.compare(redis),
+        *kafka.compare(redis),
         *load.compare(redis),
         *queries.compare(redis),
         *neighbourhoods.compare(redis),

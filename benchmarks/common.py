@@ -79,8 +79,10 @@ def p99(values: Sequence[float]) -> float:
     return statistics.quantiles(values, n=100)[-1]
 
 
-def median_of_rounds(measure: Callable[[], float]) -> float:
-    return statistics.median(measure() for _ in range(ROUNDS))
+def medians_of_rounds(*measures: Callable[[], float]) -> list[float]:
+    """They take turns, since the machine's pace changes."""
+    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
+    return list(map(statistics.median, zip(*rounds, strict=True)))
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Events through HTTP and `replay`. Each time runs until the journal is compacted."""
+"""Events through HTTP, a worker and `replay`, beside the baseline. Each time runs until the journal is compacted."""
 
 import asyncio
 import json
@@ -15,14 +15,16 @@ from benchmarks.common import (
     MOVIELENS_1M,
     Event,
     dataset,
-    median_of_rounds,
+    medians_of_rounds,
     movielens,
     surprise_data,
     timed,
 )
+from benchmarks.kafka import packed_rate
 from benchmarks.report import Comparison
 from stream_recs import Recommender
 from stream_recs.store.upkeep.compaction import compact
+from tests.support.kafka import Broker
 from tests.support.processes import RedisServer, Server, run
 
 
@@ -70,30 +72,21 @@ def surprise_seconds() -> float:
     return loading + timed(lambda: SlopeOne().fit(data))
 
 
-def baseline(redis: RedisServer) -> float:
-    return median_of_rounds(lambda: baseline_rate(redis, movielens()))
-
-
-def compare(redis: RedisServer, baseline: float) -> Iterator[Comparison]:
+def compare(redis: RedisServer) -> Iterator[Comparison]:
     events, million = movielens(), 1_000_209
-    batched, single = (median_of_rounds(partial(http_rate, redis, events, *how)) for how in ((1000, 1), (1, 64)))
-    yield Comparison("HTTP ingest, batches of 1,000", batched, NAME, baseline, "events/s")
-    yield Comparison(
-        "HTTP ingest, batches of 1,000",
-        batched,
-        "Floor: its bytes written to Redis",
-        floor_rate(redis, events),
-        "events/s",
-        is_race=False,
-    )
+    with Broker() as broker:
+        batched, replayed, baseline, single, packed = medians_of_rounds(
+            partial(http_rate, redis, events, 1000, 1),
+            partial(replay_rate, redis, dataset(MOVIELENS), len(events)),
+            partial(baseline_rate, redis, events),
+            partial(http_rate, redis, events, 1, 64),
+            partial(packed_rate, redis, broker, events),
+        )
+    work, floor = "HTTP ingest, batches of 1,000", floor_rate(redis, events)
+    yield Comparison(work, batched, NAME, baseline, "events/s")
+    yield Comparison(work, batched, "Floor: its bytes written to Redis", floor, "events/s", is_race=False)
     yield Comparison("HTTP ingest, single events on 64 connections", single, NAME, baseline, "events/s")
-    replayed = median_of_rounds(lambda: replay_rate(redis, dataset(MOVIELENS), len(events)))
+    yield Comparison("Worker, packed records", packed, NAME, baseline, "events/s")
     yield Comparison("`replay`, the whole command", replayed, NAME, baseline, "events/s")
-    seconds = million / median_of_rounds(lambda: replay_rate(redis, dataset(MOVIELENS_1M), million))
-    yield Comparison(
-        "`replay` of MovieLens 1M",
-        seconds,
-        "Surprise's `SlopeOne`, load and fit",
-        median_of_rounds(surprise_seconds),
-        "s",
-    )
+    rate, theirs = medians_of_rounds(partial(replay_rate, redis, dataset(MOVIELENS_1M), million), surprise_seconds)
+    yield Comparison("`replay` of MovieLens 1M", million / rate, "Surprise's `SlopeOne`, load and fit", theirs, "s")

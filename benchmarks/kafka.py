@@ -1,4 +1,4 @@
-"""MovieLens 100K through Kafka and a worker, beside the baseline and a Faust agent that does nothing."""
+"""MovieLens 100K through Kafka and a worker, beside a Faust agent that does nothing."""
 
 import statistics
 import subprocess
@@ -8,10 +8,9 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from benchmarks.baseline import NAME
 from benchmarks.common import (
     Event,
-    median_of_rounds,
+    medians_of_rounds,
     movielens,
     timed,
 )
@@ -34,6 +33,14 @@ def worker_rate(redis: RedisServer, broker: Broker, fill: Callable[[str], object
         seconds = timed(lambda: wait_until(lambda: shard.state().events == total, 300)) + timed(lambda: compact(shard))
         assert recs.verify().ok
     return total / seconds
+
+
+def packed_rate(redis: RedisServer, broker: Broker, events: Sequence[Event]) -> float:
+    def publish(topic: str) -> None:
+        with Publisher.open(kafka=broker.address, topic=topic) as publisher:
+            publisher.publish(events)
+
+    return worker_rate(redis, broker, publish, len(events))
 
 
 def idle_rate(broker: Broker, events: Sequence[Event]) -> float:
@@ -62,20 +69,14 @@ def delays(redis: RedisServer, broker: Broker, events: Sequence[Event]) -> list[
     return found
 
 
-def compare(redis: RedisServer, baseline: float) -> Iterator[Comparison]:
+def compare(redis: RedisServer) -> Iterator[Comparison]:
     events = movielens()
     with Broker() as broker:
-
-        def publish(topic: str) -> None:
-            with Publisher.open(kafka=broker.address, topic=topic) as publisher:
-                publisher.publish(events)
-
-        packed, single = (
-            median_of_rounds(partial(worker_rate, redis, broker, fill, len(events)))
-            for fill in (publish, lambda topic: broker.produce(topic, events))
+        single, idle = medians_of_rounds(
+            partial(worker_rate, redis, broker, lambda topic: broker.produce(topic, events), len(events)),
+            partial(idle_rate, broker, events),
         )
-        idle, waits = median_of_rounds(lambda: idle_rate(broker, events)), delays(redis, broker, events)
-    yield Comparison("Worker, packed records", packed, NAME, baseline, "events/s")
+        waits = delays(redis, broker, events)
     yield Comparison("Worker, one event a record", single, "A Faust agent that does nothing", idle, "events/s")
     yield Comparison(
         "From publishing to a changed list, median", statistics.median(waits), "The target", 100, "ms", is_race=False

@@ -6,10 +6,10 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from statistics import median
 
-from benchmarks.common import MOVIELENS, ROUNDS, Caller, dataset
+from benchmarks.common import MOVIELENS, Caller, dataset, medians_of_rounds
 from benchmarks.report import Comparison
 from tests.support.processes import RedisServer, Server, free_port, run, wait_until
 
@@ -52,6 +52,5 @@ def compare(redis: RedisServer) -> Iterator[Comparison]:
         ports = (server.port, their_port)
         for port in ports:
             lists_a_second(port, 3)
-        rounds = [[lists_a_second(port) for port in ports] for _ in range(ROUNDS)]
-    ours, theirs = map(median, zip(*rounds, strict=True))
+        ours, theirs = medians_of_rounds(*(partial(lists_a_second, port) for port in ports))
     yield Comparison("`auto` under load, with clicks", ours, "`implicit`'s ALS behind FastAPI", theirs, "lists/s")

@@ -11,10 +11,9 @@ from stream_recs.model.profiles import Profiles
 from stream_recs.read.context import Context
 from stream_recs.read.cursors import continued, cursor_after
 from stream_recs.read.options import check_list_options, strategy_of
-from stream_recs.read.pipeline import make_page
 from stream_recs.read.ranking import Ranking
 from stream_recs.read.stages.explanation import explain
-from stream_recs.read.stages.page import Entry
+from stream_recs.read.stages.page import Entry, Page
 from stream_recs.read.stages.profile import context_of, load_profile
 from stream_recs.read.steering import check_names, field_names, placed
 from stream_recs.store.schema.keys import FORMAT
@@ -63,9 +62,8 @@ class Listing(NamedTuple):
     variant: str | None
 
 
-def listing_of(context: Context) -> Listing:
+def listing_of(context: Context, ranking: Ranking, page: Page) -> Listing:
     query = context.query
-    ranking, page = make_page(context)
     ids = [entry.item for entry in page.entries]
     start = query.offset + query.origin.depth
     entries = entries_of(context, ranking, page.entries)

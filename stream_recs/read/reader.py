@@ -1,7 +1,7 @@
 """Answers queries. Each sees the tables and its user's profile as of one commit."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
@@ -37,7 +37,10 @@ from stream_recs.read.entries import catalogue_items
 from stream_recs.read.lists import Unmigrated, listing_of, open_list
 from stream_recs.read.options import chosen
 from stream_recs.read.other_users import group_of
+from stream_recs.read.pipeline import make_page, making_page
 from stream_recs.read.predictions import predict
+from stream_recs.read.ranking import Ranking
+from stream_recs.read.stages.page import Page
 from stream_recs.read.stages.profile import load_context
 from stream_recs.read.steering import check_placement
 from stream_recs.read.strategies import PREDICTORS
@@ -109,16 +112,30 @@ class Reader:
 
     @consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
-        context = self.open_list(query if isinstance(query, ListQuery) else ListQuery(**asdict(query)))
-        entries, list_id, cursor, variant = listing_of(context)
-        items = [replies.Recommendation(**entry) for entry in entries]
-        return replies.Recommendations(context.query.strategy, items, list_id, cursor, variant)
+        context = self.open_list(_as_list_query(query))
+        return _recommendations(context, *make_page(context))
+
+    def recommend_in_steps(self, query: RecommendQuery) -> Generator[None, None, replies.Recommendations]:
+        """The same, with pauses for other queries. If one of those moves the view, it starts again without any."""
+        view = self.view
+        if query.explain or view.is_large:  # it would rely on the cache's rows staying put, or hold much memory
+            return self.recommend(query)
+        with suppress(StaleRead):
+            context = self.open_list(_as_list_query(query))
+            state = view.state
+            yield
+            steps = making_page(context)
+            while self._view is view and view.state is state:
+                if made := next(steps):
+                    return _recommendations(context, *made)
+                yield
+        return self.recommend(query)
 
     @consistent
     def similar(self, query: SimilarQuery) -> replies.SimilarItems:
         query = replace(query, origin=replace(query.origin, is_of_similar=True))
         context = self.open_list(ListQuery(strategy="similar", **asdict(query)))
-        entries, list_id, cursor, variant = listing_of(context)
+        entries, list_id, cursor, variant = listing_of(context, *make_page(context))
         if context.strategy.support and not context.hides_counts:
             support = context.strategy.support(context)
             numbers = self.view.numbers_of([entry["item"] for entry in entries]).tolist()
@@ -227,3 +244,13 @@ class Reader:
             unreadable=view.state.unreadable,
             durable=self.namespace.connection.durable,
         )
+
+
+def _as_list_query(query: RecommendQuery) -> ListQuery:
+    return query if isinstance(query, ListQuery) else ListQuery(**asdict(query))
+
+
+def _recommendations(context: Context, ranking: Ranking, page: Page) -> replies.Recommendations:
+    entries, list_id, cursor, variant = listing_of(context, ranking, page)
+    items = [replies.Recommendation(**entry) for entry in entries]
+    return replies.Recommendations(context.query.strategy, items, list_id, cursor, variant)

@@ -24,7 +24,7 @@ def why(context: Context, about: str) -> Why:
     if were_listed(context.query, digests_of([about]))[0]:
         removal = "cursor", "It was on an earlier page."
     if not removal:
-        *_, scored = rankings(context)
+        *_, scored = (one for one in rankings(context) if one is not None)
         ranking = rerank(context, scored)
         placed = _placed(context, ranking, about)
         if placed:

@@ -104,7 +104,8 @@ class Answerer:
         if cost is not Cost.COSTLY:
             user = getattr(query, "user", None)
             group = (question.is_public, user if cost is Cost.ORDINARY else cost)
-            ask = partial(self._query_thread.run, question.answer, self._reader, query, user=user)
+            answer: Any = Reader.recommend_in_steps if question.answer is Reader.recommend else question.answer
+            ask = partial(self._query_thread.run, answer, self._reader, query, user=user)
             with suppress(TooCostly):  # as its profile or its placement may turn out to be
                 return await self._in_turn(group, ask)
         if question.is_public:

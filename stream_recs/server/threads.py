@@ -4,10 +4,11 @@ import asyncio
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from queue import SimpleQueue
+from types import GeneratorType
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from stream_recs.api.errors import StoreError
@@ -15,10 +16,12 @@ from stream_recs.api.errors import StoreError
 WAIT_SECONDS = 5  # for a turn, or for paused writes to resume; then 503
 MAX_WAITING = 1000
 _JOBS_AT_ONCE = 32
+_JOBS_IN_STEP = 8
 _BUNCH_SECONDS = 0.01
 _CROWD = 3
 _CROWDED_SECONDS = 0.1
 Together = Callable[[Collection[str]], AbstractContextManager[object]]
+Steps = Generator[None, None, object]
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
@@ -33,6 +36,7 @@ class _Job(NamedTuple):
 class WorkerThread:
     """Runs calls in turn, and refuses a call if too many are waiting or it has waited for `patience` seconds.
 
+    A call that gives a generator is run to its end, in step with others that are waiting.
     It is a daemon thread, so a call that is stuck cannot keep the server from ending. A `ThreadPoolExecutor` would.
     """
 
@@ -75,20 +79,31 @@ class WorkerThread:
         """Hands the results over in bunches, or the two threads would keep taking Python's lock in turn."""
         done: dict[asyncio.Future[Any], object] = {}
         due = time.monotonic() + _BUNCH_SECONDS
-        for job in jobs:
-            done[job.future] = self._result_of(job)
-            if job is jobs[-1] or time.monotonic() > due:
+        for start in range(0, len(jobs), _JOBS_IN_STEP):
+            done |= finished({job.future: self._steps_of(job) for job in jobs[start : start + _JOBS_IN_STEP]})
+            if start + _JOBS_IN_STEP >= len(jobs) or time.monotonic() > due:
                 hand_over(list(done), list(done.values()))
                 done = {}
                 due = time.monotonic() + _BUNCH_SECONDS
 
-    def _result_of(self, job: _Job) -> object:
+    def _steps_of(self, job: _Job) -> Steps:
         if job.future.cancelled() or time.monotonic() > job.deadline:
-            return StoreError(self._refusal)
-        try:
-            return job.work()
-        except Exception as error:
-            return error
+            raise StoreError(self._refusal)
+        result = job.work()
+        return (yield from result) if isinstance(result, GeneratorType) else result
+
+
+def finished(running: dict[T, Steps]) -> dict[T, object]:
+    """Takes a step of each in turn, and gives what each returns or raises in the end."""
+    results: dict[T, object] = {}
+    while running:
+        for key, steps in list(running.items()):
+            try:
+                next(steps)
+            except Exception as end:
+                results[key] = end.value if isinstance(end, StopIteration) else end
+                del running[key]
+    return results
 
 
 def hand_over(futures: Sequence[asyncio.Future[Any]], results: Sequence[object]) -> None:

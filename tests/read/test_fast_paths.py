@@ -3,6 +3,7 @@
 import random
 import time
 from contextlib import contextmanager
+from itertools import repeat
 from statistics import median
 from unittest.mock import Mock
 
@@ -10,6 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
+from stream_recs.api.errors import InputError
 from stream_recs.api.queries import ListQuery
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import kernels
@@ -17,6 +19,7 @@ from stream_recs.model.tables import Table
 from stream_recs.read.reader import Reader
 from stream_recs.read.readiness import renewal_of_similarities
 from stream_recs.server.sizing import default_processes
+from stream_recs.server.threads import finished
 from stream_recs.store.upkeep.compaction import compact
 from tests.support.logs import START, rate, simulated, titled
 from tests.support.processes import Server, wait_until
@@ -152,6 +155,26 @@ def test_queries_that_share_one_read(shards, open_new):
             recs.ingest([rate("u0", "i59", 5)])
             reader.stats()  # which moves the view on, so that what was read ahead is out of date
             assert lists_of(reader) == lists_of(new_reader(recs)) != expected
+
+
+@pytest.mark.parametrize("pauses_before_a_write", [None, 1, 2, 4, 5])
+def test_lists_that_are_made_in_step(shards, open_new, pauses_before_a_write):
+    def writing():
+        yield from repeat(None, pauses_before_a_write - 1)
+        recs.ingest(rate(user, "i59", 5) for user in USERS)
+        reader.stats()  # which moves the view on
+
+    with open_new(shards=shards) as recs:
+        recs.ingest(simulated(600, users=28, items=60))
+        reader = new_reader(recs)
+        steps = {user: reader.recommend_in_steps(ListQuery(user, n=20)) for user in [*USERS, "new"]}
+        steps["bad"] = reader.recommend_in_steps(ListQuery("u1", seen_types=["nonsense"]))
+        if pauses_before_a_write:
+            steps["write"] = writing()
+        results = finished(steps)
+        assert isinstance(results["bad"], InputError)
+        lists = [{entry.item: entry.score for entry in results[user]} for user in [*USERS, "new"]]
+        assert lists == lists_of(new_reader(recs))
 
 
 def test_scoring_the_best_prospects_first_keeps_the_list(recs, monkeypatch):
