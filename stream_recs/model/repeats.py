@@ -43,7 +43,8 @@ def find_repeats(ledger: Ledger, events: Events, owner: Owners, rule: Rule, now:
         own = entries if len(files) == 1 else entries[indexes]
         if file:
             ledger = replace(ledger, mark=ledger.mark.copy())
-            verdicts[indexes] = _judge_rows(ledger, own, events.ordinal[indexes], file)
+            known = indexes[np.isin(own.owner, ledger.owner)]  # the rows of all other users are new
+            verdicts[known] = _judge_rows(ledger, entries[known], events.ordinal[known], file)
         elif ledger.awaits_live.any():
             ledger = replace(ledger, live=ledger.live.copy())
             verdicts[indexes] = _judge_live_events(ledger, own, now)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +47,7 @@ def check_records(
     records: Sequence[object], types: Collection[str], placeholders: Collection[str] = readers.PLACEHOLDER_USERS
 ) -> Checked:
     objects, rejected = as_objects(records)
-    present = set(chain.from_iterable(objects)).intersection(FIELDS)
+    present = FIELDS.keys() & set().union(*objects)
     columns = {field: column_of([record.get(field) for record in objects]) for field in present}
     return check_columns(columns, len(records), types, placeholders, rejected)
 

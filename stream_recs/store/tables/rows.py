@@ -168,7 +168,7 @@ class StoredTable:
         if self._width > LONG:
             chunks = [compressed(chunk) for chunk in chunks]
         arguments: list[bytes | int] = [header, *chunks]
-        if self._table in SHORTLISTED:
+        if self._table in SHORTLISTED and self._width > LONG:
             is_long = np.where(fold, change.lengths, base + tail) > LONG
             arguments += self._shortlist_arguments(rows, change, is_long, fold)
         return _Step(rows, arguments)
