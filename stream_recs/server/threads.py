@@ -16,7 +16,7 @@ from stream_recs.api.errors import StoreError
 WAIT_SECONDS = 5  # for a turn, or for paused writes to resume; then 503
 MAX_WAITING = 1000
 _JOBS_AT_ONCE = 32
-_JOBS_IN_STEP = 8
+_JOBS_IN_STEP = 16
 _BUNCH_SECONDS = 0.01
 _CROWD = 3
 _CROWDED_SECONDS = 0.1
