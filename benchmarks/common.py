@@ -43,7 +43,8 @@ def durable_redis() -> Iterator[RedisServer]:
     """One server for product and peers. It syncs its log before each reply, as the embedded store does."""
     compileall.compile_dir(stream_recs.__path__[0], quiet=1)  # as pip does on an install, and has done for the peers
     options = "--appendonly yes --appendfsync always --auto-aof-rewrite-min-size 256mb --rdbcompression no"
-    with tempfile.TemporaryDirectory() as folder, RedisServer(folder, *options.split()) as server:
+    folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # a rewrite of the log may outlive its server
+    with folder, RedisServer(folder.name, *options.split()) as server:
         yield server
 
 
