@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from stream_recs.api.errors import InputError
 from stream_recs.api.events import FIELDS
-from stream_recs.api.queries import explained
+from stream_recs.api.options import explained
 from stream_recs.api.steering import read_condition
 from stream_recs.api.times import DAY, HOUR, SECOND
 

@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 from stream_recs.api import queries, readers
 from stream_recs.api.errors import InputError
 from stream_recs.api.list_ids import Arm
+from stream_recs.api.options import explained, read_query
 from stream_recs.api.reports import Experiment
 
 MAX_PLACEMENTS = 1000
@@ -104,7 +105,7 @@ def _read_placement(record: object) -> Placement:
     try:
         given = msgspec.convert(record, Placement)
     except (msgspec.ValidationError, ValueError) as error:
-        raise InputError(f"placement: {queries.explained(error)}") from None
+        raise InputError(f"placement: {explained(error)}") from None
     name = _read_name("name", given.name)
     try:
         placement = Placement(name, _read_options(given.options), _read_variants(given.variants), given.goal)
@@ -138,5 +139,5 @@ def _read_options(given: Mapping[str, Any]) -> dict[str, Any]:
     for name in _OF_A_REQUEST:
         if name in given:
             raise InputError(f"{name}: belongs in the request, and not in a placement")
-    query = queries.read_query(queries.ListQuery, given)
+    query = read_query(queries.ListQuery, given)
     return {name: getattr(query, name) for name, value in given.items() if value is not None}

@@ -15,7 +15,7 @@ from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.errors import InputError, SettingsError
 from stream_recs.api.events import PLACEHOLDER_USERS
 from stream_recs.api.mapping import MappingOptions, read_options
-from stream_recs.api.queries import explained
+from stream_recs.api.options import explained, options_of, read_query
 from stream_recs.api.rule import Rule
 
 FILE = Path("stream-recs.toml")
@@ -122,19 +122,19 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _check_query_defaults(self) -> None:
         for kind, table in _QUERY_TABLES.items():
             defaults = getattr(self, table)
-            subjects = {"user", "item", "cursor"} & set(queries.options_of(kind))
+            subjects = {"user", "item", "cursor"} & set(options_of(kind))
             for name in sorted(subjects):
                 if name in defaults:
                     raise ValueError(f"{table}: {name}: cannot have a default")
             try:
-                queries.read_query(kind, defaults | dict.fromkeys(subjects, "anyone"))
+                read_query(kind, defaults | dict.fromkeys(subjects, "anyone"))
             except InputError as error:
                 raise ValueError(f"{table}: {error}") from None
 
     def query(self, kind: type[queries.Q], given: Mapping[str, Any], is_public: bool = False) -> queries.Q:
         """Checks a query's options, and adds the defaults."""
         table = next((_QUERY_TABLES[base] for base in kind.__mro__ if base in _QUERY_TABLES), None)
-        return queries.read_query(kind, given, getattr(self, table) if table else {}, is_public)
+        return read_query(kind, given, getattr(self, table) if table else {}, is_public)
 
     @property
     def events_topic(self) -> str:

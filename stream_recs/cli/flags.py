@@ -10,6 +10,7 @@ from msgspec.structs import fields
 
 from stream_recs.api import queries
 from stream_recs.api.mapping import FormatOptions
+from stream_recs.api.options import is_json, options_of, repeats
 
 _PREFIX = "mapping_"  # keeps the mapping's --user and --item apart from other arguments of those names
 
@@ -90,11 +91,11 @@ def add_query(
     parser: ArgumentParser, kind: type[queries.Query], positional: str, choices: Mapping[str, Collection[str]] = {}
 ) -> None:
     """Adds the `positional` options, which have spaces between, and flags for the others. `choices` go by option."""
-    for name, option in queries.options_of(kind).items():
+    for name, option in options_of(kind).items():
         meaning = option.type.__metadata__[0].description.replace("%", "%%")
         if name in choices:
             meaning += f" One of {', '.join(choices[name])}."
-        if queries.is_json(option):
+        if is_json(option):
             meaning += " As JSON."
         if option.default and not option.required:
             meaning += f" Default: {option.default}."
@@ -107,7 +108,7 @@ def add_query(
             parser.add_argument(name, metavar=metavar, nargs=None if option.required else "?", help=meaning)
         elif isinstance(option.default, bool):
             parser.add_argument(*flags, action=BooleanOptionalAction, help=meaning)
-        elif queries.repeats(option):
+        elif repeats(option):
             parser.add_argument(*flags, action="append", help=f"{meaning} May be repeated.")
         else:
             parser.add_argument(*flags, help=meaning)
@@ -115,7 +116,7 @@ def add_query(
 
 def query_of(arguments: Namespace, kind: type[queries.Query]) -> dict[str, Any]:
     """The query's options that were given on the command line."""
-    values = {name: getattr(arguments, name) for name in queries.options_of(kind)}
+    values = {name: getattr(arguments, name) for name in options_of(kind)}
     return {name: value for name, value in values.items() if value is not None}
 
 

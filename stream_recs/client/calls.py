@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeVar, ov
 
 from stream_recs.api import queries, replies
 from stream_recs.api.errors import InputError
+from stream_recs.api.options import read_query
 from stream_recs.api.placements import Placements
 from stream_recs.api.queries import Id
 from stream_recs.api.reports import Report
@@ -187,8 +188,8 @@ def as_records(given: Dicts, mapping: object = None) -> list[Mapping[str, Any]]:
 
 def fallback_reply(call: Call[Any, Any], given: Mapping[str, Any]) -> replies.Recommendations | replies.SimilarItems:
     """The query's `fallback` as a list, which has no id."""
-    query = queries.read_query(queries.SimilarQuery, {name: given.get(name) for name in ("item", "exclude", "n")})
-    items = queries.read_query(queries.ItemsQuery, {"item": given["fallback"]}).item
+    query = read_query(queries.SimilarQuery, {name: given.get(name) for name in ("item", "exclude", "n")})
+    items = read_query(queries.ItemsQuery, {"item": given["fallback"]}).item
     left_out = {query.item, *query.exclude}
     ids = [item for item in items if item not in left_out][: query.n]
     if call.reply is replies.SimilarItems:

@@ -14,6 +14,7 @@ from stream_recs.admin import rebuild, verify
 from stream_recs.api import queries, readers, replies, times
 from stream_recs.api.errors import BackupError, BrokerError, InputError, StoreError
 from stream_recs.api.mapping import MappingOptions, ReadingKeywords, read_options
+from stream_recs.api.options import read_query
 from stream_recs.api.outcomes import Tally
 from stream_recs.api.placements import Placements
 from stream_recs.api.progress import Progress
@@ -139,12 +140,12 @@ class Recommender(Calls):
         return replay(self.writer(), sources_of(logs), Reading.of(self.settings, options), Watcher(), as_new=as_new)
 
     def _merge(self, guest: Id = None, into: Id = None) -> None:
-        query = queries.read_query(queries.MergeQuery, {"from": guest, "into": into})
+        query = read_query(queries.MergeQuery, {"from": guest, "into": into})
         with self._writing:
             merging.merge(self._writer, query.guest, query.into)
 
     def _forget(self, **given: Any) -> bool:
-        query = queries.read_query(queries.UserQuery, given)
+        query = read_query(queries.UserQuery, given)
         with self._writing:
             return self.forget_through(self._writer, query.user)
 
@@ -180,11 +181,11 @@ class Recommender(Calls):
 
     def _items(self, **given: Any) -> replies.CatalogueItems:
         with self._reading:
-            return self._reader.items(queries.read_query(queries.ItemsQuery, given))
+            return self._reader.items(read_query(queries.ItemsQuery, given))
 
     def _delete_items(self, **given: Any) -> bool:
         with self._writing:
-            return delete_items(self._writer.namespace, queries.read_query(queries.ItemsQuery, given).item)
+            return delete_items(self._writer.namespace, read_query(queries.ItemsQuery, given).item)
 
     def _put_placements(self, placements: Any) -> None:
         with self._writing, self._reading:
@@ -197,10 +198,10 @@ class Recommender(Calls):
 
     def _delete_placement(self, **given: Any) -> bool:
         with self._writing:
-            return delete_placement(self._writer.namespace, queries.read_query(queries.PlacementQuery, given).name)
+            return delete_placement(self._writer.namespace, read_query(queries.PlacementQuery, given).name)
 
     def _report(self, **given: Any) -> Report:
-        return report(self.namespace(), queries.read_query(queries.ReportQuery, given), self.settings.currency)
+        return report(self.namespace(), read_query(queries.ReportQuery, given), self.settings.currency)
 
     def _stats(self) -> replies.Stats:
         with self._reading:

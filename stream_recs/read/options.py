@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from stream_recs.api import readers
 from stream_recs.api.errors import InputError
+from stream_recs.api.options import options_of
 from stream_recs.api.queries import (
     ListQuery,
     ListsQuery,
@@ -15,7 +16,6 @@ from stream_recs.api.queries import (
     PredictQuery,
     Q,
     RecommendQuery,
-    options_of,
 )
 from stream_recs.api.settings import Settings
 from stream_recs.read.definitions import Strategy

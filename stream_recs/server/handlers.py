@@ -13,6 +13,7 @@ from starlette.requests import Request
 from stream_recs.api import queries, replies
 from stream_recs.api.errors import InputError, StoreError
 from stream_recs.api.events.rows import decode_file
+from stream_recs.api.options import read_query
 from stream_recs.client.recommender import Recommender
 from stream_recs.monitoring.metrics import Metrics, latency_buckets
 from stream_recs.read.reader import Reader
@@ -125,7 +126,7 @@ class Handlers:
 
     async def merge(self, request: Request) -> Reply:
         body = await body_of(request, SMALL_BYTES)
-        query = queries.read_query(queries.MergeQuery, options_in(body))
+        query = read_query(queries.MergeQuery, options_in(body))
         await self._edit_thread.run(merging.merge, self._editor, query.guest, query.into)
         return Reply(200, replies.Done())
 

@@ -10,6 +10,7 @@ from stream_recs.api import queries, replies
 from stream_recs.api.events import FIELDS
 from stream_recs.api.fields import ID
 from stream_recs.api.items import ITEM_FIELDS
+from stream_recs.api.options import is_json, options_of, repeats
 from stream_recs.api.placements import Placement
 from stream_recs.server.access import Need
 from stream_recs.server.calls import Call
@@ -148,14 +149,12 @@ def _responses(call: Call, reference: dict[type, Json]) -> Json:
 def _parameters(kind: type[queries.Query]) -> list[Json]:
     _, schemas = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
     parameters = []
-    for name, option in queries.options_of(kind).items():
+    for name, option in options_of(kind).items():
         schema = schemas[kind.__name__]["properties"][name]
         parameter = {"name": name, "in": "query", "required": option.required, "description": schema.pop("description")}
-        form: Json = (
-            {"content": {"application/json": {"schema": schema}}} if queries.is_json(option) else {"schema": schema}
-        )
+        form: Json = {"content": {"application/json": {"schema": schema}}} if is_json(option) else {"schema": schema}
         if name in _PARAMETER_EXAMPLES and (option.required or name == _subject_of(kind)):
-            form["example"] = [_PARAMETER_EXAMPLES[name]] if queries.repeats(option) else _PARAMETER_EXAMPLES[name]
+            form["example"] = [_PARAMETER_EXAMPLES[name]] if repeats(option) else _PARAMETER_EXAMPLES[name]
         parameters.append(parameter | form)
     return parameters
 

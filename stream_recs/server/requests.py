@@ -11,6 +11,7 @@ from starlette.requests import Request
 from stream_recs.api import queries
 from stream_recs.api.decoding import check_depth, decode_body
 from stream_recs.api.errors import InputError
+from stream_recs.api.options import options_of, read_query, repeats
 
 MAX_BODY_BYTES = 32 << 20
 SMALL_BYTES = 64 << 10  # the server's own process parses this much without holding up its other threads
@@ -18,7 +19,7 @@ SMALL_BYTES = 64 << 10  # the server's own process parses this much without hold
 
 def query_in_url(request: Request, kind: type[queries.Q]) -> queries.Q:
     """The checked query that a request's parameters give, with no defaults from the settings."""
-    return queries.read_query(kind, parameters_in(request.scope["query_string"], kind))
+    return read_query(kind, parameters_in(request.scope["query_string"], kind))
 
 
 def parameters_in(query_string: bytes, kind: type[queries.Query]) -> dict[str, Any]:
@@ -27,9 +28,9 @@ def parameters_in(query_string: bytes, kind: type[queries.Query]) -> dict[str, A
         given = parse_qs(query_string.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise InputError("query: is not percent-encoded UTF-8") from None
-    options = queries.options_of(kind)
+    options = options_of(kind)
     for name, values in given.items():
-        if len(values) > 1 and name in options and not queries.repeats(options[name]):
+        if len(values) > 1 and name in options and not repeats(options[name]):
             raise InputError(f"{name}: is given more than once")
     return {name: values if len(values) > 1 else values[0] for name, values in given.items()}
 

@@ -17,7 +17,6 @@ WAIT_SECONDS = 5  # for a turn, or for paused writes to resume; then 503
 MAX_WAITING = 1000
 _JOBS_AT_ONCE = 32
 _JOBS_IN_STEP = 16
-_BUNCH_SECONDS = 0.01
 _CROWD = 3
 _CROWDED_SECONDS = 0.1
 Together = Callable[[Collection[str]], AbstractContextManager[object]]
@@ -77,14 +76,9 @@ class WorkerThread:
 
     def _run_all(self, jobs: list[_Job]) -> None:
         """Hands the results over in bunches, or the two threads would keep taking Python's lock in turn."""
-        done: dict[asyncio.Future[Any], object] = {}
-        due = time.monotonic() + _BUNCH_SECONDS
         for start in range(0, len(jobs), _JOBS_IN_STEP):
-            done |= finished({job.future: self._steps_of(job) for job in jobs[start : start + _JOBS_IN_STEP]})
-            if start + _JOBS_IN_STEP >= len(jobs) or time.monotonic() > due:
-                hand_over(list(done), list(done.values()))
-                done = {}
-                due = time.monotonic() + _BUNCH_SECONDS
+            done = finished({job.future: self._steps_of(job) for job in jobs[start : start + _JOBS_IN_STEP]})
+            hand_over(list(done), list(done.values()))
 
     def _steps_of(self, job: _Job) -> Steps:
         if job.future.cancelled() or time.monotonic() > job.deadline:

@@ -13,7 +13,8 @@ import psutil
 import pytest
 
 from stream_recs import InputError, Recommender
-from stream_recs.api.queries import ListQuery, read_query
+from stream_recs.api.options import read_query
+from stream_recs.api.queries import ListQuery
 from stream_recs.server.limits import check_browser_query
 from stream_recs.store.views.shard_view import ShardView
 from tests.support.logs import rate

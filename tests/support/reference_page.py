@@ -11,6 +11,7 @@ from stream_recs import Recommender
 from stream_recs.api import queries
 from stream_recs.api.catalogue_mapping import CatalogueOptions
 from stream_recs.api.mapping import FormatOptions, MappingOptions
+from stream_recs.api.options import options_of
 from stream_recs.api.settings import Settings
 from stream_recs.cli.main import command_line
 from stream_recs.server.access import Need
@@ -70,7 +71,7 @@ def _tables():
     yield "methods", ("Method", "Job"), map(_signature, f"{_METHODS} {_CATALOGUE} {_UPKEEP}".split())
     users = {}
     for name, kind in _QUERIES.items():
-        for field in queries.options_of(kind).values():
+        for field in options_of(kind).values():
             users.setdefault(_row(field), []).append(name)
     yield "options", ("Option", "Default", "Meaning", "Of"), [(*row, ", ".join(names)) for row, names in users.items()]
     header = ("Name", "Default", "Meaning")

@@ -4,7 +4,7 @@ import secrets
 from concurrent.futures import Executor, Future, wait
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from stream_recs.api.errors import StoreError
 from stream_recs.model.tables import Table
@@ -53,17 +53,21 @@ class Compactor:
         """With an executor, the writer goes on meanwhile, and waits only once the journal has twice its size."""
         self._shard = shard
         self._aside = aside
-        self._twin = shard.twin()
-        self._runs: list[Future[None]] = []
+        self._run_aside: Future[None] | None = None
+
+    @cached_property
+    def _twin(self) -> Shard:
+        return self._shard.twin()
 
     def keep_within(self, most_bytes: int, state: State) -> None:
         if state.backlog <= most_bytes:
             return
         if not self._aside or state.backlog > 2 * most_bytes:
-            wait(self._runs)
-            _compact_if_over(most_bytes, self._shard)  # which also reports what has made the runs aside fail
-        elif all(run.done() for run in self._runs):
-            self._runs = [self._aside.submit(_compact_if_over, most_bytes, self._twin)]
+            if self._run_aside:
+                wait([self._run_aside])
+            _compact_if_over(most_bytes, self._shard)  # which also reports what has made the run aside fail
+        elif not self._run_aside or self._run_aside.done():
+            self._run_aside = self._aside.submit(_compact_if_over, most_bytes, self._twin)
 
 
 def _compact_if_over(most_bytes: int, shard: Shard) -> None:

@@ -19,12 +19,12 @@ class Pending:
         self._table = table
         nothing = Rows.empty(0)
         self.unread: list[journal.Entry] = []  # until a query needs this table
-        # The starts, columns and cells of the terms' right sides. The next four have an entry for each left cell.
+        # The starts, columns and cells of the terms' right sides. The next three have an entry for each left cell.
         self.right = [Growing(nothing.starts.astype(np.int32)), Growing(nothing.columns), Growing(nothing.cells)]
         self.row = Growing(nothing.columns)
         self.weight = Growing(nothing.cells)
         self.term = Growing(nothing.columns)
-        self.low_bits = Growing(np.empty(0, np.uint16))
+        self._low_bits = Growing(np.empty(0, np.uint16))  # of `row`, until kernels are compiled
         self._chains: _Chains | None = None
         self.marks = Growing(np.zeros(1, np.int64))  # before the first commit, and after each
 
@@ -42,7 +42,6 @@ class Pending:
         starts, columns, cells = self.right
         self.term.extend(delta.left.row_of_cell + len(starts.array) - 1)
         self.row.extend(delta.left.columns)
-        self.low_bits.extend(delta.left.columns)
         self.weight.extend(delta.left.cells)
         starts.extend(delta.right.starts[1:] + len(cells.array))
         columns.extend(delta.right.columns)
@@ -67,9 +66,10 @@ class Pending:
             self._chains = self._chains or _Chains()
             return self._chains.find(self.row.array, rows, marks)
         # A sieve on the low bits is far quicker than a search, and leaves few to search for.
+        self._low_bits.extend(self.row.array[len(self._low_bits.array) :])
         sieve = np.zeros(_LOW_BITS + 1, bool)
         sieve[rows & _LOW_BITS] = True
-        found = first + sieve.take(self.low_bits.array[first:]).nonzero()[0]
+        found = first + sieve.take(self._low_bits.array[first:]).nonzero()[0]
         found_rows = self.row.array[found]
         order = rows.argsort()
         indexes = order.take(rows[order].searchsorted(found_rows), mode="clip")
