@@ -62,7 +62,7 @@ class Metrics(Collector):
 
     def _of_store(self) -> Iterator[Metric]:
         states = [shard.state() for shard in self._namespace.shards]
-        connection = self._namespace.connection
+        nodes = self._namespace.connection.nodes
 
         def total(name: str) -> int:
             return sum(getattr(state, name) for state in states)
@@ -81,8 +81,8 @@ class Metrics(Collector):
         yield GaugeMetricFamily(
             "stream_recs_journal_bytes", "Commits that are not compacted into the rows.", total("backlog")
         )
-        yield GaugeMetricFamily("stream_recs_redis_memory_bytes", "Used, over all masters.", connection.used_memory)
-        yield GaugeMetricFamily("stream_recs_redis_max_memory_bytes", "Its limit, or 0.", connection.max_memory)
+        yield GaugeMetricFamily("stream_recs_redis_memory_bytes", "Used, over all masters.", nodes.used_memory)
+        yield GaugeMetricFamily("stream_recs_redis_max_memory_bytes", "Its limit, or 0.", nodes.max_memory)
         yield CounterMetricFamily(
             "stream_recs_unreadable", "Events whose list, price or currency could not be read.", total("unreadable")
         )

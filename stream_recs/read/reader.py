@@ -110,38 +110,38 @@ class Reader:
                 stack.enter_context(self.view.reading_ahead(users))
             yield
 
-    @consistent
     def recommend(self, query: RecommendQuery) -> replies.Recommendations:
-        context = self.open_list(_as_list_query(query))
-        return _recommendations(context, *make_page(context))
+        return self._at_once(_as_list_query(query), _recommendations)
 
     def recommend_in_steps(self, query: RecommendQuery) -> Generator[None, None, replies.Recommendations]:
+        return self._in_steps(_as_list_query(query), _recommendations)
+
+    def similar(self, query: SimilarQuery) -> replies.SimilarItems:
+        return self._at_once(_as_list_of_similar(query), _similar_items)
+
+    def similar_in_steps(self, query: SimilarQuery) -> Generator[None, None, replies.SimilarItems]:
+        return self._in_steps(_as_list_of_similar(query), _similar_items)
+
+    @consistent
+    def _at_once(self, query: ListQuery, reply: Callable[[Context, Ranking, Page], T]) -> T:
+        context = self.open_list(query)
+        return reply(context, *make_page(context))
+
+    def _in_steps(self, query: ListQuery, reply: Callable[[Context, Ranking, Page], T]) -> Generator[None, None, T]:
         """The same, with pauses for other queries. If one of those moves the view, it starts again without any."""
         view = self.view
         if query.explain or view.is_large:  # it would rely on the cache's rows staying put, or hold much memory
-            return self.recommend(query)
+            return self._at_once(query, reply)
         with suppress(StaleRead):
-            context = self.open_list(_as_list_query(query))
+            context = self.open_list(query)
             state = view.state
             yield
             steps = making_page(context)
             while self._view is view and view.state is state:
                 if made := next(steps):
-                    return _recommendations(context, *made)
+                    return reply(context, *made)
                 yield
-        return self.recommend(query)
-
-    @consistent
-    def similar(self, query: SimilarQuery) -> replies.SimilarItems:
-        query = replace(query, origin=replace(query.origin, is_of_similar=True))
-        context = self.open_list(ListQuery(strategy="similar", **asdict(query)))
-        entries, list_id, cursor, variant = listing_of(context, *make_page(context))
-        if context.strategy.support and not context.hides_counts:
-            support = context.strategy.support(context)
-            numbers = self.view.numbers_of([entry["item"] for entry in entries]).tolist()
-            for entry, item in zip(entries, numbers, strict=True):
-                entry["support"] = int(support[item]) if 0 <= item < len(support) else 0
-        return replies.SimilarItems([replies.SimilarItem(**entry) for entry in entries], list_id, cursor, variant)
+        return self._at_once(query, reply)
 
     def lists(self, query: ListsQuery) -> replies.Lists:
         """Each list leaves out the items of those before it, as a cursor's page does."""
@@ -250,7 +250,22 @@ def _as_list_query(query: RecommendQuery) -> ListQuery:
     return query if isinstance(query, ListQuery) else ListQuery(**asdict(query))
 
 
+def _as_list_of_similar(query: SimilarQuery) -> ListQuery:
+    query = replace(query, origin=replace(query.origin, is_of_similar=True))
+    return ListQuery(strategy="similar", **asdict(query))
+
+
 def _recommendations(context: Context, ranking: Ranking, page: Page) -> replies.Recommendations:
     entries, list_id, cursor, variant = listing_of(context, ranking, page)
     items = [replies.Recommendation(**entry) for entry in entries]
     return replies.Recommendations(context.query.strategy, items, list_id, cursor, variant)
+
+
+def _similar_items(context: Context, ranking: Ranking, page: Page) -> replies.SimilarItems:
+    entries, list_id, cursor, variant = listing_of(context, ranking, page)
+    if context.strategy.support and not context.hides_counts:
+        support = context.strategy.support(context)
+        numbers = context.view.numbers_of([entry["item"] for entry in entries]).tolist()
+        for entry, item in zip(entries, numbers, strict=True):
+            entry["support"] = int(support[item]) if 0 <= item < len(support) else 0
+    return replies.SimilarItems([replies.SimilarItem(**entry) for entry in entries], list_id, cursor, variant)

@@ -37,6 +37,8 @@ _EXPLAINED_ITEM_COST = 3  # an item with its explanation counts as this many
 _BOOST_COST = 5
 _MEDIUM_CAPPED_PAGES = 20
 _NEIGHBOURHOOD_MEASURES = ("adjusted-cosine", "also-viewed", "also-bought")
+Answer = Callable[[Reader, Any], object]
+_IN_STEPS: dict[Answer, Answer] = {Reader.recommend: Reader.recommend_in_steps, Reader.similar: Reader.similar_in_steps}
 
 
 class Cost(Enum):
@@ -50,7 +52,7 @@ class Question:
     """A query as it came, not parsed yet."""
 
     kind: type[queries.Query]
-    answer: Callable[[Reader, Any], object]
+    answer: Answer
     parameters: bytes
     body: bytes
     is_public: bool
@@ -104,7 +106,7 @@ class Answerer:
         if cost is not Cost.COSTLY:
             user = getattr(query, "user", None)
             group = (question.is_public, user if cost is Cost.ORDINARY else cost)
-            answer: Any = Reader.recommend_in_steps if question.answer is Reader.recommend else question.answer
+            answer = _IN_STEPS.get(question.answer, question.answer)
             ask = partial(self._query_thread.run, answer, self._reader, query, user=user)
             with suppress(TooCostly):  # as its profile or its placement may turn out to be
                 return await self._in_turn(group, ask)

@@ -37,7 +37,7 @@ def overview(reader: Reader) -> Overview:
     namespace = reader.namespace
     density = lagging(view, _density)
     return Overview(
-        namespace.name, stats, view.state.hits, weights, MEANINGS, density, namespace.connection.used_memory
+        namespace.name, stats, view.state.hits, weights, MEANINGS, density, namespace.connection.nodes.used_memory
     )
 
 

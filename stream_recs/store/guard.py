@@ -56,5 +56,5 @@ class LossDetector:
     def _note_position(self, connection: Connection, keys: Keys, position: int) -> None:
         """With replicas, a failover may drop commits that were never acknowledged, so their number says nothing."""
         seen = self._seen[keys.meta]
-        if position > seen.position and not connection.has_replicas:
+        if position > seen.position and not connection.nodes.has_replicas:
             self._seen[keys.meta] = seen._replace(position=position)

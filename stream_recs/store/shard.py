@@ -255,7 +255,8 @@ class Shard:
         last = self._last_commit
         try:
             connection.await_replica(self.keys.meta)
-            if last and connection.has_replicas and connection.command("ZSCORE", self.keys.commits, last) is None:
+            may_be_lost = last and connection.nodes.has_replicas
+            if may_be_lost and connection.command("ZSCORE", self.keys.commits, last) is None:
                 raise Unreachable(f"{connection.name} failed over during the write")
         except StoreError as error:
             raise CommitInDoubt(str(error)) from error

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from stream_recs.api.errors import InputError
-from stream_recs.api.queries import ListQuery
+from stream_recs.api.queries import ListQuery, SimilarQuery
 from stream_recs.api.rule import Rule
 from stream_recs.arrays import kernels
 from stream_recs.model.tables import Table
@@ -169,12 +169,14 @@ def test_lists_that_are_made_in_step(shards, open_new, pauses_before_a_write):
         reader = new_reader(recs)
         steps = {user: reader.recommend_in_steps(ListQuery(user, n=20)) for user in [*USERS, "new"]}
         steps["bad"] = reader.recommend_in_steps(ListQuery("u1", seen_types=["nonsense"]))
+        steps["similar"] = reader.similar_in_steps(SimilarQuery("i1"))
         if pauses_before_a_write:
             steps["write"] = writing()
         results = finished(steps)
         assert isinstance(results["bad"], InputError)
         lists = [{entry.item: entry.score for entry in results[user]} for user in [*USERS, "new"]]
         assert lists == lists_of(new_reader(recs))
+        assert results["similar"].items == new_reader(recs).similar(SimilarQuery("i1")).items != []
 
 
 def test_scoring_the_best_prospects_first_keeps_the_list(recs, monkeypatch):

@@ -1,7 +1,6 @@
 """Calls to Redis that retry briefly and fail with a cause that is safe to show."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -11,13 +10,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import hiredis
 import redis
-from redis.sentinel import SentinelConnectionPool
 
 from stream_recs.api.errors import StoreError
 from stream_recs.store.connection import servers, urls
 from stream_recs.store.connection.embedded import EmbeddedServer
+from stream_recs.store.connection.nodes import Nodes
 from stream_recs.store.connection.throttle import Throttle
 
 T = TypeVar("T")
@@ -25,7 +23,6 @@ MOST_ARGUMENTS = 3999  # of one call, on some managed services
 _FIELDS_PER_CALL = MOST_ARGUMENTS - 2
 _RETRY_PAUSES = (0.0, 0.1, 0.4)
 _CLUSTER_PAUSES = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.0)  # a slot that is being migrated refuses scripts meanwhile
-_CHECK_EVERY_SECONDS = 1.0
 _SECONDS_BETWEEN_REWRITES = 300
 _REPLICA_MILLISECONDS = 1000
 # It writes nothing, but does not say so. Redis therefore refuses it whenever it would refuse a write.
@@ -49,19 +46,9 @@ class Connection:
     def __init__(self, client: redis.Redis, name: str, server: EmbeddedServer | None = None, url: str = "") -> None:
         self.name = name
         self._server = server
-        self._url = url
-        self._client: Any = client
-        self._of_thread = threading.local()
-        self._checked = -_CHECK_EVERY_SECONDS
-        self._version_is_checked = False
-        self._named_master: tuple[str, int] | None = None  # by the Sentinels
-        self._durable: bool | None = None
+        self.nodes = Nodes(client, name, url)
         self._rewrites = Throttle(self._ask_for_rewrite, _SECONDS_BETWEEN_REWRITES)
         self._warnings: set[str] = set()
-        self.has_replicas = False
-        # In bytes, over all masters, as of the last second.
-        self.used_memory = 0
-        self.max_memory = 0
 
     @classmethod
     def to_url(cls, url: str) -> Self:
@@ -79,19 +66,18 @@ class Connection:
 
     def close(self) -> None:
         self._rewrites.close()
-        self._client.close()
-        self._of_thread = threading.local()  # each thread's connection closes as it is freed
+        self.nodes.close()
         if self._server:
             self._server.release()
 
     @property
     def durable(self) -> bool | None:
         """Whether every master keeps an append-only file, or None if they do not say. It may call Redis."""
-        return self.call(lambda _: self._durable)
+        return self.call(lambda _: self.nodes.durable)
 
     def check_writable(self) -> None:
         """Raises `StoreError` unless every master takes writes. One whose memory is full passes: it still serves."""
-        self.call(lambda _: [master.eval(_SCRIPT_THAT_MAY_WRITE, 0) for master in self._masters()])
+        self.call(lambda _: [master.eval(_SCRIPT_THAT_MAY_WRITE, 0) for master in self.nodes.masters()])
 
     def purge_files(self) -> None:
         """Has what was deleted so far cleared out of the server's files. It does not wait for that.
@@ -113,7 +99,7 @@ class Connection:
                 self.purge_files()
 
     def command(self, *words: str | bytes | int) -> Any:
-        return self.call(lambda _: self._send(*words))
+        return self.call(lambda _: self.nodes.send(*words))
 
     def field_values(self, key: str, names: Sequence[str | bytes | int]) -> list[bytes | None]:
         """HMGET for any number of fields. Many are read in several calls, and so not as of one moment."""
@@ -131,8 +117,8 @@ class Connection:
         """The names and values of each of some small hashes, in turn. It waits for each server once."""
 
         def read(client: Any) -> list[Any]:
-            if not self._is_cluster:
-                return self._exchange([("HGETALL", key) for key in keys])
+            if not self.nodes.is_cluster:
+                return self.nodes.exchange([("HGETALL", key) for key in keys])
             calls = client.pipeline()
             for key in keys:
                 calls.hgetall(key)
@@ -156,15 +142,15 @@ class Connection:
     def _evaluate(self, text: str, digest: str, keys: Sequence[str], arguments: Sequence[str | bytes | int]) -> Any:
         """Runs a script by its digest, and sends its text only to a server that does not have it yet."""
         try:
-            return self._send("EVALSHA", digest, len(keys), *keys, *arguments)
+            return self.nodes.send("EVALSHA", digest, len(keys), *keys, *arguments)
         except redis.exceptions.NoScriptError:
-            return self._send("EVAL", text, len(keys), *keys, *arguments)
+            return self.nodes.send("EVAL", text, len(keys), *keys, *arguments)
 
     def scan(self, pattern: str, beside: str | None = None) -> set[str]:
         """The keys that match, on the master that holds the key `beside`, or else on all of them."""
 
         def find(client: Any) -> set[str]:
-            masters = [self._master_of(beside)] if beside else self._masters()
+            masters = [self.nodes.master_of(beside)] if beside else self.nodes.masters()
             return {key.decode() for master in masters for key in master.scan_iter(pattern, count=10_000)}
 
         return self.call(find)
@@ -172,7 +158,7 @@ class Connection:
     def master_names(self, keys: Sequence[str]) -> list[str]:
         """For each key, a name of the server that it would be on."""
         return self.call(
-            lambda client: [client.get_node_from_key(key).name if self._is_cluster else "" for key in keys]
+            lambda client: [client.get_node_from_key(key).name if self.nodes.is_cluster else "" for key in keys]
         )
 
     def await_replica(self, meta: str) -> None:
@@ -182,27 +168,29 @@ class Connection:
         """
         if self._server:
             self._server.record_length()
-        if self.has_replicas and not self.call(lambda _: self._replica_confirms(meta)):
+        if self.nodes.has_replicas and not self.call(lambda _: self._replica_confirms(meta)):
             raise Unreachable(f"{self.name} has a replica that did not confirm the write within a second")
 
     def call(self, work: Callable[[Any], T], patience: int = 1) -> T:
         """Runs `work` on the client. Retries after a broken connection or a failover, until `patience` timeouts."""
-        pauses = iter(_CLUSTER_PAUSES if self._is_cluster else _RETRY_PAUSES)
+        pauses = iter(_CLUSTER_PAUSES if self.nodes.is_cluster else _RETRY_PAUSES)
         failure = StoreError  # Unreachable once an attempt may have run
         while True:
             try:
-                self._check_servers()
-                return work(self._client)
+                if self._server:
+                    self._server.check_folder()
+                self.nodes.check()
+                return work(self.nodes.client)
             except redis.AuthenticationError as error:
                 raise failure(f"{self.name} {servers.refusal(error)}") from None
             except redis.TimeoutError as error:
                 failure = Unreachable
-                self._find_masters()
+                self.nodes.find_masters()
                 patience -= 1
                 if patience <= 0:
                     raise Unreachable(f"{self.name} is unreachable: no answer within seconds") from error
             except redis.ReadOnlyError as error:
-                self._reconnect()
+                self.nodes.reconnect()
                 pause = next(pauses, None)
                 if pause is None:
                     raise failure(f"{self.name} {servers.refusal(error)}") from error
@@ -214,18 +202,18 @@ class Connection:
                     disk_trouble = self._server and self._server.disk_trouble()
                     raise Unreachable(disk_trouble or f"{self.name} is unreachable: {error}") from error
                 time.sleep(pause)
-                self._find_masters()
+                self.nodes.find_masters()
                 self._restart_embedded()
             except redis.RedisError as error:
                 raise failure(f"{self.name} {servers.refusal(error)}") from error
 
     def _replica_confirms(self, meta: str) -> bool:
-        master = self._master_of(meta)
+        master = self.nodes.master_of(meta)
         # WAIT is about the writes of its own connection, and replication keeps their order.
         calls = master.pipeline(transaction=False).hdel(meta, "waited").hset(meta, "waited", 1)
         deleted, _, replicas = calls.wait(1, _REPLICA_MILLISECONDS).execute(raise_on_error=False)
         if isinstance(deleted, redis.ReadOnlyError):
-            self._reconnect()
+            self.nodes.reconnect()
             raise Unreachable(f"{self.name} failed over during the write")
         if isinstance(replicas, redis.ResponseError):
             if not servers.is_unavailable(replicas):
@@ -239,7 +227,7 @@ class Connection:
 
         def ask(_: Any) -> bool:
             # With no append-only file, the command would write one.
-            masters = [master for master in self._masters() if servers.describe(master).durable]
+            masters = [master for master in self.nodes.masters() if servers.describe(master).durable]
             replies = [master.pipeline(transaction=False).bgrewriteaof().execute(False)[0] for master in masters]
             return not any("in progress" in str(reply) for reply in replies)
 
@@ -248,55 +236,6 @@ class Connection:
         except StoreError:
             return False
 
-    def _send(self, *words: str | bytes | int) -> Any:
-        """Sends a command on this thread's own connection, since borrowing from the pool costs as much as a call."""
-        if self._is_cluster:
-            return self._client.execute_command(*words)
-        return self._exchange([words])[0]
-
-    def _exchange(self, commands: Sequence[tuple[str | bytes | int, ...]]) -> list[Any]:
-        own = getattr(self._of_thread, "connection", None)
-        if not own:
-            own = urls.new_line(self._client)
-            self._of_thread.connection = own
-        try:
-            if not own.is_connected:
-                own.connect()  # sending would connect too, but without asking the Sentinels where
-            packed = b"".join(map(hiredis.pack_command, commands))  # type: ignore[arg-type]
-            own.send_packed_command([packed])
-            return [own.read_response() for _ in commands]
-        except BaseException as error:
-            if len(commands) > 1 or not isinstance(error, redis.ResponseError):
-                own.disconnect()  # or its reply could be taken for the next call's
-            raise
-
-    @property
-    def _is_cluster(self) -> bool:
-        return type(self._client) is redis.RedisCluster
-
-    def _masters(self) -> list[Any]:
-        if not self._is_cluster:
-            return [self._client]
-        return [self._client.get_redis_connection(node) for node in self._client.get_primaries()]
-
-    def _master_of(self, key: str) -> Any:
-        if not self._is_cluster:
-            return self._client
-        return self._client.get_redis_connection(self._client.get_node_from_key(key))
-
-    def _find_masters(self) -> None:
-        if self._is_cluster:
-            with suppress(redis.RedisError, redis.exceptions.RedisClusterException):
-                self._client.nodes_manager.initialize()
-
-    def _reconnect(self) -> None:
-        """Drops the open connections, since after a failover the same address leads to another server."""
-        self._of_thread = threading.local()
-        if self._is_cluster:
-            self._find_masters()
-        else:
-            self._client.connection_pool.disconnect(inuse_connections=False)
-
     def _restart_embedded(self) -> None:
         try:
             if self._server:
@@ -304,54 +243,13 @@ class Connection:
         except StoreError as error:
             raise Unreachable(str(error)) from error
 
-    def _follow_sentinels(self) -> None:
-        """Moves to the master that the Sentinels name. The old one may go on taking writes for some seconds."""
-        pool = getattr(self._client, "connection_pool", None)
-        if isinstance(pool, SentinelConnectionPool):
-            with suppress(redis.ConnectionError):  # a master that we have is of use without them
-                named = pool.get_master_address()  # type: ignore[no-untyped-call]
-                if named != self._named_master:
-                    self._named_master = named
-                    self._reconnect()
-
     def _refuse_if_too_old(self) -> None:
         try:
             with suppress(redis.RedisError):  # the first call reports it
-                self._check_version()
+                self.nodes.check_version()
         except servers.RedisTooOld:
             self.close()
             raise
-
-    def _check_version(self) -> None:
-        if not self._version_is_checked:
-            servers.check_version(self._client, self.name)
-            self._version_is_checked = True
-
-    def _check_servers(self) -> None:
-        if self._server:
-            self._server.check_folder()
-        if time.monotonic() - self._checked < _CHECK_EVERY_SECONDS:
-            return
-        self._follow_sentinels()
-        self._check_version()
-        found = self._describe_masters()
-        if found[0].in_cluster and not self._is_cluster:
-            self._client = urls.cluster_client(self._url)
-            found = self._describe_masters()
-        elif any(server.is_replica for server in found):
-            self._reconnect()
-            found = self._describe_masters()
-        for server in found:
-            servers.check_eviction(server, self.name)
-        durable = {server.durable for server in found}
-        self._durable = None if None in durable else all(durable)
-        self.used_memory = sum(server.used_memory for server in found)
-        self.max_memory = sum(server.max_memory for server in found)
-        self.has_replicas = any(server.has_replicas for server in found)
-        self._checked = time.monotonic()
-
-    def _describe_masters(self) -> list[servers.Server]:
-        return [servers.describe(master) for master in self._masters()]
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warnings:

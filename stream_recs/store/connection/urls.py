@@ -49,7 +49,8 @@ def socket_client(path: Path) -> redis.Redis:
 
 
 def cluster_client(url: str) -> redis.RedisCluster:
-    return redis.RedisCluster.from_url(url, **_options(), require_full_coverage=False)
+    options = _options() | {"redis_connect_func": _await_tickets}  # this client has logged in by then
+    return redis.RedisCluster.from_url(url, **options, require_full_coverage=False)
 
 
 def new_line(client: redis.Redis) -> Any:
@@ -102,8 +103,12 @@ def _options() -> dict[str, Any]:
 
 
 def _greet(line: Any) -> None:
-    """Logs in. Over TLS it then awaits a reply, or the pool would take the server's session tickets for stray data."""
     line.on_connect()
+    _await_tickets(line)
+
+
+def _await_tickets(line: Any) -> None:
+    """Over TLS it awaits a reply, or the pool would take the server's session tickets for stray data."""
     if isinstance(line, redis.SSLConnection):
         line.send_command("PING")  # type: ignore[no-untyped-call]
         with suppress(redis.ResponseError):  # a refusal will do
