@@ -40,7 +40,7 @@ TITLES = {
 
 def evaluated(path: Path, catalogue: Path | None) -> dict[str, Any]:
     items = ["--items", catalogue] if catalogue else []
-    return json.loads(run("evaluate", path, "--json", "--questions", QUESTIONS, *items).stdout)
+    return json.loads(run("evaluate", path, "--json", "--questions", QUESTIONS, *items, timeout=1800).stdout)
 
 
 def peers_answers(events: Events, tasks: tuple[Task, ...], catalogue: Path | None) -> Iterator[Answered]:

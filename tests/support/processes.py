@@ -49,10 +49,10 @@ def environment(**settings):
     return plain | {f"STREAM_RECS_{name.upper()}": str(value) for name, value in settings.items()}
 
 
-def run(*arguments, cwd=None, stdin=None, **settings):
+def run(*arguments, cwd=None, stdin=None, timeout=300, **settings):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(
-        command, env=environment(**settings), cwd=cwd, input=stdin, capture_output=True, text=True, timeout=300
+        command, env=environment(**settings), cwd=cwd, input=stdin, capture_output=True, text=True, timeout=timeout
     )
 
 
