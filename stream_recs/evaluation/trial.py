@@ -22,6 +22,7 @@ def run_trial(recs: Recommender, trial: Trial, strategies: Mapping[Task, Sequenc
     """Each question is asked when the store holds exactly the events before it."""
     writer = recs.writer()
     reader = recs.reader()
+    reader.view.age_by_events()
     events = trial.events
     sent = 0
     for question in trial.questions:

@@ -34,7 +34,6 @@ _EVENTS_PER_EARLY_EXAMPLE = 4
 _SMALL_BATCH = 500
 _EXAMPLES_PER_USER = 20  # among the last few, so that no one user or bot can steer the weights
 _EXAMPLES_REMEMBERED = 400
-_EVENTS_PER_SECOND = 1000  # the pace at which the caches of training age
 _TOP = 10
 
 
@@ -54,7 +53,7 @@ class Trained(NamedTuple):
 class Trainer:
     def __init__(self, view: ShardView) -> None:
         self._view = view
-        self._view.clock = self._seconds_by_events
+        self._view.age_by_events()
         self._recent_users: deque[str] = deque(maxlen=_EXAMPLES_REMEMBERED)
 
     def train(self, state: State, change: Change, events: int, training: Training) -> Trained:
@@ -80,9 +79,6 @@ class Trainer:
         blend = Blend.starting_from(STARTING_WEIGHTS)
         weights = self._view.state.weights
         return blend.updated_from(unpack_blend(weights, self._view.shard.packed_precision())) if weights else blend
-
-    def _seconds_by_events(self) -> float:
-        return self._view.state.events / _EVENTS_PER_SECOND
 
 
 def _ration(state: State, events: int, training: Training) -> int:

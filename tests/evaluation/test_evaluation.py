@@ -1,5 +1,7 @@
 import json
 import random
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +12,7 @@ from stream_recs.evaluation import report
 from stream_recs.evaluation.evaluate import Evaluation, Plan, evaluate
 from stream_recs.evaluation.questions import Task, in_time_order
 from stream_recs.evaluation.scores import Estimate, ListScores, RatingScores
+from stream_recs.evaluation.trial import run_trial
 from stream_recs.files.logs.reader import Reading
 from stream_recs.files.logs.watcher import Watcher
 from tests.read.test_auto import shop_events
@@ -34,6 +37,19 @@ def test_questions_are_the_ones_described():
     asked = in_time_order(check_records(log, TYPES).events, Rule(), 10_000).questions
     assert sorted((one.index, one.task) for one in asked) == sorted(expected)
     assert len({task for _, task in expected}) == 4
+
+
+def test_the_answers_do_not_depend_on_the_machines_pace(open_new, monkeypatch):
+    def answers(seconds_per_glance):
+        clock = SimpleNamespace(monotonic=count(0, seconds_per_glance).__next__)
+        monkeypatch.setattr("stream_recs.store.views.view.time", clock)
+        with open_new() as recs:
+            return [one.lists for one in run_trial(recs, trial, dict.fromkeys(Task, ("auto",)))]
+
+    monkeypatch.setattr("stream_recs.store.views.lagging._ALWAYS_FRESH_EVENTS", 0)
+    trial = in_time_order(check_records(simulated(1500, users=60, items=80), TYPES).events, Rule(), 20)
+    trial = trial._replace(questions=[one for one in trial.questions if one.task is Task.NEW])
+    assert answers(0) == answers(100) != []
 
 
 def test_no_answer_can_see_its_own_future(tmp_path):

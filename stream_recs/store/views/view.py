@@ -20,6 +20,7 @@ from stream_recs.store.schema.state import State
 from stream_recs.store.shard import Shard
 
 _LARGE_CATALOGUE = 10_000
+_EVENTS_PER_SECOND = 1000
 T = TypeVar("T")
 
 
@@ -51,6 +52,10 @@ class View(ABC):
         self._read_ahead: dict[str | None, tuple[State, Profiles]] = {}
         self._derived: dict[object, Any] = {}
         self._kept: dict[object, Any] = {}
+
+    def age_by_events(self) -> None:
+        """From now on the caches age as events come, so that no result depends on the machine's pace."""
+        self.clock = lambda: self.state.events / _EVENTS_PER_SECOND
 
     def refresh(self, user: str | None = None) -> Profiles:
         """Moves to the last commit, and returns the user's profile as of it."""
